@@ -1,0 +1,222 @@
+// The TFJob CustomResourceDefinition: every field of training-operator v1.9.4's, and this operator's additions.
+import { Document, isScalar, visit } from 'yaml';
+import { labelSelectorSchema, podSpecSchema, quantity, templateMetadata } from './core-schemas.js';
+import { jobRules, queueRules, replicaSpecRules, replicaSpecsRules, runPolicyRules, specRules } from './rules.js';
+import type { OpenApiDocument, Schema } from './schema.js';
+
+// The API server accepts CEL only over collections of bounded size. Both bounds are far above any real job.
+const MAX_REPLICA_TYPES = 32;
+const MAX_CONTAINERS = 256;
+
+const text = (description?: string): Schema => ({ type: 'string', description });
+const time = (description: string): Schema => ({ type: 'string', format: 'date-time', description });
+const int32 = (description: string): Schema => ({ type: 'integer', format: 'int32', description });
+const int64 = (description: string): Schema => ({ type: 'integer', format: 'int64', description });
+
+/** None has a default: one under `runPolicy` would hide the value given directly under `spec`. */
+function policies(path: string): Record<string, Schema> {
+  return {
+    activeDeadlineSeconds: int64('Seconds from startTime after which the job fails. Resuming restarts the clock.'),
+    backoffLimit: int32('Retries (pod replacements and container restarts) before the job fails. Unset: no limit.'),
+    cleanPodPolicy: text('Pods to delete when the job finishes: All, Running or None (the default).'),
+    ttlSecondsAfterFinished: int32('Seconds after which a finished job is deleted. Unset: it is kept.'),
+    schedulingPolicy: {
+      type: 'object',
+      description: "Settings of the job's PodGroup, when the operator runs with a gang scheduler.",
+      properties: {
+        minAvailable: int32('Pods that must be schedulable together. Unset: all of them.'),
+        minResources: {
+          type: 'object',
+          description: "Resources that the gang needs. Unset: the sum of its pods' requests.",
+          additionalProperties: quantity,
+        },
+        priorityClass: text('PriorityClass of the PodGroup (Volcano).'),
+        queue: {
+          ...text('Queue of the PodGroup (Volcano). Immutable.'),
+          'x-kubernetes-validations': queueRules(`${path}.schedulingPolicy.queue`),
+        },
+        scheduleTimeoutSeconds: int32('Seconds that the scheduler waits for the whole gang (scheduler-plugins).'),
+      },
+    },
+  };
+}
+
+function policiesUnderSpec(): Record<string, Schema> {
+  return Object.fromEntries(
+    Object.entries(policies('spec')).map(([name, schema]) => [
+      name,
+      { ...schema, description: `The older place of runPolicy.${name}, which wins if both are set.` },
+    ]),
+  );
+}
+
+function template(openApi: OpenApiDocument): Schema {
+  const spec = podSpecSchema(openApi);
+  const containers = spec.properties?.containers;
+  if (!containers) throw new Error("the API server's PodSpec has no containers");
+  containers.maxItems = MAX_CONTAINERS;
+  return {
+    type: 'object',
+    description: 'The pod of each replica; see "kubectl explain pod". It needs a container named tensorflow.',
+    properties: { metadata: templateMetadata, spec },
+  };
+}
+
+function jobSpec(openApi: OpenApiDocument): Schema {
+  return {
+    type: 'object',
+    description: 'What to run. The operator never writes to it.',
+    required: ['tfReplicaSpecs'],
+    'x-kubernetes-validations': specRules,
+    properties: {
+      enableDynamicWorker: {
+        type: 'boolean',
+        description: 'Gives each worker a TF_CONFIG without the other workers, and tolerates worker failures.',
+      },
+      successPolicy: text('With no Chief or Master, worker 0 decides success; under AllWorkers, all workers do.'),
+      runPolicy: {
+        type: 'object',
+        description: 'Limits, clean-up, suspension and scheduling.',
+        // The Kubeflow Python SDK cannot list a namespace in which one job lacks it.
+        default: {},
+        'x-kubernetes-validations': runPolicyRules,
+        properties: {
+          ...policies('spec.runPolicy'),
+          managedBy: text(
+            'kubeflow.org/training-operator (this operator, the default) or kueue.x-k8s.io/multikueue. Immutable.',
+          ),
+          suspend: {
+            type: 'boolean',
+            default: false,
+            description: 'While true, the job has no active pods. Replicas that succeeded are not run again.',
+          },
+        },
+      },
+      ...policiesUnderSpec(),
+      tfReplicaSpecs: {
+        type: 'object',
+        description: 'Replicas by type: Chief, Master, Worker, PS or Evaluator, in any letter case.',
+        maxProperties: MAX_REPLICA_TYPES,
+        'x-kubernetes-validations': replicaSpecsRules,
+        additionalProperties: {
+          type: 'object',
+          'x-kubernetes-validations': replicaSpecRules,
+          properties: {
+            replicas: int32('Number of pods of this type. Unset: 1.'),
+            restartPolicy: text('Always, OnFailure, Never (the default) or ExitCode (retry codes from 128 up).'),
+            template: template(openApi),
+          },
+        },
+      },
+    },
+  };
+}
+
+function jobStatus(openApi: OpenApiDocument): Schema {
+  return {
+    type: 'object',
+    description: 'What the operator has observed.',
+    properties: {
+      conditions: {
+        type: 'array',
+        description: "The last one is the job's state.",
+        items: {
+          type: 'object',
+          required: ['status', 'type'],
+          properties: {
+            type: text('Created, Running, Restarting, Suspended, Succeeded or Failed.'),
+            status: text('True or False.'),
+            reason: text(),
+            message: text(),
+            lastUpdateTime: time('When the condition was last written.'),
+            lastTransitionTime: time('When its status last changed.'),
+          },
+        },
+      },
+      replicaStatuses: {
+        type: 'object',
+        description: 'Pod counts by replica type.',
+        additionalProperties: {
+          type: 'object',
+          properties: {
+            active: int32('Running pods.'),
+            succeeded: int32('Replicas that succeeded.'),
+            failed: int32('Pods that failed and are not being retried.'),
+            selector: text('Label selector of the pods.'),
+            labelSelector: { ...labelSelectorSchema(openApi), description: 'Deprecated.' },
+          },
+        },
+      },
+      startTime: time('When the job started, or was last resumed.'),
+      completionTime: time('When the job succeeded or failed.'),
+      lastReconcileTime: time('Written by training-operator while a gang waits.'),
+      observedGeneration: int64('The metadata.generation that this status describes.'),
+      reason: text('In one word, what the job waits for or failed of.'),
+      message: text('The same as a sentence, with the pod or field concerned.'),
+      ledger: {
+        type: 'object',
+        description: "The operator's record of succeeded replicas and retries. Its layout may change.",
+        'x-kubernetes-preserve-unknown-fields': true,
+        // One entry in managedFields, which the API server reworks on every write, instead of one for each key.
+        'x-kubernetes-map-type': 'atomic',
+      },
+    },
+  };
+}
+
+function customResourceDefinition(openApi: OpenApiDocument): object {
+  const openAPIV3Schema: Schema = {
+    type: 'object',
+    description: 'A distributed TensorFlow training job.',
+    'x-kubernetes-validations': jobRules,
+    properties: {
+      apiVersion: text(),
+      kind: text(),
+      metadata: { type: 'object' },
+      spec: jobSpec(openApi),
+      status: jobStatus(openApi),
+    },
+  };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'tfjobs.kubeflow.org' },
+    spec: {
+      group: 'kubeflow.org',
+      names: { kind: 'TFJob', listKind: 'TFJobList', plural: 'tfjobs', singular: 'tfjob' },
+      scope: 'Namespaced',
+      versions: [
+        {
+          name: 'v1',
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          // Scripts read State and Age by position, so the additions come after them.
+          additionalPrinterColumns: [
+            { name: 'State', type: 'string', jsonPath: '.status.conditions[-1:].type' },
+            { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+            { name: 'Reason', type: 'string', jsonPath: '.status.reason' },
+            { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
+          ],
+          schema: { openAPIV3Schema },
+        },
+      ],
+    },
+  };
+}
+
+/** The text of deploy/crd.yaml. */
+export function renderCrd(openApi: OpenApiDocument): string {
+  // kubectl reads YAML 1.1, in which more bare words are booleans.
+  const document = new Document(customResourceDefinition(openApi), { aliasDuplicateObjects: false, version: '1.1' });
+  document.commentBefore = ' Generated by `npm run generate` from scripts/crd/. Do not edit.';
+  visit(document, {
+    Map(_, map) {
+      map.flow = map.items.length <= 2 && map.has('type') && map.items.every((pair) => isScalar(pair.value));
+    },
+    Seq(_, sequence) {
+      sequence.flow = sequence.items.every(isScalar);
+    },
+  });
+  return document.toString({ lineWidth: 0, directives: false });
+}
