@@ -1,0 +1,34 @@
+const subscribers = new WeakMap<AbortSignal, Set<() => void>>();
+const nothing = (): void => {};
+
+/**
+ * Calls back when the signal aborts, and returns the way to unsubscribe. Thousands of requests share one shard's signal,
+ * and `addEventListener` takes time in proportion to the listeners already there.
+ */
+export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (!signal) return nothing;
+  const callbacks = subscribers.get(signal) ?? subscribe(signal);
+  callbacks.add(callback);
+  return () => void callbacks.delete(callback);
+}
+
+function subscribe(signal: AbortSignal): Set<() => void> {
+  const callbacks = new Set<() => void>();
+  subscribers.set(signal, callbacks);
+  signal.addEventListener('abort', () => callbacks.forEach((callback) => callback()), { once: true });
+  return callbacks;
+}
+
+/** Waits for `ms`, or until one of the signals aborts. Never rejects. */
+export function pause(ms: number, ...signals: (AbortSignal | undefined)[]): Promise<void> {
+  if (signals.some((signal) => signal?.aborted)) return Promise.resolve();
+  return new Promise((resolve) => {
+    const end = (): void => {
+      clearTimeout(timer);
+      for (const unsubscribe of subscriptions) unsubscribe();
+      resolve();
+    };
+    const timer = setTimeout(end, ms);
+    const subscriptions = signals.map((signal) => onAbort(signal, end));
+  });
+}

@@ -1,0 +1,148 @@
+import { readFileSync } from 'node:fs';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Logger } from '../telemetry/logger.js';
+import { UsageError } from '../usage-error.js';
+import type { ClusterAccess } from './kubeconfig.js';
+import { runCredentialPlugin, type PluginAnswer } from './plugin-credentials.js';
+
+/** The kubelet rotates a pod's token long before it expires, so a minute's delay is harmless. */
+const REREAD_FILES_MS = 60_000;
+/** However many requests are refused, a plugin is not run more often than this. */
+const PLUGIN_REST_MS = 1000;
+
+export interface Credentials {
+  /** Names and values, alternating. */
+  headers: readonly string[];
+  /** The same object for as long as the certificates stay the same. */
+  secureContext: SecureContext;
+}
+
+/** Keeps credentials fresh, with one refresh in flight. Requests go on with the old ones until the new are in. */
+export class CredentialSource {
+  readonly #access: ClusterAccess;
+  readonly #logger: Logger | undefined;
+  readonly #signal: AbortSignal;
+  #current!: Credentials;
+  #certificates = '';
+  #plugin: PluginAnswer | undefined;
+  #pluginEndedAt = -Infinity;
+  #pluginDueAt = 0;
+  #rereadAt = 0;
+  #refreshing: Promise<void> | undefined;
+
+  private constructor(access: ClusterAccess, logger: Logger | undefined, signal: AbortSignal) {
+    this.#access = access;
+    this.#logger = logger;
+    this.#signal = signal;
+  }
+
+  static async load(access: ClusterAccess, logger: Logger | undefined, signal: AbortSignal): Promise<CredentialSource> {
+    const source = new CredentialSource(access, logger, signal);
+    await source.#read();
+    return source;
+  }
+
+  current(): Credentials {
+    if (performance.now() >= this.#rereadAt || Date.now() >= this.#pluginDueAt) void this.#refresh();
+    return this.#current;
+  }
+
+  /** After a 401. Tells whether there are now other credentials to try. */
+  async replace(refused: Credentials): Promise<boolean> {
+    if (refused === this.#current) {
+      if (performance.now() - this.#pluginEndedAt > PLUGIN_REST_MS) this.#pluginDueAt = 0;
+      await this.#refresh();
+    }
+    return refused !== this.#current;
+  }
+
+  #refresh(): Promise<void> {
+    this.#refreshing ??= this.#read()
+      .catch((err: unknown) => {
+        if (!this.#signal.aborted) this.#logger?.warn({ err }, 'cannot refresh the API credentials');
+      })
+      .finally(() => (this.#refreshing = undefined));
+    return this.#refreshing;
+  }
+
+  async #read(): Promise<void> {
+    this.#rereadAt = performance.now() + REREAD_FILES_MS;
+    const { user, cluster } = this.#access;
+    if (!user.exec && !user['auth-provider']) this.#pluginDueAt = Infinity;
+    else if (Date.now() >= this.#pluginDueAt) await this.#runPlugin();
+
+    const ca = this.#pem(
+      cluster['certificate-authority-data'],
+      cluster['certificate-authority'],
+      'certificate-authority',
+    );
+    const cert = this.#pem(user['client-certificate-data'], user['client-certificate'], 'client-certificate');
+    const key = this.#pem(user['client-key-data'], user['client-key'], 'client-key');
+    const tls = { ca, cert: this.#plugin?.cert ?? cert, key: this.#plugin?.key ?? key };
+    const certificates = JSON.stringify(tls);
+    const headers = this.#headers();
+    const sameTls = certificates === this.#certificates;
+    if (sameTls && headers.join('\n') === this.#current.headers.join('\n')) return;
+    this.#current = { headers, secureContext: sameTls ? this.#current.secureContext : this.#secureContext(tls) };
+    this.#certificates = certificates;
+  }
+
+  async #runPlugin(): Promise<void> {
+    const authProvider = this.#plugin?.authProvider ?? this.#access.user['auth-provider'];
+    let restMs = 10 * PLUGIN_REST_MS;
+    try {
+      this.#plugin = await runCredentialPlugin(this.#access, authProvider, this.#signal);
+      // Early enough that no request waits for it. A plugin may answer from its own cache, and is then asked again.
+      restMs = Math.max(PLUGIN_REST_MS, 0.9 * ((this.#plugin.expiresAt ?? Infinity) - Date.now()));
+    } finally {
+      this.#pluginEndedAt = performance.now();
+      this.#pluginDueAt = Date.now() + restMs;
+    }
+  }
+
+  #headers(): string[] {
+    const { user, origin } = this.#access;
+    const token = (user.tokenFile ? this.#file(user.tokenFile, 'token file') : user.token)?.trim();
+    if (token && /[^\x21-\x7e]/.test(token)) {
+      throw new UsageError(`${origin}: the token holds spaces or other stray characters; paste it again as one word`);
+    }
+    const basic = user.username && `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}`;
+    const headers: [string, string | undefined][] = [
+      ['authorization', token ? `Bearer ${token}` : (this.#plugin?.authorization ?? basic)],
+      ['impersonate-user', user.as],
+      ['impersonate-uid', user['as-uid']],
+      ...[user['as-groups'] ?? []].flat().map((group): [string, string] => ['impersonate-group', group]),
+    ];
+    return headers.flatMap(([name, value]) => (value ? [name, value] : []));
+  }
+
+  #secureContext(tls: { ca?: string; cert?: string; key?: string }): SecureContext {
+    const { origin } = this.#access;
+    if (Boolean(tls.cert) !== Boolean(tls.key)) {
+      throw new UsageError(`${origin}: a client-certificate and a client-key go together; add the missing one`);
+    }
+    try {
+      return createSecureContext(tls);
+    } catch (error) {
+      throw new UsageError(`${origin}: unusable client certificate or key (${(error as Error).message}); replace them`);
+    }
+  }
+
+  #pem(data: string | undefined, path: string | undefined, field: string): string | undefined {
+    const pem = data ? Buffer.from(data, 'base64').toString() : path && this.#file(path, field);
+    if (pem === undefined || pem.includes('-----BEGIN ')) return pem;
+    const fault = data ? `${field}-data must be a PEM file in base64` : `${field} ${path} must be a PEM file`;
+    throw new UsageError(`${this.#access.origin}: ${fault}`);
+  }
+
+  #file(path: string, what: string): string {
+    try {
+      return readFileSync(path, 'utf8');
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      throw new UsageError(
+        `${this.#access.origin}: cannot read ${what} ${path} (${code}); restore it or correct the path`,
+      );
+    }
+  }
+}

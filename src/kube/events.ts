@@ -1,0 +1,158 @@
+// Records Kubernetes Events in the background, in the order given, on the lane that yields to all other writes.
+import { randomBytes } from 'node:crypto';
+import type { Logger } from '../telemetry/logger.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import { pause } from './abort.js';
+import type { KubeClient } from './client.js';
+import { ApiError, ConnectionError } from './errors.js';
+
+/** Room for every Event of several thousand jobs submitted at once, at a few hundred bytes each. */
+const MAX_BACKLOG = 30_000;
+const SENDERS = 8;
+const MAX_ATTEMPTS = 8;
+const MAX_MESSAGE_BYTES = 1024;
+const MAX_NAME_LENGTH = 253;
+const WARN_EVERY_MS = 30_000;
+
+export interface EventTarget {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+export interface EventContent {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+export interface EventRecorderOptions {
+  client: KubeClient;
+  source: string;
+  logger: Logger;
+  metrics?: Metrics;
+}
+
+interface Recorded extends EventContent {
+  target: EventTarget;
+  at: number;
+  serial: number;
+}
+
+export class EventRecorder {
+  readonly #options: EventRecorderOptions;
+  readonly #backlog = new Set<Recorded>();
+  readonly #senders = new Set<Promise<void>>();
+  /** Keeps the names of two instances' Events apart. */
+  readonly #salt = randomBytes(2).toString('hex');
+  #serial = 0;
+  #warnedAt = -Infinity;
+
+  constructor(options: EventRecorderOptions) {
+    this.#options = options;
+  }
+
+  /** Never blocks or throws. When the backlog is full, its oldest Event is dropped. */
+  record(target: EventTarget, event: EventContent): void {
+    const { apiVersion, kind, namespace, name, uid } = target;
+    this.#backlog.add({
+      target: { apiVersion, kind, namespace, name, uid },
+      type: event.type,
+      reason: event.reason,
+      message: truncate(event.message),
+      at: Date.now(),
+      serial: this.#serial++ % 0x10000,
+    });
+    if (this.#backlog.size > MAX_BACKLOG) this.#noteDropped(this.#takeOldest(), 'the backlog is full');
+    if (this.#senders.size < SENDERS) this.#startSender();
+  }
+
+  /** Resolves when the backlog is empty, or the time is up. */
+  async flush(timeoutMs: number): Promise<void> {
+    const over = new AbortController();
+    const timeUp = pause(timeoutMs, over.signal).then(() => over.abort());
+    while (this.#senders.size > 0 && !over.signal.aborted) await Promise.race([Promise.all(this.#senders), timeUp]);
+    over.abort();
+  }
+
+  #startSender(): void {
+    const sender: Promise<void> = this.#drain().then(() => {
+      this.#senders.delete(sender);
+      if (this.#backlog.size > 0) this.#startSender();
+    });
+    this.#senders.add(sender);
+  }
+
+  async #drain(): Promise<void> {
+    for (let event = this.#takeOldest(); event; event = this.#takeOldest()) await this.#send(event);
+  }
+
+  #takeOldest(): Recorded | undefined {
+    const [oldest] = this.#backlog;
+    if (oldest) this.#backlog.delete(oldest);
+    return oldest;
+  }
+
+  async #send(event: Recorded): Promise<void> {
+    const path = `/api/v1/namespaces/${event.target.namespace}/events`;
+    const body = this.#manifest(event);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#options.client.request({ method: 'POST', path, body, lane: 'idle', ignoreReply: true });
+      } catch (error) {
+        if (isMoot(error)) return;
+        const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
+        if (refused || attempt === MAX_ATTEMPTS) return this.#noteDropped(event, (error as Error).message);
+        // Unreferenced: an Event is not worth holding up the end of the process.
+        await new Promise((resolve) => setTimeout(resolve, Math.min(10_000, 250 * 2 ** attempt)).unref());
+      }
+    }
+  }
+
+  #manifest({ target, type, reason, message, at, serial }: Recorded): object {
+    // Names sort in the order of recording, which timestamps of whole seconds do not keep.
+    const suffix = `.${at.toString(16)}${serial.toString(16).padStart(4, '0')}${this.#salt}`;
+    const name = target.name.slice(0, MAX_NAME_LENGTH - suffix.length).replace(/[.-]+$/, '') + suffix;
+    const timestamp = `${new Date(at).toISOString().slice(0, 19)}Z`;
+    const { source } = this.#options;
+    return {
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { name, namespace: target.namespace },
+      involvedObject: target,
+      type,
+      reason,
+      message,
+      source: { component: source },
+      reportingComponent: source,
+      firstTimestamp: timestamp,
+      lastTimestamp: timestamp,
+      count: 1,
+    };
+  }
+
+  #noteDropped(event: Recorded | undefined, cause: string): void {
+    this.#options.metrics?.eventsDropped.inc();
+    if (performance.now() - this.#warnedAt < WARN_EVERY_MS) return;
+    this.#warnedAt = performance.now();
+    this.#options.logger.warn({ reason: event?.reason, cause }, 'dropping Kubernetes Events');
+  }
+}
+
+/** An earlier attempt was stored after all, the namespace is going or gone, or we are stopping. */
+function isMoot(error: unknown): boolean {
+  if (error instanceof ConnectionError) return error.code === 'ECLOSED';
+  if (!(error instanceof ApiError)) return false;
+  return (
+    error.status === 409 || error.status === 404 || error.causes.some(({ reason }) => reason === 'NamespaceTerminating')
+  );
+}
+
+function truncate(message: string): string {
+  if (Buffer.byteLength(message) <= MAX_MESSAGE_BYTES) return message;
+  const kept = Buffer.alloc(MAX_MESSAGE_BYTES - 3);
+  // write() stops before a character that does not fit.
+  return `${kept.toString('utf8', 0, kept.write(message))}...`;
+}
