@@ -1,0 +1,94 @@
+{{/* Leaves room for the suffixes of Services and Leases, which may have 63 characters. */}}
+{{- define "tfjob.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-tfjob-operator" .Release.Name) (contains "tfjob-operator" .Release.Name) -}}
+{{- $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* For objects outside the release's namespace, where releases of one name in two namespaces would clash. */}}
+{{- define "tfjob.globalName" -}}
+{{- $name := include "tfjob.name" . -}}
+{{- ternary $name (printf "%s-%s" $name .Release.Namespace) (eq $name .Release.Namespace) -}}
+{{- end -}}
+
+{{/* Takes (list $ component). */}}
+{{- define "tfjob.labels" -}}
+app.kubernetes.io/name: tfjob-operator
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "tfjob.image" -}}
+{{- with .Values.image -}}
+{{- if .digest -}}
+{{ .repository }}@{{ .digest }}
+{{- else -}}
+{{- /* A values file makes a float of a numeric tag, which would print with an exponent. */ -}}
+{{ .repository }}:{{ ternary (int64 .tag) .tag (kindIs "float64" .tag) | default $.Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "tfjob.valkeySecret" -}}
+{{- .Values.valkey.existingSecret | default (printf "%s-valkey" (include "tfjob.name" .)) -}}
+{{- end -}}
+
+{{/* Empty when there is no dashboard. */}}
+{{- define "tfjob.dashboardAuth" -}}
+{{- with .Values.dashboard -}}
+{{- if .enabled }}{{ .auth | default (ternary "kubernetes" "none" .expose) }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* What the operator's pods and Valkey's have in common. */}}
+{{- define "tfjob.podSettings" -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
+{{- with get $.Values $field }}
+{{ toYaml (dict $field .) }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "tfjob.containerSecurityContext" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+{{- end -}}
+
+{{/*
+A role and its binding to the operator. Takes a dict: root, name, rules (YAML), and namespace (empty: cluster-wide).
+*/}}
+{{- define "tfjob.grant" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "tfjob.grantMetadata" . }}
+rules:
+  {{- .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "tfjob.grantMetadata" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "tfjob.name" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end -}}
+
+{{- define "tfjob.grantMetadata" -}}
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "tfjob.labels" (list .root "operator") | nindent 4 }}
+{{- end -}}

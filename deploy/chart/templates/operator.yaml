@@ -1,0 +1,194 @@
+{{- $name := include "tfjob.name" . }}
+{{- $labels := include "tfjob.labels" (list . "operator") }}
+{{- $exposed := and .Values.dashboard.enabled .Values.dashboard.expose -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # A new instance joins before an old one hands over its shards.
+  minReadySeconds: 5
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      {{- $labels | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (fromYaml $labels) .Values.podLabels (dict "sidecar.istio.io/inject" "false") | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      terminationGracePeriodSeconds: 30
+      {{- include "tfjob.podSettings" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- $labels | nindent 14 }}
+      containers:
+        - name: operator
+          image: {{ include "tfjob.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --leader-election-id={{ $name }}
+            - --log-level={{ .Values.logLevel }}
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            {{- if .Values.dashboard.enabled }}
+            - --dashboard-bind-address={{ ternary "" "127.0.0.1" $exposed }}:8082
+            - --dashboard-auth={{ include "tfjob.dashboardAuth" . }}
+            {{- else }}
+            - --dashboard-bind-address=0
+            {{- end }}
+            {{- with .Values.watchNamespace }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- with .Values.gangScheduler }}
+            - --gang-scheduler-name={{ . }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            {{- if .Values.redis.existingSecret }}
+            - name: REDIS_URL
+              valueFrom:
+                secretKeyRef:
+                  name: {{ .Values.redis.existingSecret | quote }}
+                  key: {{ .Values.redis.urlKey | quote }}
+            {{- with .Values.redis.passwordKey }}
+            - name: REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: {{ $.Values.redis.existingSecret | quote }}
+                  key: {{ quote . }}
+            {{- end }}
+            {{- else }}
+            - name: REDIS_URL
+              value: redis://{{ $name }}-valkey:6379
+            - name: REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: {{ include "tfjob.valkeySecret" . | quote }}
+                  key: password
+            {{- end }}
+            {{- with .Values.clusterDomain }}
+            - name: CUSTOM_CLUSTER_DOMAIN
+              value: {{ quote . }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: probes
+              containerPort: 8081
+            {{- if $exposed }}
+            - name: dashboard
+              containerPort: 8082
+            {{- end }}
+          startupProbe:
+            httpGet: { path: /healthz, port: probes }
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          # Patient: the shards of an instance that hangs move when its Lease expires, restarted or not.
+          livenessProbe:
+            httpGet: { path: /healthz, port: probes }
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: probes }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- include "tfjob.containerSecurityContext" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- $labels | nindent 6 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+  {{- if not .Values.serviceMonitor.enabled }}
+  annotations:
+    prometheus.io/scrape: 'true'
+    prometheus.io/port: '8080'
+    prometheus.io/path: /metrics
+  {{- end }}
+spec:
+  selector:
+    {{- $labels | nindent 4 }}
+  ports:
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+{{- if $exposed }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tfjob.labels" (list . "dashboard") | nindent 4 }}
+spec:
+  selector:
+    {{- $labels | nindent 4 }}
+  ports:
+    - name: http
+      port: 8082
+      targetPort: dashboard
+{{- end }}

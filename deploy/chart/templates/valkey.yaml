@@ -1,0 +1,110 @@
+{{- if not .Values.redis.existingSecret }}
+{{- $name := printf "%s-valkey" (include "tfjob.name" .) }}
+{{- $labels := include "tfjob.labels" (list . "valkey") }}
+{{- if not .Values.valkey.existingSecret }}
+{{- $stored := lookup "v1" "Secret" .Release.Namespace $name | dig "data" "password" "" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+data:
+  password: {{ $stored | default (randAlphaNum 40 | b64enc) | quote }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  replicas: 1
+  # Two behind one Service would each hold a part of the queues.
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- $labels | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- $labels | nindent 8 }}
+        sidecar.istio.io/inject: 'false'
+    spec:
+      automountServiceAccountToken: false
+      {{- include "tfjob.podSettings" . | nindent 6 }}
+      containers:
+        - name: valkey
+          image: {{ .Values.valkey.image | quote }}
+          command: [valkey-server]
+          args:
+            - --port
+            - '6379'
+            - --requirepass
+            - $(VALKEY_PASSWORD)
+            - --save
+            - ''
+            - --maxmemory
+            - {{ .Values.valkey.maxMemory }}
+            - --maxmemory-policy
+            - noeviction
+          env:
+            - name: VALKEY_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: {{ include "tfjob.valkeySecret" . | quote }}
+                  key: password
+          ports:
+            - name: valkey
+              containerPort: 6379
+          livenessProbe:
+            tcpSocket: { port: valkey }
+          readinessProbe:
+            tcpSocket: { port: valkey }
+            periodSeconds: 2
+          resources:
+            {{- toYaml .Values.valkey.resources | nindent 12 }}
+          securityContext:
+            {{- include "tfjob.containerSecurityContext" . | nindent 12 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  selector:
+    {{- $labels | nindent 4 }}
+  ports:
+    - name: valkey
+      port: 6379
+      targetPort: valkey
+{{- if .Values.valkey.networkPolicy }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- $labels | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels:
+              {{- include "tfjob.labels" (list . "operator") | nindent 14 }}
+      ports:
+        - port: 6379
+{{- end }}
+{{- end }}

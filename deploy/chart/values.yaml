@@ -1,0 +1,91 @@
+# No image is published. Build and push the Dockerfile, and name the result here.
+image:
+  repository: tfjob-operator
+  # Empty: the chart's appVersion.
+  tag: ''
+  # sha256:..., which wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Jobs are spread over 16 shards, so more than 16 instances add nothing.
+replicas: 3
+
+# Run the TFJobs of this namespace only, with rights in it alone. Empty: all namespaces.
+watchNamespace: ''
+
+# volcano, or the name of a scheduler-plugins scheduler. Empty: no gang scheduling.
+gangScheduler: ''
+
+# Appended to the addresses in TF_CONFIG, such as cluster.local. Empty: they end in .svc.
+clusterDomain: ''
+
+logLevel: info
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+dashboard:
+  enabled: true
+  # False: it listens on the pod's loopback, for kubectl port-forward. True: a Service offers it to the cluster.
+  expose: false
+  # kubernetes: viewers present a token, and see the jobs that it may read. none: everyone sees every job.
+  # Empty: kubernetes when exposed, else none.
+  auth: ''
+
+# Needs the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# Your own Redis or Valkey. Naming a Secret here leaves out the bundled one.
+redis:
+  existingSecret: ''
+  # Its key that holds a redis://, rediss://, redis+sentinel:// or rediss+sentinel:// URL.
+  urlKey: url
+  # Its key that holds the password, if the URL does not.
+  passwordKey: ''
+
+# The bundled Valkey. It keeps nothing on disk: losing it loses only the dashboard's history.
+valkey:
+  image: valkey/valkey:9.1-alpine
+  # A Secret with the key "password". Empty: one is generated, and kept across upgrades.
+  # Set it wherever the chart is rendered without a cluster (helm template, Argo CD).
+  existingSecret: ''
+  # Keep it below the memory limit. When full, Valkey refuses writes and the operator works without it.
+  maxMemory: 192mb
+  networkPolicy: true
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+    limits:
+      memory: 320Mi
+
+# ClusterRoles that add TFJobs to Kubernetes' and Kubeflow's view, edit and admin.
+userRoles: true
+
+# For the operator's pods and Valkey's. On OpenShift set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile:
+    type: RuntimeDefault
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+
+# For the operator's pods.
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
