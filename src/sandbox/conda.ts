@@ -1,0 +1,156 @@
+// Conda environments in the user's cache. An environment cannot be moved, so each install gets a directory of its own
+// and is published by a symbolic link once whole: an interrupted or concurrent install is never seen half done.
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { mkdir, readdir, readlink, rename, rm, symlink } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UsageError } from '../usage-error.js';
+import { lastLines, OwnedProcess } from './processes.js';
+
+export interface InstallOptions {
+  /** Gives PATH, and the TFJOB_* settings. Default: this process's. */
+  env?: NodeJS.ProcessEnv;
+  /** Default: standard error. */
+  progress?: (line: string) => void;
+  signal?: AbortSignal;
+}
+
+const PROGRESS_EVERY_MS = 10_000;
+/** A lock older than this belongs to a process whose id has been reused, or that hangs. */
+const LOCK_PATIENCE_MS = 20 * 60_000;
+
+export function findOnPath(command: string, path: string | undefined): string | undefined {
+  return (path ?? '')
+    .split(delimiter)
+    .filter((directory) => directory !== '')
+    .map((directory) => resolve(directory, command))
+    .find((file) => {
+      try {
+        accessSync(file, constants.X_OK);
+        return statSync(file).isFile();
+      } catch {
+        return false;
+      }
+    });
+}
+
+export function cacheDirectory(env: NodeJS.ProcessEnv): string {
+  return resolve(env.TFJOB_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'tfjob-operator'));
+}
+
+/** The path of `command` in the environment that holds a conda-forge package, which is installed on first use. */
+export async function condaCommand(
+  spec: string,
+  command: string,
+  options: InstallOptions & { missing?: string },
+): Promise<string> {
+  const env = options.env ?? process.env;
+  const progress = options.progress ?? ((line: string): void => void process.stderr.write(`${line}\n`));
+  const cache = cacheDirectory(env);
+  const name = spec.replaceAll(/[^\w.-]+/g, '-');
+  const program = join(cache, name, 'bin', command);
+  if (existsSync(program)) return program;
+
+  const conda = ['micromamba', 'mamba', 'conda'].map((tool) => findOnPath(tool, env.PATH)).find(Boolean);
+  if (conda === undefined) {
+    const missing = options.missing ?? command;
+    throw new UsageError(
+      `Cannot find ${missing} on PATH, nor micromamba, mamba or conda to install it. Install micromamba ` +
+        `(https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html) and run this again, ` +
+        `or put ${missing} (conda-forge package ${spec}) on PATH.`,
+    );
+  }
+
+  await mkdir(cache, { recursive: true });
+  const unlock = await lock(join(cache, 'install.lock'), progress, options.signal);
+  const prefix = join(cache, `${name}@${process.pid}-${Date.now()}`);
+  try {
+    if (existsSync(program)) return program;
+    await removeAbandoned(cache, name);
+    progress(`Installing ${spec} from conda-forge into ${cache} (first run only)`);
+    await createEnvironment(conda, prefix, spec, { env, progress, signal: options.signal });
+    if (!existsSync(join(prefix, 'bin', command))) throw new UsageError(`conda package ${spec} holds no ${command}`);
+    await symlink(prefix, `${prefix}.link`);
+    await rename(`${prefix}.link`, join(cache, name));
+    return program;
+  } catch (error) {
+    await rm(prefix, { recursive: true, force: true, maxRetries: 5 });
+    throw error;
+  } finally {
+    await unlock();
+  }
+}
+
+async function createEnvironment(
+  conda: string,
+  prefix: string,
+  spec: string,
+  { env, progress, signal }: InstallOptions & { progress: (line: string) => void },
+): Promise<void> {
+  signal?.throwIfAborted();
+  const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec];
+  const installer = new OwnedProcess(conda, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  let output = '';
+  for (const stream of [installer.child.stdout, installer.child.stderr]) {
+    stream?.on('data', (chunk: Buffer) => (output += chunk.toString()));
+  }
+  const started = Date.now();
+  const seconds = (): number => Math.round((Date.now() - started) / 1000);
+  const ticker = setInterval(() => progress(`  still installing ${spec} (${seconds()} s)`), PROGRESS_EVERY_MS);
+  const interrupt = (): void => void installer.stop(2000);
+  signal?.addEventListener('abort', interrupt);
+  try {
+    const code = await installer.exited;
+    signal?.throwIfAborted();
+    if (code !== 0) throw new UsageError(`${conda} could not install ${spec} (exit ${code}):\n${lastLines(output)}`);
+    progress(`  installed ${spec} in ${seconds()} s`);
+  } finally {
+    clearInterval(ticker);
+    signal?.removeEventListener('abort', interrupt);
+  }
+}
+
+/** Only spares a second download: two holders at once, after a race for a stale lock, still install correctly. */
+async function lock(
+  path: string,
+  progress: (line: string) => void,
+  signal?: AbortSignal,
+): Promise<() => Promise<void>> {
+  let announced = false;
+  for (;;) {
+    try {
+      await symlink(`${process.pid}-${Date.now()}`, path);
+      return () => rm(path, { force: true });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+    const holder = await readlink(path).catch(() => undefined);
+    if (holder !== undefined && !isAtWork(holder)) {
+      await rm(path, { force: true });
+      continue;
+    }
+    if (!announced) progress('Waiting for another install to finish');
+    announced = true;
+    await sleep(250, undefined, { signal });
+  }
+}
+
+/** `stamp` is `<process id>-<start time>`. */
+function isAtWork(stamp: string): boolean {
+  const [pid = 0, since = 0] = stamp.split('-').map((part) => Number.parseInt(part, 10));
+  if (!(pid > 0) || Date.now() - since > LOCK_PATIENCE_MS) return false;
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+async function removeAbandoned(cache: string, name: string): Promise<void> {
+  for (const entry of await readdir(cache)) {
+    if (entry.startsWith(`${name}@`) && !isAtWork(entry.slice(name.length + 1))) {
+      await rm(join(cache, entry), { recursive: true, force: true });
+    }
+  }
+}

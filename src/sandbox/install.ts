@@ -1,0 +1,89 @@
+// Installs what deploy/ ships into a local cluster: the CRD, and the operator's rights.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { V1CustomResourceDefinition, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
+import { parse, parseAllDocuments } from 'yaml';
+import { type AdminApi, type ApiAccess, pathOf } from './admin-api.js';
+import { PACKAGE_ROOT } from './package-root.js';
+import { waitFor } from './wait-for.js';
+
+const DEPLOY = join(PACKAGE_ROOT, 'deploy');
+const SERVICE_ACCOUNT = 'tfjob-operator';
+const TOKEN_LIFETIME_SECONDS = 365 * 24 * 3600;
+
+/** Applies a CRD, ours by default, and waits until its objects are served. */
+export async function installCrd(api: AdminApi, file = join(DEPLOY, 'crd.yaml')): Promise<void> {
+  const { spec } = await api.apply(parse(readFileSync(file, 'utf8')) as V1CustomResourceDefinition);
+  const version = spec.versions.find(({ served }) => served)?.name;
+  await waitFor(`${spec.names.plural} to be served`, () => api.list(`${spec.group}/${version}/${spec.names.plural}`));
+}
+
+export interface Grant {
+  /** `namespace`: in the operator's own namespace only. */
+  scope: 'cluster' | 'namespace';
+  rules: V1PolicyRule[];
+}
+
+let shipped: Grant[] | undefined;
+
+/** What the plain manifests grant to the operator's ServiceAccount. */
+export function shippedGrants(): Grant[] {
+  if (shipped) return shipped;
+  const objects = [DEPLOY, join(DEPLOY, 'manifests')]
+    .filter((directory) => existsSync(directory))
+    .flatMap((directory) => readdirSync(directory).map((file) => join(directory, file)))
+    .filter((file) => file.endsWith('.yaml') && !file.endsWith('crd.yaml'))
+    .flatMap((file) => parseAllDocuments(readFileSync(file, 'utf8')))
+    .map((document) => (document.toJS() ?? {}) as Partial<V1Role & V1RoleBinding>);
+  const grants = objects
+    .filter(({ subjects }) => subjects?.some(({ kind, name }) => kind === 'ServiceAccount' && name === SERVICE_ACCOUNT))
+    .map(({ kind, roleRef }): Grant => {
+      const role = objects.find((object) => object.kind === roleRef?.kind && object.metadata?.name === roleRef?.name);
+      return { scope: kind === 'ClusterRoleBinding' ? 'cluster' : 'namespace', rules: role?.rules ?? [] };
+    });
+  if (grants.length === 0) throw new Error(`no manifest in ${DEPLOY} binds the ServiceAccount ${SERVICE_ACCOUNT}`);
+  return (shipped = grants);
+}
+
+/** Makes a ServiceAccount with the given rights, waits until they apply, and returns its credentials. */
+export async function createAccount(
+  api: AdminApi,
+  namespace: string,
+  name = SERVICE_ACCOUNT,
+  grants: readonly Grant[] = shippedGrants(),
+): Promise<ApiAccess> {
+  await api.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace, name } });
+  for (const [index, { scope, rules }] of grants.entries()) {
+    const apiGroup = 'rbac.authorization.k8s.io';
+    const kind = scope === 'cluster' ? 'ClusterRole' : 'Role';
+    const metadata = { name: `${namespace}:${name}:${index}`, ...(scope === 'namespace' && { namespace }) };
+    await api.apply({ apiVersion: `${apiGroup}/v1`, kind, metadata, rules });
+    await api.apply({
+      apiVersion: `${apiGroup}/v1`,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup, kind, name: metadata.name },
+      subjects: [{ kind: 'ServiceAccount', namespace, name }],
+    });
+    const rule = rules.find(({ resources }) => resources?.length);
+    if (rule) await waitFor(`the rights of ${name} to apply`, () => isAllowed(api, namespace, name, rule));
+  }
+  const { status } = await api.request<{ status: { token: string } }>(
+    'POST',
+    pathOf('serviceaccounts', namespace, `${name}/token`),
+    { spec: { expirationSeconds: TOKEN_LIFETIME_SECONDS } },
+  );
+  return { ...api.access, token: status.token };
+}
+
+async function isAllowed(api: AdminApi, namespace: string, account: string, rule: V1PolicyRule): Promise<boolean> {
+  const [resource, subresource] = rule.resources?.[0]?.split('/') ?? [];
+  const [group, verb, name] = [rule.apiGroups?.[0], rule.verbs[0], rule.resourceNames?.[0]];
+  const user = `system:serviceaccount:${namespace}:${account}`;
+  const review = await api.request<{ status: { allowed: boolean } }>(
+    'POST',
+    pathOf('authorization.k8s.io/v1/subjectaccessreviews'),
+    { spec: { user, resourceAttributes: { namespace, group, resource, subresource, verb, name } } },
+  );
+  return review.status.allowed;
+}
