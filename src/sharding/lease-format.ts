@@ -1,0 +1,119 @@
+// How records are stored in Leases. Releases run side by side during an upgrade, so this is a promise to later ones:
+// docs/failures.md states it. A reader ignores fields that it does not know, and distrusts a format that it does not.
+
+import type { InstanceRecord, ShardTable, Standing } from '../../machines/sharding/roster.js';
+import { ALL_SHARDS, SHARD_COUNT } from '../../machines/sharding/shards.js';
+import type { Lease } from './lease-store.js';
+
+const FORMAT = 1;
+export const INSTANCE_ANNOTATION = 'tfjob-operator/instance';
+export const TABLE_ANNOTATION = 'tfjob-operator/shards';
+export const ROLE_LABEL = 'tfjob-operator/lease';
+
+export interface StoredInstance extends InstanceRecord {
+  /** Exact, where `leaseDurationSeconds` is rounded up. */
+  readonly durationMs: number;
+  /** Counts writes. The API server drops an update that changes nothing, and nobody would see such a renewal. */
+  readonly sequence: number;
+}
+
+export interface Tenure {
+  /** Empty to release the Lease. */
+  readonly holder: string;
+  readonly durationMs: number;
+  readonly wallTime: number;
+}
+
+function readAnnotation(lease: Lease, key: string): Record<string, unknown> | undefined {
+  try {
+    const fields = JSON.parse(lease.metadata.annotations?.[key] ?? '') as Record<string, unknown> | null;
+    return fields?.format === FORMAT ? fields : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+function isStanding(value: unknown): value is Standing {
+  return value === 'active' || value === 'unavailable' || value === 'released';
+}
+
+function isShardList(value: unknown): value is number[] {
+  return Array.isArray(value) && value.every((shard) => isCount(shard) && shard < SHARD_COUNT);
+}
+
+/** A record that cannot be read may hide any claim, so it reads as claiming every shard and accepting none. */
+export function readInstance(lease: Lease, defaultDurationMs: number): StoredInstance {
+  const { standing, claims, revision, replaces, durationMs, sequence } =
+    readAnnotation(lease, INSTANCE_ANNOTATION) ?? {};
+  if (isStanding(standing) && isShardList(claims) && isCount(revision) && isCount(durationMs) && isCount(sequence)) {
+    return {
+      standing,
+      claims,
+      revision,
+      durationMs,
+      sequence,
+      replaces: typeof replaces === 'string' ? replaces : undefined,
+    };
+  }
+  const statedMs = (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
+  return {
+    standing: 'unavailable',
+    claims: ALL_SHARDS,
+    revision: -1,
+    durationMs: Math.max(statedMs, defaultDurationMs),
+    sequence: -1,
+  };
+}
+
+export function readTable(lease: Lease): ShardTable | undefined {
+  const { version, owners } = readAnnotation(lease, TABLE_ANNOTATION) ?? {};
+  if (!isCount(version) || !Array.isArray(owners) || owners.length !== SHARD_COUNT) return undefined;
+  return owners.every((owner) => typeof owner === 'string') ? { version, owners } : undefined;
+}
+
+/** Kubernetes parses a MicroTime only with exactly six fractional digits. */
+function microTime(wallTime: number): string {
+  return new Date(wallTime).toISOString().replace('Z', '000Z');
+}
+
+/** Keeps the UID, the resourceVersion and whatever others have added. The `spec` follows client-go's conventions. */
+function rewrite(base: Lease, tenure: Tenure, role: string, annotations: Record<string, string>): Lease {
+  const now = microTime(tenure.wallTime);
+  const changesHands = tenure.holder !== '' && tenure.holder !== base.spec?.holderIdentity;
+  return {
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    metadata: {
+      ...base.metadata,
+      labels: { ...base.metadata.labels, [ROLE_LABEL]: role },
+      annotations: { ...base.metadata.annotations, ...annotations },
+    },
+    spec: {
+      holderIdentity: tenure.holder,
+      leaseDurationSeconds: tenure.holder === '' ? 1 : Math.ceil(tenure.durationMs / 1000),
+      acquireTime: changesHands ? now : (base.spec?.acquireTime ?? now),
+      renewTime: now,
+      leaseTransitions: (base.spec?.leaseTransitions ?? 0) + (changesHands && base.spec !== undefined ? 1 : 0),
+    },
+  };
+}
+
+export function instanceLease(base: Lease, tenure: Tenure, record: InstanceRecord, sequence: number): Lease {
+  const stored = { format: FORMAT, ...record, durationMs: Math.ceil(tenure.durationMs), sequence };
+  const holder = record.standing === 'released' ? '' : tenure.holder;
+  return rewrite(base, { ...tenure, holder }, 'instance', { [INSTANCE_ANNOTATION]: JSON.stringify(stored) });
+}
+
+/** Without a table, the stored one stays. */
+export function leaderLease(base: Lease, tenure: Tenure, table: ShardTable | undefined): Lease {
+  return rewrite(
+    base,
+    tenure,
+    'leader',
+    table ? { [TABLE_ANNOTATION]: JSON.stringify({ format: FORMAT, ...table }) } : {},
+  );
+}
