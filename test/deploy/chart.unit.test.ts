@@ -1,0 +1,122 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { renderManifests } from '../../scripts/manifests.js';
+import { findTool, run } from '../support/harness.js';
+import { CHART, readText, readYaml, renderChart } from './files.js';
+
+const ofKind = (objects, kind: string) => objects.filter((object) => object.kind === kind);
+const operatorOf = (objects) =>
+  ofKind(objects, 'Deployment').find(({ metadata }) => metadata.labels['app.kubernetes.io/component'] === 'operator');
+const containerOf = (objects) => operatorOf(objects).spec.template.spec.containers[0];
+const selects = (selector, { spec }) =>
+  Object.entries(selector).every(([key, value]) => spec.template.metadata.labels[key] === value);
+
+let helm: string;
+beforeAll(async () => void (helm = await findTool('helm')), 600_000);
+
+describe('generated files', () => {
+  test('the plain manifests are what `npm run generate` writes', async () => {
+    for (const [path, text] of await renderManifests(helm))
+      expect(readText(`deploy/manifests/${path}`), path).toBe(text);
+  });
+
+  test('the chart carries the same CRD', () => {
+    expect(readText('deploy/chart/crds/crd.yaml')).toBe(readText('deploy/crd.yaml'));
+  });
+
+  test("the chart has the package's version", () => {
+    const { version } = readYaml('package.json');
+    expect(readYaml('deploy/chart/Chart.yaml')).toMatchObject({ version, appVersion: version });
+  });
+});
+
+test('passes helm lint', async () => {
+  expect((await run(helm, ['lint', '--strict', '--kube-version=1.30.0', CHART])).stdout).toContain('0 chart(s) failed');
+});
+
+test("every selector picks its own component's pods, whatever podLabels say", async () => {
+  const objects = await renderChart({
+    dashboard: { expose: true },
+    podLabels: { 'app.kubernetes.io/component': 'valkey' },
+  });
+  const picked = (selector) =>
+    ofKind(objects, 'Deployment')
+      .filter((deployment) => selects(selector, deployment))
+      .map(({ metadata }) => metadata.name);
+  const [operator, valkey] = [['ops-tfjob-operator'], ['ops-tfjob-operator-valkey']];
+  const [policy] = ofKind(objects, 'NetworkPolicy');
+  const [spread] = operatorOf(objects).spec.template.spec.topologySpreadConstraints;
+
+  expect(picked(ofKind(objects, 'PodDisruptionBudget')[0].spec.selector.matchLabels)).toEqual(operator);
+  expect(picked(spread.labelSelector.matchLabels)).toEqual(operator);
+  expect(picked(policy.spec.podSelector.matchLabels)).toEqual(valkey);
+  expect(picked(policy.spec.ingress[0].from[0].podSelector.matchLabels)).toEqual(operator);
+  for (const { metadata, spec } of ofKind(objects, 'Service')) {
+    expect(picked(spec.selector)).toEqual(metadata.name.endsWith('valkey') ? valkey : operator);
+  }
+});
+
+test('the ServiceMonitor names the metrics port of one Service', async () => {
+  const objects = await renderChart({
+    dashboard: { expose: true },
+    serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
+  });
+  const [{ metadata, spec }] = ofKind(objects, 'ServiceMonitor');
+  const services = ofKind(objects, 'Service').filter((service) =>
+    selects(spec.selector.matchLabels, { spec: { template: service } }),
+  );
+
+  expect(metadata.labels.release).toBe('prometheus');
+  expect(services.map((service) => service.spec.ports[0].name)).toEqual([spec.endpoints[0].port]);
+});
+
+test("the user's own Redis replaces the bundled Valkey", async () => {
+  const objects = await renderChart({ redis: { existingSecret: 'mine', passwordKey: 'pw' } });
+
+  expect(objects.filter(({ metadata }) => metadata.name.includes('valkey'))).toEqual([]);
+  expect(containerOf(objects).env.slice(1)).toEqual([
+    { name: 'REDIS_URL', valueFrom: { secretKeyRef: { name: 'mine', key: 'url' } } },
+    { name: 'REDIS_PASSWORD', valueFrom: { secretKeyRef: { name: 'mine', key: 'pw' } } },
+  ]);
+});
+
+test.each([
+  [{}, ['--dashboard-bind-address=127.0.0.1:8082', '--dashboard-auth=none'], false],
+  [{ expose: true }, ['--dashboard-bind-address=:8082', '--dashboard-auth=kubernetes'], true],
+  [{ expose: true, auth: 'none' }, ['--dashboard-bind-address=:8082', '--dashboard-auth=none'], false],
+  [{ enabled: false, expose: true }, ['--dashboard-bind-address=0'], false],
+])('dashboard %j runs with %j', async (dashboard, args, reviewsTokens) => {
+  const objects = await renderChart({ dashboard });
+  expect(containerOf(objects).args.filter((arg) => arg.startsWith('--dashboard'))).toEqual(args);
+  expect(JSON.stringify(objects).includes('tokenreviews')).toBe(reviewsTokens);
+});
+
+test.each([
+  [{ repository: 'localhost:5000/ml/operator', tag: 20261225 }, 'localhost:5000/ml/operator:20261225'],
+  [{ tag: '1.10' }, 'tfjob-operator:1.10'],
+  [{ tag: 'v1', digest: `sha256:${'a'.repeat(64)}` }, `tfjob-operator@sha256:${'a'.repeat(64)}`],
+])('image %j is %s', async (image, reference) => {
+  expect(containerOf(await renderChart({ image })).image).toBe(reference);
+});
+
+test('releases of one name in two namespaces share no object', async () => {
+  const values = { gangScheduler: 'volcano', dashboard: { expose: true } };
+  const objects = [...(await renderChart(values, 'ops', 'a')), ...(await renderChart(values, 'ops', 'b'))];
+  const keys = objects.map(({ kind, metadata }) => `${kind}/${metadata.namespace}/${metadata.name}`);
+  expect(new Set(keys).size).toBe(keys.length);
+});
+
+test('the longest release name leaves valid Service names', async () => {
+  const objects = await renderChart({ dashboard: { expose: true } }, `a.${'b'.repeat(51)}`);
+  for (const { metadata } of ofKind(objects, 'Service')) expect(metadata.name).toMatch(/^[a-z][-a-z0-9]{0,62}$/);
+});
+
+test.each([
+  [{ replicaCount: 3 }, 'replicaCount'],
+  [{ replicas: -1 }, 'replicas'],
+  [{ watchNamespace: 'a,b' }, 'watchNamespace'],
+  [{ dashboard: { auth: 'basic' } }, 'auth'],
+  [{ image: { repository: 'operator:v1' } }, 'repository'],
+  [{ valkey: { maxMemory: '1Gi' } }, 'maxMemory'],
+])('refuses the values %j', async (values, field) => {
+  await expect(renderChart(values)).rejects.toThrow(new RegExp(`schema[^]*${field}`));
+});
