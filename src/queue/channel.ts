@@ -1,0 +1,143 @@
+// One shard's BullMQ queue and worker, on one connection. A channel is never repaired: after any fault the hub drops it
+// and opens another, so no state that BullMQ or Redis was left in can outlive an outage.
+import { randomBytes } from 'node:crypto';
+import { Queue, Worker, type Job, type JobsOptions } from 'bullmq';
+import type { Redis } from 'ioredis';
+
+const RESYNC_SCHEDULER = 'resync';
+/** What a dead owner left active is swept up within a few of these. It blocks nothing meanwhile. */
+const LOCK_MS = 15_000;
+const ITEM_OPTIONS: JobsOptions = {
+  removeOnComplete: true,
+  removeOnFail: { count: 50, age: 86_400 },
+  stackTraceLimit: 1,
+};
+
+/** An item is named after its cause. Resyncs and probes carry no key. */
+export interface ItemData {
+  key?: string;
+  probe?: string;
+}
+
+export interface ChannelOptions {
+  connection: Redis;
+  prefix: string;
+  shard: number;
+  concurrency: number;
+  resyncMs: number;
+  /** The item stays active until this settles, and fails if it rejects. */
+  onKey(key: string): Promise<void>;
+  onResync(): void;
+  onFault(error: unknown): void;
+}
+
+export function queueName(shard: number): string {
+  return `shard-${shard.toString(16)}`;
+}
+
+export class Channel {
+  /** Resolves once an item has made the whole round trip. */
+  readonly proven: Promise<void>;
+  readonly #options: ChannelOptions;
+  readonly #queue: Queue<ItemData>;
+  readonly #worker: Worker<ItemData>;
+  /** Part of every deduplication id, so that an item that an earlier owner left active holds up no key of ours. */
+  readonly #term = randomBytes(4).toString('hex');
+  readonly #cleared: Promise<void>;
+  #prove: () => void = () => {};
+  #held = 0;
+  #closed = false;
+
+  constructor(options: ChannelOptions) {
+    this.#options = options;
+    this.proven = new Promise((resolve) => (this.#prove = resolve));
+    const name = queueName(options.shard);
+    const common = { connection: options.connection, prefix: options.prefix, skipVersionCheck: true };
+    this.#queue = new Queue<ItemData>(name, { ...common, streams: { events: { maxLen: 100 } } });
+    this.#worker = new Worker<ItemData>(name, (item) => this.#receive(item), {
+      ...common,
+      autorun: false,
+      concurrency: options.concurrency,
+      lockDuration: LOCK_MS,
+      stalledInterval: LOCK_MS,
+      maxStalledCount: Number.MAX_SAFE_INTEGER,
+      drainDelay: 10,
+      runRetryDelay: 250,
+      // For the dashboard, which takes the rate from the running count.
+      metrics: { maxDataPoints: 2 },
+    });
+    this.#queue.on('error', this.#fault);
+    this.#worker.on('error', this.#fault);
+    // Whoever opens a shard enqueues all that needs work, so what waits from before is only in the way.
+    this.#cleared = this.#queue.drain();
+    this.#start().catch(this.#fault);
+  }
+
+  /** The worker holds as many items as it may, so Redis is not to blame for those that wait. */
+  get saturated(): boolean {
+    return this.#held >= this.#options.concurrency;
+  }
+
+  send(wakeUps: readonly { key: string; cause: string }[]): void {
+    const items = wakeUps.map(({ key, cause }) => ({
+      name: cause,
+      data: { key },
+      opts: { ...ITEM_OPTIONS, deduplication: { id: `${this.#term}:${key}`, keepLastIfActive: true } },
+    }));
+    this.#cleared.then(() => this.#queue.addBulk(items)).catch(this.#fault);
+  }
+
+  restoreScheduler(): void {
+    this.#queue
+      .removeJobScheduler(RESYNC_SCHEDULER)
+      .then(() => this.#schedule())
+      .catch(this.#fault);
+  }
+
+  /** Takes no more items, and still reports on those that it holds. */
+  stopFetching(): void {
+    this.#worker.pause(true).catch(this.#fault);
+  }
+
+  /** Does not wait: BullMQ's graceful close hangs while Redis is down. */
+  close(): void {
+    this.#closed = true;
+    this.#worker.close(true).catch(this.#fault);
+    this.#queue.close().catch(this.#fault);
+  }
+
+  async #start(): Promise<void> {
+    await this.#cleared;
+    if (this.#closed) return;
+    this.#worker.run().catch(this.#fault);
+    await Promise.all([this.#schedule(), this.#queue.add('probe', { probe: this.#term }, ITEM_OPTIONS)]);
+  }
+
+  async #schedule(): Promise<void> {
+    const { resyncMs } = this.#options;
+    // A random phase keeps the shards from sweeping all at once.
+    const startDate = Date.now() + Math.ceil(resyncMs * (0.5 + Math.random() / 2));
+    await this.#queue.upsertJobScheduler(
+      RESYNC_SCHEDULER,
+      { every: resyncMs, startDate },
+      { name: 'resync', opts: ITEM_OPTIONS },
+    );
+  }
+
+  async #receive({ data, repeatJobKey }: Job<ItemData>): Promise<void> {
+    if (this.#closed) return;
+    if (repeatJobKey) return this.#options.onResync();
+    if (data.probe === this.#term) return this.#prove();
+    if (data.key === undefined) return;
+    this.#held++;
+    try {
+      await this.#options.onKey(data.key);
+    } finally {
+      this.#held--;
+    }
+  }
+
+  readonly #fault = (error: unknown): void => {
+    if (!this.#closed) this.#options.onFault(error);
+  };
+}

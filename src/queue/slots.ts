@@ -1,0 +1,38 @@
+import { FairQueue } from '../fair-queue.js';
+
+/** Must not reject. */
+export type Task = () => Promise<void>;
+
+/** Runs a bounded number of passes at once. Shards take turns, and one alone may use every slot. */
+export class Slots {
+  readonly #waiting = new FairQueue<number, Task>();
+  #free: number;
+  #scheduled = false;
+
+  constructor(count: number) {
+    this.#free = count;
+  }
+
+  /** The task starts in a later turn of the event loop, so that one that asks for another cannot starve I/O. */
+  run(shard: number, task: Task): void {
+    this.#waiting.push(shard, task);
+    this.#schedule();
+  }
+
+  #schedule(): void {
+    if (this.#scheduled || this.#free === 0 || this.#waiting.empty) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      while (this.#free > 0) {
+        const task = this.#waiting.shift();
+        if (!task) return;
+        this.#free--;
+        void task().finally(() => {
+          this.#free++;
+          this.#schedule();
+        });
+      }
+    });
+  }
+}
