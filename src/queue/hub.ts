@@ -150,7 +150,7 @@ export class QueueHub {
       // BullMQ insists on this. It retries nothing here, since the connection is never made again.
       maxRetriesPerRequest: null,
       retryStrategy: null,
-      sentinelRetryStrategy: null,
+      sentinelRetryStrategy: () => null,
       connectTimeout: PATIENCE_BEATS * BEAT_MS,
       disconnectTimeout: 100,
     });

@@ -19,20 +19,27 @@ const PARAMETERS = {
   sentinelPassword: 'REDIS_SENTINEL_PASSWORD',
 } as const;
 
+export type ClientOptions = Pick<
+  RedisOptions,
+  'host' | 'port' | 'db' | 'username' | 'password' | 'protocol' | 'name' | 'enableTLSForSentinelMode' | SentinelOption
+> & { tls?: ConnectionOptions };
+
+type SentinelOption = 'sentinels' | 'sentinelUsername' | 'sentinelPassword' | 'sentinelTLS' | 'sentinelCommandTimeout';
+
 type Parameter = keyof typeof PARAMETERS;
 
 /** Safe to log: the passwords are in a private field. */
 export class RedisSettings {
   /** The URL without its credentials and parameters. */
   readonly address: string;
-  readonly #options: RedisOptions;
+  readonly #options: ClientOptions;
 
-  constructor(address: string, options: RedisOptions) {
+  constructor(address: string, options: ClientOptions) {
     this.address = address;
     this.#options = options;
   }
 
-  clientOptions(): RedisOptions {
+  clientOptions(): ClientOptions {
     // RESP2, which every server and proxy speaks. A copy of the Sentinels, since ioredis adds to the list.
     return { ...this.#options, sentinels: this.#options.sentinels?.slice(), protocol: 2 };
   }
@@ -66,7 +73,7 @@ export function parseRedisUrl(url: string, env: NodeJS.ProcessEnv): RedisSetting
 
   // As redis-cli reads it: a login without a colon is a password.
   const colon = login.indexOf(':');
-  const common: RedisOptions = {
+  const common: ClientOptions = {
     username: decode(login.slice(0, Math.max(0, colon))) || fromEnv(env.REDIS_USERNAME),
     password: decode(login.slice(colon + 1)) || fromEnv(env.REDIS_PASSWORD),
     db: Number(segments[0] ?? 0),
