@@ -20,8 +20,8 @@ export interface InstanceContext extends InstanceInput, Holdings {
   readonly standing: Standing;
   /** Until when the instance may write. Undefined before its Lease is first stored. */
   readonly heldUntil: number | undefined;
-  /** When the write that is in flight was sent. There is at most one. */
-  readonly writingSince: number | undefined;
+  /** The write that is in flight. There is at most one. */
+  readonly writing: { readonly sentAt: number; readonly revision: number } | undefined;
   readonly nextWriteAt: number;
   /** Good renewals since the watch last spoke, each of which it should have reported. */
   readonly unheardRenewals: number;
@@ -113,13 +113,14 @@ export const instanceChart = setup({
     neverJoined: ({ context }) => context.heldUntil === undefined,
     stopRequested: ({ context }) => context.stopRequested,
     isIdle: ({ context }) => context.running.length + context.draining.length === 0,
-    noWriteInFlight: ({ context }) => context.writingSince === undefined,
-    writeIsDue: ({ context }) => context.writingSince === undefined && context.now >= context.nextWriteAt,
+    noWriteInFlight: ({ context }) => context.writing === undefined,
+    writeIsDue: ({ context }) => context.writing === undefined && context.now >= context.nextWriteAt,
     runsUnwantedShards: ({ context }) => unwantedShards(context).length > 0,
     claimsAreOutdated: ({ context }) =>
       context.standing !== neededStanding(context) ||
       context.claims.join() !== neededClaims(context, wantedShards(context)).join(),
     claimsAreUncontested: ({ context }) => shardsToStart(context).length > 0,
+    wroteTheRelease: ({ context }) => context.writing?.revision === context.revision,
     releaseTookTooLong: ({ context }) => context.now >= context.giveUpAt,
   },
   actions: {
@@ -130,20 +131,20 @@ export const instanceChart = setup({
     })),
     writeLease: enqueueActions(({ context, enqueue }) => {
       const { leaseName, standing, claims, revision, replaces, now, timings } = context;
-      enqueue.assign({ writingSince: now, nextWriteAt: now + timings.renewEveryMs });
+      enqueue.assign({ writing: { sentAt: now, revision }, nextWriteAt: now + timings.renewEveryMs });
       enqueue.emit({ type: 'lease.write', name: leaseName, record: { standing, claims, revision, replaces } });
     }),
     // Counted from the sending: others count from when they saw the write, which can only be later.
     extendHold: assign(({ context }) => ({
-      heldUntil: (context.writingSince ?? -Infinity) + context.timings.holdMs,
-      writingSince: undefined,
+      heldUntil: (context.writing?.sentAt ?? -Infinity) + context.timings.holdMs,
+      writing: undefined,
       unheardRenewals: context.unheardRenewals + 1,
     })),
     retrySoon: assign(({ context }) => ({
-      writingSince: undefined,
+      writing: undefined,
       nextWriteAt: context.now + context.timings.retryMs,
     })),
-    noteLeaseLost: assign({ writingSince: undefined, leaseLost: true }),
+    noteLeaseLost: assign({ writing: undefined, leaseLost: true }),
     noteStopRequest: assign({ stopRequested: true }),
     noteDrained: assign(({ context }, { shard }: { shard: number }) => ({
       draining: context.draining.filter((other) => other !== shard),
@@ -196,7 +197,7 @@ export const instanceChart = setup({
     replaces: undefined,
     running: [],
     draining: [],
-    writingSince: undefined,
+    writing: undefined,
     unheardRenewals: 0,
     stopRequested: false,
     giveUpAt: Infinity,
@@ -218,7 +219,7 @@ export const instanceChart = setup({
       description: 'Creating a Lease of its own.',
       always: [
         { guard: 'leaseIsGone', target: 'Evicted' },
-        { guard: and(['stopRequested', 'noWriteInFlight']), target: 'Releasing' },
+        { guard: 'stopRequested', target: 'Releasing' },
         { guard: 'leaseHolds', target: 'Holding' },
         { guard: 'writeIsDue', actions: 'writeLease' },
       ],
@@ -230,7 +231,7 @@ export const instanceChart = setup({
       always: [
         { guard: 'leaseIsGone', target: 'Evicted' },
         { guard: not('leaseHolds'), target: 'Lapsed' },
-        { guard: and(['stopRequested', 'isIdle', 'noWriteInFlight']), target: 'Releasing' },
+        { guard: and(['stopRequested', 'isIdle']), target: 'Releasing' },
         { guard: 'runsUnwantedShards', actions: 'drainUnwantedShards' },
         { guard: 'claimsAreOutdated', actions: 'reviseClaims' },
         { guard: 'claimsAreUncontested', actions: 'startShards' },
@@ -242,14 +243,14 @@ export const instanceChart = setup({
       always: [
         { guard: 'leaseIsGone', target: 'Evicted' },
         { guard: 'leaseHolds', target: 'Holding' },
-        { guard: and(['stopRequested', 'isIdle', 'noWriteInFlight']), target: 'Releasing' },
+        { guard: and(['stopRequested', 'isIdle']), target: 'Releasing' },
         { guard: 'writeIsDue', actions: 'writeLease' },
       ],
     },
     Evicted: {
       description: 'The Lease was taken away. Once all shards have stopped, it joins under a new name.',
       always: [
-        { guard: and(['isIdle', 'noWriteInFlight', 'stopRequested']), target: 'Left' },
+        { guard: and(['stopRequested', 'isIdle']), target: 'Left' },
         { guard: and(['isIdle', 'noWriteInFlight']), target: 'Joining', actions: 'takeNewIdentity' },
       ],
     },
@@ -257,9 +258,9 @@ export const instanceChart = setup({
       description: 'Drained. Giving the Lease back, so that nobody has to wait for it to expire.',
       entry: 'giveUpClaims',
       on: {
-        'write.succeeded': 'Left',
+        'write.succeeded': { guard: 'wroteTheRelease', target: 'Left' },
         'write.refused': 'Left',
-        'write.failed': [{ guard: 'neverJoined', target: 'Left' }, { actions: 'retrySoon' }],
+        'write.failed': { guard: 'neverJoined', target: 'Left' },
       },
       always: [
         { guard: 'releaseTookTooLong', target: 'Left' },

@@ -6,6 +6,8 @@ import { ALL_SHARDS, SHARD_COUNT } from '../../machines/sharding/shards.js';
 import type { Lease } from './lease-store.js';
 
 const FORMAT = 1;
+/** An unreadable Lease keeps every shard from starting, so the duration that it states is not believed past this. */
+const LONGEST_UNREADABLE_MS = 300_000;
 export const INSTANCE_ANNOTATION = 'tfjob-operator/instance';
 export const TABLE_ANNOTATION = 'tfjob-operator/shards';
 export const ROLE_LABEL = 'tfjob-operator/lease';
@@ -13,7 +15,7 @@ export const ROLE_LABEL = 'tfjob-operator/lease';
 export interface StoredInstance extends InstanceRecord {
   /** Exact, where `leaseDurationSeconds` is rounded up. */
   readonly durationMs: number;
-  /** Counts writes. The API server drops an update that changes nothing, and nobody would see such a renewal. */
+  /** Counts writes, so that the writer can tell whether one whose reply was lost has landed. */
   readonly sequence: number;
 }
 
@@ -59,7 +61,7 @@ export function readInstance(lease: Lease, defaultDurationMs: number): StoredIns
       replaces: typeof replaces === 'string' ? replaces : undefined,
     };
   }
-  const statedMs = (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
+  const statedMs = Math.min((lease.spec?.leaseDurationSeconds ?? 0) * 1000, LONGEST_UNREADABLE_MS);
   return {
     standing: 'unavailable',
     claims: ALL_SHARDS,
@@ -82,7 +84,8 @@ function microTime(wallTime: number): string {
 
 /** Keeps the UID, the resourceVersion and whatever others have added. The `spec` follows client-go's conventions. */
 function rewrite(base: Lease, tenure: Tenure, role: string, annotations: Record<string, string>): Lease {
-  const now = microTime(tenure.wallTime);
+  // The API server drops an update that changes nothing, and nobody would see such a renewal.
+  const now = microTime(tenure.wallTime + (microTime(tenure.wallTime) === base.spec?.renewTime ? 1 : 0));
   const changesHands = tenure.holder !== '' && tenure.holder !== base.spec?.holderIdentity;
   return {
     apiVersion: 'coordination.k8s.io/v1',
