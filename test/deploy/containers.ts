@@ -1,0 +1,132 @@
+// Runs what a manifest gives to a container as a plain process, for want of a container engine.
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFailed, onTestFinished } from 'vitest';
+import {
+  type AdminApi,
+  CLI_PATH,
+  findTool,
+  freePort,
+  OwnedProcess,
+  pathOf,
+  scratchDirectory,
+  uniqueName,
+  waitFor,
+} from '../support/index.js';
+
+export function scratch(): string {
+  const directory = scratchDirectory('tfjob-deploy');
+  onTestFinished(() => directory.remove());
+  return directory.path;
+}
+
+/** Starts a process that has exactly this environment, and ends with the test. */
+export function startProcess(command: string, args: string[], env: NodeJS.ProcessEnv, cwd = scratch()) {
+  const owned = new OwnedProcess(command, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+  let output = '';
+  for (const stream of [owned.child.stdout!, owned.child.stderr!]) stream.on('data', (chunk) => (output += chunk));
+  onTestFailed(() => console.error(`${command} ${args.join(' ')}:\n${output.slice(-4000)}`));
+  onTestFinished(() => owned.stop());
+  return Object.assign(owned, { output: () => output });
+}
+
+/** The environment that makes a Node process see `source` at `target`. */
+export const mount = (source: string, target: string) => ({
+  NODE_OPTIONS: `--import=${new URL('mount.mjs', import.meta.url).href}`,
+  MOUNT_SOURCE: source,
+  MOUNT_TARGET: target,
+});
+
+export const waitUntilOk = (url: string) => waitFor(`${url} to answer 200`, async () => (await fetch(url)).ok);
+
+export async function gauge(metricsUrl: string, name: string): Promise<number> {
+  const text = await (await fetch(metricsUrl)).text();
+  return Number(new RegExp(`^tfjob_operator_${name} (.*)$`, 'm').exec(text)?.[1]);
+}
+
+/** The kubelet's part: a Deployment's own arguments and environment, with each declared port moved to a free one. */
+export class Node {
+  /** `service:port` to the address that stands in for it. */
+  readonly #services = new Map<string, string>();
+
+  constructor(
+    private readonly api: AdminApi,
+    private readonly namespace: string,
+  ) {}
+
+  async startValkey(name: string) {
+    const { container, args, env, port } = await this.#prepare(name);
+    const process = startProcess(await findTool(container.command[0]), [...args, '--bind', '127.0.0.1'], env);
+    await waitFor('Valkey to listen', () => process.output().includes('Ready to accept connections'));
+    const service = await this.api.get('services', this.namespace, name);
+    for (const served of service.spec.ports) {
+      this.#services.set(`${name}:${served.port}`, `127.0.0.1:${port(served.targetPort)}`);
+    }
+    return { port: port('valkey') };
+  }
+
+  /** It finds the API server as a pod does: no kubeconfig, only the variables and files of its ServiceAccount. */
+  async startOperator(name: string) {
+    const { pod, container, args, env, port } = await this.#prepare(name);
+    const volume = scratch();
+    const server = new URL(this.api.access.server);
+    const account = pathOf('serviceaccounts', this.namespace, `${pod.serviceAccountName}/token`);
+    writeFileSync(join(volume, 'ca.crt'), this.api.access.ca);
+    writeFileSync(join(volume, 'namespace'), this.namespace);
+
+    /** Projects a new token. It lasts as long as the object that it is bound to, which `revoke` deletes. */
+    const projectToken = async () => {
+      const boundObjectRef = { apiVersion: 'v1', kind: 'Secret', name: uniqueName('token') };
+      await this.api.create({ ...boundObjectRef, metadata: { namespace: this.namespace, name: boundObjectRef.name } });
+      const { status } = await this.api.request('POST', account, { spec: { boundObjectRef } });
+      writeFileSync(join(volume, 'next'), status.token);
+      renameSync(join(volume, 'next'), join(volume, 'token'));
+      return { token: status.token, revoke: () => this.api.delete('secrets', this.namespace, boundObjectRef.name) };
+    };
+    const firstToken = await projectToken();
+
+    const operator = startProcess(process.execPath, [CLI_PATH, ...args], {
+      ...env,
+      ...mount(volume, '/var/run/secrets/kubernetes.io/serviceaccount'),
+      HOME: volume,
+      KUBERNETES_SERVICE_HOST: server.hostname,
+      KUBERNETES_SERVICE_PORT: server.port,
+    });
+    const url = (portName: string, path: string) => `http://127.0.0.1:${port(portName)}${path}`;
+    for (const { httpGet } of [container.startupProbe, container.readinessProbe, container.livenessProbe]) {
+      await waitUntilOk(url(httpGet.port, httpGet.path));
+    }
+    return Object.assign(operator, { url, firstToken, projectToken });
+  }
+
+  async #prepare(name: string) {
+    const pod = (await this.api.get('deployments', this.namespace, name)).spec.template.spec;
+    const [container] = pod.containers;
+    const env: Record<string, string> = {};
+    for (const variable of container.env) env[variable.name] = await this.#valueOf(variable);
+
+    const ports = new Map<string, number>();
+    for (const { containerPort } of container.ports) ports.set(String(containerPort), await freePort());
+    const args = container.args.map((arg: string) =>
+      arg
+        .replace(/^\d+$/, (number) => String(ports.get(number) ?? number))
+        .replace(/(?<=-bind-address=).*:(\d+)$/, (_, number) => `127.0.0.1:${ports.get(number) ?? 0}`)
+        .replace(/\$\((\w+)\)/, (_, variable) => env[variable]),
+    );
+    const port = (portName: string) =>
+      ports.get(String(container.ports.find((declared) => declared.name === portName).containerPort))!;
+    return { pod, container, args, env, port };
+  }
+
+  async #valueOf({ value, valueFrom }): Promise<string> {
+    if (valueFrom?.fieldRef?.fieldPath === 'metadata.namespace') return this.namespace;
+    if (valueFrom?.secretKeyRef) {
+      const secret = await this.api.get('secrets', this.namespace, valueFrom.secretKeyRef.name);
+      return Buffer.from(secret.data[valueFrom.secretKeyRef.key], 'base64').toString();
+    }
+    return value.replace(/(?<=^redis:\/\/).*/, (address: string) => {
+      if (!this.#services.has(address)) throw new Error(`no Service answers at ${address}`);
+      return this.#services.get(address);
+    });
+  }
+}

@@ -1,0 +1,58 @@
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { run } from '../../support/index.js';
+import { scratch } from '../containers.js';
+import { readYaml } from '../files.js';
+import { copySources, expectWorkingOperator } from './installed.js';
+
+// `npm run` puts this checkout's tools on PATH and its location in variables; a user's shell has neither.
+const env = {
+  ...Object.fromEntries(
+    Object.keys(process.env)
+      .filter((name) => /^npm_(package|config_local_prefix)/.test(name))
+      .map((name) => [name, undefined]),
+  ),
+  PATH: process.env
+    .PATH!.split(':')
+    .filter((directory) => !directory.endsWith('node_modules/.bin'))
+    .join(':'),
+  NODE_ENV: undefined,
+};
+const npm = (cwd: string, ...args: string[]) => run('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
+
+/** Each installs the sources into `target`, and gives the directory of the command. */
+const INSTALLS: Record<string, (sources: string, target: string) => Promise<string>> = {
+  async 'npm pack, globally'(sources, target) {
+    await npm(sources, 'ci');
+    await npm(sources, 'pack');
+    const tarball = readdirSync(sources).find((file) => file.endsWith('.tgz'))!;
+    await npm(target, 'install', '--global', `--prefix=${target}`, join(sources, tarball));
+    return join(target, 'bin');
+  },
+  async 'a git URL'(sources, target) {
+    const git = (...args: string[]) =>
+      run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: sources });
+    await git('init');
+    await git('add', '.');
+    await git('commit', '--no-gpg-sign', '--message=sources');
+    await npm(target, 'init', '--yes');
+    await npm(target, 'install', `git+file://${sources}`);
+    expect(existsSync(join(target, 'node_modules', 'typescript'))).toBe(false);
+    return join(target, 'node_modules', '.bin');
+  },
+};
+
+test.each(Object.entries(INSTALLS))('installed from %s, it runs jobs and trains the example', async (_, install) => {
+  const [sources, target, cwd] = [scratch(), scratch(), scratch()];
+  await copySources(sources);
+  const command = join(await install(sources, target), 'tfjob-operator');
+  rmSync(sources, { recursive: true });
+  const output = async (...args: string[]) => (await run(command, args, { cwd, env })).stdout;
+
+  expect(await output('--version')).toBe(`${readYaml('package.json').version}\n`);
+  for (const args of [[], ['run'], ['sandbox'], ['explain']])
+    expect(await output(...args, '--help')).toMatch(/Examples?:/);
+  await expectWorkingOperator([command, 'run'], { PATH: env.PATH }, cwd);
+  expect(await output('sandbox', '--once')).toMatch(/loss[^]*Succeeded/);
+});
