@@ -180,7 +180,7 @@ describe('when all fail', () => {
     async (ms) => {
       const world = await World.of(3);
       const names = [...world.leases.stored.keys()];
-      const shards = world.instances.map((instance) => instance.shards.toSorted());
+      const shards = world.instances.map((instance) => new Set(instance.shards));
       for (const instance of world.instances) instance.link = 'cut';
       await world.run(ms);
       expect(world.instances.map((instance) => instance.state)).toEqual(['Lapsed', 'Lapsed', 'Lapsed']);
@@ -189,7 +189,7 @@ describe('when all fail', () => {
       expect(await world.timeToBalance()).toBeLessThan(3000);
       await world.run(20_000);
       expect([...world.leases.stored.keys()]).toEqual(names);
-      expect(world.instances.map((instance) => instance.shards.toSorted())).toEqual(shards);
+      expect(world.instances.map((instance) => new Set(instance.shards))).toEqual(shards);
     },
   );
 
