@@ -7,6 +7,13 @@ import { fileURLToPath } from 'node:url';
 const root = new URL('..', import.meta.url);
 const isGlobal = process.env.npm_config_global === 'true' || process.env.npm_config_location === 'global';
 
+// In this case npm links the global folder to its temporary clone, and then deletes the clone: nothing built here would last.
+const isGitClone = Boolean(process.env._PACOTE_NO_PREPARE_);
+if (isGlobal && isGitClone && process.env.npm_config_install_links !== 'true') {
+  console.error('npm cannot install tfjob-operator globally from git this way. Add --install-links to the command.');
+  process.exit(1);
+}
+
 // npm hands its own settings down, and they would send our dependencies to the global folder, or nowhere.
 const env = { ...process.env, npm_config_global: 'false', npm_config_location: 'project', npm_config_dry_run: 'false' };
 

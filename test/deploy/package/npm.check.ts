@@ -21,23 +21,31 @@ const env = {
 };
 const npm = (cwd: string, ...args: string[]) => run('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
 
+async function gitUrl(sources: string): Promise<string> {
+  const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com'];
+  for (const args of [['init'], ['add', '.'], ['commit', '--no-gpg-sign', '--message=sources']]) {
+    await run('git', [...identity, ...args], { cwd: sources });
+  }
+  return `git+file://${sources}`;
+}
+
 /** Each installs the sources into `target`, and gives the directory of the command. */
 const INSTALLS: Record<string, (sources: string, target: string) => Promise<string>> = {
   async 'npm pack, globally'(sources, target) {
-    await npm(sources, 'ci');
     await npm(sources, 'pack');
     const tarball = readdirSync(sources).find((file) => file.endsWith('.tgz'))!;
     await npm(target, 'install', '--global', `--prefix=${target}`, join(sources, tarball));
     return join(target, 'bin');
   },
-  async 'a git URL'(sources, target) {
-    const git = (...args: string[]) =>
-      run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: sources });
-    await git('init');
-    await git('add', '.');
-    await git('commit', '--no-gpg-sign', '--message=sources');
+  async 'a git URL, globally'(sources, target) {
+    const install = ['install', '--global', `--prefix=${target}`, await gitUrl(sources)];
+    await expect(npm(target, ...install)).rejects.toThrow('Add --install-links');
+    await npm(target, ...install, '--install-links');
+    return join(target, 'bin');
+  },
+  async 'a git URL, into a project'(sources, target) {
     await npm(target, 'init', '--yes');
-    await npm(target, 'install', `git+file://${sources}`);
+    await npm(target, 'install', await gitUrl(sources));
     expect(existsSync(join(target, 'node_modules', 'typescript'))).toBe(false);
     return join(target, 'node_modules', '.bin');
   },
