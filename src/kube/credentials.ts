@@ -131,7 +131,9 @@ export class CredentialSource {
   #pem(data: string | undefined, path: string | undefined, field: string): string | undefined {
     const pem = data ? Buffer.from(data, 'base64').toString() : path && this.#file(path, field);
     if (pem === undefined || pem.includes('-----BEGIN ')) return pem;
-    const fault = data ? `${field}-data must be a PEM file in base64` : `${field} ${path} must be a PEM file`;
+    const fault = data
+      ? `${field}-data must be a PEM file in base64 ("kubectl config view" hides it without --raw)`
+      : `${field} ${path} must be a PEM file`;
     throw new UsageError(`${this.#access.origin}: ${fault}`);
   }
 

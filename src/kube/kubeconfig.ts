@@ -132,20 +132,25 @@ async function readKubeconfig(path: string): Promise<KubeconfigFile> {
     throw new UsageError(`cannot read kubeconfig ${path} (${code}): check --kubeconfig or KUBECONFIG`);
   }
   // Loaded late: a pod has no use for the parser's memory.
-  const { parseDocument } = await import('yaml');
-  const document = parseDocument(decodeText(bytes), {
+  const { parseAllDocuments } = await import('yaml');
+  const [document] = parseAllDocuments(decodeText(bytes), {
     // Every scalar but these stays text, so that a namespace "2024" or a token "0123" is read as written.
     schema: 'failsafe',
     customTags: ['null', 'bool'],
     merge: true,
   });
   // The parser's message quotes the line, which may hold a secret.
-  const [fault] = document.errors;
+  const [fault] = document?.errors ?? [];
   if (fault) {
     const line = fault.linePos?.[0].line ?? 1;
     throw new UsageError(`kubeconfig ${path} is not valid YAML (${fault.code}): correct line ${line}`);
   }
-  const content: unknown = document.toJS() ?? {};
+  let content: unknown;
+  try {
+    content = document?.toJS() ?? {};
+  } catch {
+    throw new UsageError(`kubeconfig ${path} is not valid YAML (BAD_ALIAS): quote any value that starts with *`);
+  }
   if (!isRecord(content)) {
     throw new UsageError(`${path} is not a kubeconfig: expected a file with clusters, users and contexts`);
   }

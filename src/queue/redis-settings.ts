@@ -52,7 +52,9 @@ export class RedisSettings {
     for (const secret of [this.#options.password, this.#options.sentinelPassword]) {
       if (secret) text = text.replaceAll(secret, '***');
     }
-    return text;
+    // Which of the two comes first depends on the handshake, not on whether a password was sent.
+    if (!/NOAUTH|WRONGPASS/.test(text)) return text;
+    return `the password is wrong or missing: check the URL and REDIS_PASSWORD (${text})`;
   }
 }
 

@@ -7,6 +7,9 @@ import type { Metrics } from '../telemetry/metrics.js';
 import { Channel } from './channel.js';
 import type { Slots } from './slots.js';
 
+/** A worker waits for a scheduled item in whole seconds, which matters when the period is short. */
+const SCHEDULER_SLACK_MS = 1500;
+
 export interface Consumer {
   process(key: string, cause: string): Promise<void>;
   resync(): void;
@@ -130,7 +133,8 @@ export class DirtyKeys implements ShardQueue {
 
   #checkResync(): void {
     const degraded = this.#context.isDegraded();
-    if (performance.now() - this.#resyncedAt < this.#context.resyncMs * (degraded ? 1 : 2)) return;
+    const { resyncMs } = this.#context;
+    if (performance.now() - this.#resyncedAt < (degraded ? resyncMs : 2 * resyncMs + SCHEDULER_SLACK_MS)) return;
     this.#resync();
     if (!degraded) this.#channel?.restoreScheduler();
   }
