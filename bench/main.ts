@@ -1,0 +1,153 @@
+// `npm run bench`. docs/performance.md gives the method.
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { UsageError } from '../src/usage-error.js';
+import { report, round, type Run } from './report.js';
+import { Rig, type Settings } from './rig.js';
+import { SCENARIOS, type Scenario } from './scenarios.js';
+import { floor, ours, peer, type Side } from './sides.js';
+
+interface Flags {
+  scenarios: string[];
+  sides?: string[];
+  runs: number;
+  peer: string[];
+  peerCrd?: string;
+  cap: number;
+  scale: number;
+  gapMs: number;
+  idleSeconds: number;
+  fsync?: boolean;
+  operatorArg: string[];
+  nodeArg: string[];
+  cpuProf?: boolean;
+  out: string;
+  append?: boolean;
+}
+
+const list = (text: string): string[] => text.split(',').map((item) => item.trim());
+const repeated = (item: string, items: string[]): string[] => [...items, item];
+
+function amount(text: string): number {
+  if (!(Number(text) >= 0) || text.trim() === '') throw new InvalidArgumentError('Expected a number, 0 or more.');
+  return Number(text);
+}
+
+const program = new Command('npm run bench --')
+  .description('Measures this operator, a floor and other operators, each on a fresh local control plane.')
+  .option('--scenarios <a,b>', 'which scenarios to run', list, Object.keys(SCENARIOS))
+  .option('--sides <a,b>', 'which of ours, floor and the peers to run (default: all)', list)
+  .option('--runs <n>', 'runs of each side; 0 with --append only prints the report', amount, 3)
+  .option(
+    '--peer <name=command>',
+    'another operator, as a shell command that uses $KUBECONFIG; repeatable',
+    repeated,
+    [],
+  )
+  .option('--peer-crd <file>', "the peers' TFJob CRD (default: ours)")
+  .option('--cap <seconds>', 'the longest wait for one phase; the rate so far is then reported', amount, 180)
+  .option('--scale <factor>', 'multiplies every size', amount, 1)
+  .option('--gap-ms <ms>', 'the rest between jobs that are timed alone', amount, 150)
+  .option('--idle-seconds <seconds>', 'how long to look for needless writes', amount, 35)
+  .option('--fsync', 'make etcd sync its writes to disk')
+  .option('--operator-arg <flag>', 'a flag for our operator; repeatable', repeated, [])
+  .option('--node-arg <flag>', "a flag for our operator's Node; repeatable", repeated, [])
+  .option('--cpu-prof', 'write CPU profiles of our operator into the output directory')
+  .option('--out <directory>', 'where runs.jsonl and report.md go', 'bench/results')
+  .option('--append', 'add to the runs that are there, and report on all of the same scale')
+  .action(main);
+
+async function main(flags: Flags): Promise<void> {
+  if (process.platform !== 'linux') throw new UsageError('the benchmark reads /proc, so it needs Linux');
+  const commands = new Map(flags.peer.map(parsePeer));
+  const profile = flags.cpuProf ? ['--cpu-prof', `--cpu-prof-dir=${resolve(flags.out)}`] : [];
+  const known = [
+    ours({ args: flags.operatorArg, nodeArgs: [...flags.nodeArg, ...profile] }),
+    floor(),
+    ...[...commands].map(([name, command]) => peer(name, command, flags.peerCrd)),
+  ];
+  const sides = pick('side', flags.sides, new Map(known.map((side) => [side.name, side])));
+  const scenarios = pick('scenario', flags.scenarios, new Map(Object.entries(SCENARIOS)));
+  if (flags.peerCrd && !existsSync(flags.peerCrd)) throw new UsageError(`--peer-crd: there is no ${flags.peerCrd}`);
+  const { scale, gapMs, idleSeconds } = flags;
+  const settings = { scale, gapMs, idleSeconds, capSeconds: flags.cap, fsync: Boolean(flags.fsync) };
+
+  mkdirSync(flags.out, { recursive: true });
+  const file = join(flags.out, 'runs.jsonl');
+  writeFileSync(file, '', { flag: flags.append ? 'a' : 'w' });
+  for (const [name, scenario] of scenarios) {
+    // The sides take turns, so that a drift in the machine's speed falls on all alike.
+    for (let turn = 1; turn <= flags.runs; turn++) {
+      for (const [, side] of sides.filter(([, { kind }]) => scenario.kinds.includes(kind))) {
+        const title = `${name}, ${side.name}, run ${turn}`;
+        try {
+          const run = {
+            scenario: name,
+            command: commands.get(side.name),
+            ...(await measure(scenario, side, settings)),
+          };
+          appendFileSync(file, `${JSON.stringify(run)}\n`);
+          const figures = Object.entries(run.figures).map(([measure, value]) => `${measure}=${round(value)}`);
+          console.error(`${title} (${round(run.seconds)} s${run.capped ? ', capped' : ''}): ${figures.join(' ')}`);
+        } catch (error) {
+          console.error(`${title} failed: ${(error as Error).message}`);
+          process.exitCode = 1;
+        }
+      }
+    }
+  }
+
+  const lines = readFileSync(file, 'utf8').split('\n').filter(Boolean);
+  const markdown = report(lines.map((line) => JSON.parse(line) as Run).filter((run) => run.scale === scale));
+  writeFileSync(join(flags.out, 'report.md'), `${markdown}\n`);
+  console.log(markdown);
+}
+
+async function measure(scenario: Scenario, side: Side, settings: Settings): Promise<Omit<Run, 'scenario'>> {
+  const startedAt = Date.now();
+  const rig = await Rig.start(side, settings);
+  try {
+    const { gitVersion } = await rig.cluster.api.request<{ gitVersion: string }>('GET', '/version');
+    const figures = await scenario.run(rig);
+    for (const operator of rig.running?.operators ?? []) {
+      const direct = await operator.metric('tfjob_operator_queue_deliveries_total', { path: 'direct' });
+      figures.directPasses = (figures.directPasses ?? 0) + direct;
+    }
+    const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+    return {
+      side: side.name,
+      kind: side.kind,
+      scale: settings.scale,
+      machine: `${hardware}, Kubernetes ${gitVersion}, Node ${process.version}, etcd ${settings.fsync ? 'with' : 'without'} fsync`,
+      at: new Date(startedAt).toISOString(),
+      seconds: (Date.now() - startedAt) / 1000,
+      capped: rig.capped,
+      figures,
+    };
+  } finally {
+    await rig.stop();
+  }
+}
+
+function parsePeer(text: string): [string, string] {
+  const [, name, command] = /^([\w.-]+)=(.+)$/s.exec(text) ?? [];
+  if (name && command && name !== 'ours' && name !== 'floor') return [name, command];
+  throw new UsageError(`--peer takes NAME=COMMAND, with a name other than ours and floor, not "${text}"`);
+}
+
+function pick<T>(what: string, names: string[] | undefined, known: Map<string, T>): [string, T][] {
+  return (names ?? [...known.keys()]).map((name) => {
+    const item = known.get(name);
+    if (!item) throw new UsageError(`unknown ${what} "${name}": use ${[...known.keys()].join(', ')}`);
+    return [name, item];
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof UsageError)) throw error;
+  program.error(error.message);
+}

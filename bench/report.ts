@@ -1,0 +1,159 @@
+// Turns runs into Markdown: a table of medians with their spread, and one of targets.
+import { MEASURES, median, type Figures, type Measure } from './measures.js';
+import type { Side } from './sides.js';
+
+export interface Run {
+  scenario: string;
+  side: string;
+  kind: Side['kind'];
+  scale: number;
+  machine: string;
+  command?: string | undefined;
+  at: string;
+  seconds: number;
+  capped: boolean;
+  figures: Figures;
+}
+
+/** Medians. NaN where nothing was measured. */
+interface Medians {
+  ours(measure: Measure): number;
+  floor(measure: Measure): number;
+  /** Of whichever peer did best on this measure. */
+  peer(measure: Measure, best?: (...values: number[]) => number): number;
+}
+
+type Target = [what: string, value: (m: Medians) => number, bound: 'at least' | 'at most', limit: number];
+
+const TARGETS: Target[] = [
+  ['Burst rate, over the peer', (m) => m.ours('burstRate') / m.peer('burstRate', Math.max), 'at least', 1],
+  ['Burst rate, over the floor', (m) => m.ours('burstRate') / m.floor('burstRate'), 'at least', 0.9],
+  [
+    'Rate with one Service per job, over the peer',
+    (m) => m.ours('perJobRate') / m.peer('burstRate', Math.max),
+    'at least',
+    1.7,
+  ],
+  [
+    'Through to Succeeded, times as fast as the peer',
+    (m) => m.peer('lifeSeconds') / m.ours('lifeSeconds'),
+    'at least',
+    1.4,
+  ],
+  ['Writes per job', (m) => m.ours('lifeWrites'), 'at most', 25],
+  ['Conflicts', (m) => m.ours('lifeConflicts'), 'at most', 0],
+  ['CPU, over the peer', (m) => m.ours('lifeCpu') / m.peer('lifeCpu'), 'at most', 0.5],
+  ['A job of 512, times as fast as the peer', (m) => m.peer('wideSeconds') / m.ours('wideSeconds'), 'at least', 2],
+  ['A job of 8, times as fast as the peer', (m) => m.peer('singleMs') / m.ours('singleMs'), 'at least', 1],
+  ['Peak memory with 10,000 pods (MiB)', (m) => m.ours('memory'), 'at most', 200],
+  ['CPU per job at ten times the burst', (m) => m.ours('tenfoldCpuPerJob') / m.ours('burstCpuPerJob'), 'at most', 1.3],
+  [
+    'CPU per pod in a job of 2,000, over a job of 8',
+    (m) => (8 * m.ours('hugeCpuPerPod')) / m.ours('burstCpuPerJob'),
+    'at most',
+    2,
+  ],
+  [
+    'CPU per event in a job of 2,000, over a job of 8',
+    (m) => m.ours('hugeEventCpu') / m.ours('smallEventCpu'),
+    'at most',
+    2,
+  ],
+  [
+    'A new job beside foreign pods, over none',
+    (m) => m.ours('foreignSingleMs') / m.ours('emptySingleMs'),
+    'at most',
+    1.1,
+  ],
+  [
+    'A new job beside finished jobs too, over none',
+    (m) => m.ours('finishedSingleMs') / m.ours('emptySingleMs'),
+    'at most',
+    1.1,
+  ],
+  [
+    'Writes that those cause',
+    (m) => m.ours('foreignWrites') + m.ours('finishedWrites') + m.ours('touchedBystanders'),
+    'at most',
+    0,
+  ],
+  ['A small job during a wide one (ms)', (m) => m.ours('overtakeMs'), 'at most', 1000],
+  // The largest share is 6 shards of 16, give or take how the names fall.
+  ['Largest share of the pods among three instances', (m) => m.ours('threePodShare'), 'at most', 0.45],
+  [
+    'CPU of the busiest of three, over a lone one',
+    (m) => m.ours('threeCpu') / (m.ours('lifeCpu') - m.ours('lifeRedisCpu')),
+    'at most',
+    0.5,
+  ],
+];
+
+export function report(runs: readonly Run[]): string {
+  const sides = [...new Set(runs.map((run) => run.side))];
+  const withMeasure = (side: string, measure: Measure): Run[] =>
+    runs.filter((run) => run.side === side && Number.isFinite(run.figures[measure]));
+  const valuesOf = (side: string, measure: Measure): number[] =>
+    withMeasure(side, measure).map((run) => run.figures[measure] ?? NaN);
+  const peers = sides.filter((side) => runs.some((run) => run.side === side && run.kind === 'peer'));
+  const medians: Medians = {
+    ours: (measure) => median(valuesOf('ours', measure)),
+    floor: (measure) => median(valuesOf('floor', measure)),
+    peer: (measure, best = Math.min) => {
+      const each = peers.map((side) => median(valuesOf(side, measure))).filter(Number.isFinite);
+      return each.length > 0 ? best(...each) : NaN;
+    },
+  };
+
+  const figures = (Object.keys(MEASURES) as Measure[])
+    .filter((measure) => sides.some((side) => valuesOf(side, measure).length > 0))
+    .map((measure) => [
+      MEASURES[measure],
+      ...sides.map((side) =>
+        cell(
+          valuesOf(side, measure),
+          withMeasure(side, measure).some((run) => run.capped),
+        ),
+      ),
+    ]);
+  const targets = TARGETS.flatMap(([what, value, bound, limit]) => {
+    const reached = value(medians);
+    const met = bound === 'at least' ? reached >= limit : reached <= limit;
+    return Number.isNaN(reached) ? [] : [[what, round(reached), `${bound} ${limit}`, met ? 'yes' : '**no**']];
+  });
+  const scale = runs[0]?.scale ?? 1;
+  return [
+    [...new Set(runs.map((run) => run.machine))].join('; '),
+    scale !== 1 && `**Scale ${scale}: every size below is multiplied by it, and the targets do not apply.**`,
+    'Median (lowest to highest, number of runs). * marks a run that reached its time cap.',
+    table(['Measure', ...sides], figures),
+    targets.length > 0 && table(['Target', 'Reached', 'Wanted', 'Met'], targets),
+    scale === 1 && estimate(medians),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+/** Straight-line from 2,000 pods to the 150,000 that Kubernetes supports in one cluster. */
+function estimate(m: Medians): string | false {
+  const cpuPerPod = (m.ours('lifeCpu') - m.ours('lifeRedisCpu')) / 2000;
+  return (
+    Number.isFinite(cpuPerPod) &&
+    `Estimate: 150,000 pods from submission to success cost ${round(cpuPerPod * 150_000)} s of operator CPU, ` +
+      `so one instance on one core keeps up with ${round(1 / cpuPerPod)} pods/s, ` +
+      `while the API server spends ${round((m.ours('lifeApiServerCpu') / 2000) * 150_000)} s.`
+  );
+}
+
+function cell(values: number[], capped: boolean): string {
+  if (values.length === 0) return '';
+  const spread = values.length > 1 ? `${round(Math.min(...values))} to ${round(Math.max(...values))}, ` : '';
+  return `${round(median(values))}${capped ? '*' : ''} (${spread}${values.length})`;
+}
+
+export function round(value: number): string {
+  return String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+}
+
+function table(head: string[], rows: string[][]): string {
+  return [head, head.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
+}

@@ -1,0 +1,217 @@
+// Each scenario gets a fresh control plane, and takes as many figures from it as do not disturb each other.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Pod } from '@kubernetes/client-node';
+import { type Namespace, pathOf, waitFor } from '../test/support/harness.js';
+import { median, type Figures } from './measures.js';
+import { type Rig, WORKERS } from './rig.js';
+import { cloneStored, ORIGINAL_NAME } from './seed.js';
+import type { Side } from './sides.js';
+import { peakMebibytes } from './usage.js';
+
+const BURST_JOBS = 250;
+const HUGE_WORKERS = 2000;
+const BYSTANDERS = 10_000;
+const TIMED_JOBS = 20;
+/** Far enough apart that each event gets a pass of its own. */
+const EVENT_GAP_MS = 20;
+
+export interface Scenario {
+  /** The kinds of side that it runs for. */
+  kinds: readonly Side['kind'][];
+  run(rig: Rig): Promise<Figures>;
+}
+
+export const SCENARIOS: Record<string, Scenario> = {
+  burst: { kinds: ['ours', 'floor', 'peer'], run: burst },
+  'per-job': { kinds: ['ours', 'floor'], run: perJob },
+  'one-job': { kinds: ['ours', 'floor', 'peer'], run: oneJob },
+  memory: { kinds: ['ours', 'peer'], run: memory },
+  tenfold: { kinds: ['ours'], run: tenfold },
+  huge: { kinds: ['ours'], run: huge },
+  'huge-full': { kinds: ['ours'], run: hugeFull },
+  bystanders: { kinds: ['ours'], run: bystanders },
+  three: { kinds: ['ours'], run: three },
+};
+
+async function burst(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const jobs = rig.size(BURST_JOBS);
+  const before = { ...(await rig.settledRequests()), cpu: rig.cpu(), redis: rig.redisCpu(), api: rig.apiServerCpu() };
+  const batch = rig.submit(jobs, WORKERS);
+  const { complete, podsPerSecond } = await rig.created(batch);
+  if (!complete) return { burstRate: podsPerSecond };
+  const creation = { burstRate: podsPerSecond, burstCpuPerJob: ((rig.cpu() - before.cpu) * 1000) / jobs };
+  if (!(await rig.runToSuccess(batch))) return creation;
+  const lifeSeconds = (performance.now() - batch.startedAt) / 1000;
+  const after = await rig.settledRequests();
+  return {
+    ...creation,
+    lifeSeconds,
+    lifeWrites: (after.writes - before.writes) / jobs,
+    lifeEvents: (after.events - before.events) / jobs,
+    lifeConflicts: after.conflicts - before.conflicts,
+    lifeReads: (after.reads - before.reads) / jobs,
+    lifeCpu: rig.cpu() - before.cpu,
+    lifeApiServerCpu: rig.apiServerCpu() - before.api,
+    lifeMemory: rig.peakMemory(),
+    ...(rig.side.kind === 'ours' && { lifeRedisCpu: rig.redisCpu() - before.redis }),
+  };
+}
+
+async function perJob(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const batch = rig.submit(rig.size(BURST_JOBS), WORKERS, { annotations: { 'tfjob-operator/service': 'per-job' } });
+  return { perJobRate: (await rig.created(batch)).podsPerSecond };
+}
+
+async function oneJob(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const singleMs = median(await rig.timeJobsAlone(TIMED_JOBS));
+  await rig.quiet();
+  const { complete, seconds } = await rig.created(rig.submit(1, rig.size(512)));
+  return complete ? { singleMs, wideSeconds: seconds } : { singleMs };
+}
+
+async function memory(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  if (!(await rig.created(rig.submit(rig.size(10_000 / WORKERS), WORKERS))).complete) return {};
+  await rig.quiet();
+  const redis = rig.cluster.valkey.process?.child.pid ?? NaN;
+  return { memory: rig.peakMemory(), ...(rig.side.kind === 'ours' && { redisMemory: peakMebibytes(redis) }) };
+}
+
+async function tenfold(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const jobs = 10 * rig.size(BURST_JOBS);
+  const before = rig.cpu();
+  const { complete, podsPerSecond } = await rig.created(rig.submit(jobs, WORKERS));
+  if (!complete) return { tenfoldRate: podsPerSecond };
+  return {
+    tenfoldRate: podsPerSecond,
+    tenfoldCpuPerJob: ((rig.cpu() - before) * 1000) / jobs,
+    tenfoldMemory: rig.peakMemory(),
+  };
+}
+
+/** Dynamic workers get a TF_CONFIG that does not grow with the job, which sets its bytes aside. */
+async function huge(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const workers = rig.size(HUGE_WORKERS);
+  const before = rig.cpu();
+  const wide = rig.submit(1, workers, { spec: { enableDynamicWorker: true } });
+  await rig.until(() => wide.pods.count > workers / 10);
+  const [overtakeMs] = await rig.timeJobsAlone(1);
+  if (!(await rig.created(wide)).complete) return { overtakeMs };
+  const hugeCpuPerPod = ((rig.cpu() - before) * 1000) / (workers + WORKERS);
+
+  const small = rig.submit(rig.size(16), WORKERS);
+  await rig.created(small);
+  const smallPods = small.names.flatMap((job) => Array.from({ length: WORKERS }, (_, i) => `${job}-worker-${i}`));
+  const smallEventCpu = await cpuPerEvent(rig, smallPods);
+  const hugeEventCpu = await cpuPerEvent(
+    rig,
+    smallPods.slice(0, workers).map((_, i) => `${wide.names[0]}-worker-${i}`),
+  );
+  return { overtakeMs, hugeCpuPerPod, smallEventCpu, hugeEventCpu };
+}
+
+async function cpuPerEvent(rig: Rig, pods: string[]): Promise<number> {
+  await rig.quiet();
+  const before = rig.cpu();
+  for (const pod of pods) await Promise.all([rig.setPhase(pod, 'Running'), sleep(EVENT_GAP_MS)]);
+  await rig.quiet();
+  return ((rig.cpu() - before) * 1000) / pods.length;
+}
+
+async function hugeFull(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const workers = rig.size(HUGE_WORKERS);
+  const before = rig.cpu();
+  if (!(await rig.created(rig.submit(1, workers))).complete) return {};
+  return { hugeFullCpuPerPod: ((rig.cpu() - before) * 1000) / workers, hugeFullMemory: rig.peakMemory() };
+}
+
+/** The side starts afresh for each of the three timings, so that none has the advantage of a warmer process. */
+async function bystanders(rig: Rig): Promise<Figures> {
+  const { api } = rig.cluster;
+  const emptyStartSeconds = await rig.startSide();
+  const emptySingleMs = median(await rig.timeJobsAlone(TIMED_JOBS));
+
+  // The originals to copy: a job that this side ran to its end and cleaned up, and somebody else's pod.
+  const elsewhere = await rig.cluster.createNamespace('elsewhere');
+  const job = await finishOneJob(rig, elsewhere);
+  const pod = await api.create<V1Pod>({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { namespace: elsewhere.name, name: ORIGINAL_NAME, labels: { app: 'web' } },
+    spec: { containers: [{ name: 'tensorflow', image: 'web' }] },
+  });
+  await rig.setPhase(ORIGINAL_NAME, 'Running', elsewhere.name);
+
+  const beside = async (resource: string, prefix: string, uid: string = ''): Promise<number[]> => {
+    await rig.stopSide();
+    const last = await cloneStored(rig.cluster, prefix, { namespace: elsewhere.name, uid }, rig.size(BYSTANDERS) - 1);
+    const cached = `${pathOf(resource, elsewhere.name, last)}?resourceVersion=0`;
+    const { metadata } = await waitFor("the API server's cache", () => api.request<V1Pod>('GET', cached));
+    await rig.quiet();
+    const startSeconds = await rig.startSide();
+    const singleMs = median(await rig.timeJobsAlone(TIMED_JOBS));
+    const { writes } = await rig.settledRequests();
+    await sleep(rig.settings.idleSeconds * 1000);
+    const idleWrites = (await rig.requests()).writes - writes;
+    return [
+      startSeconds,
+      singleMs,
+      idleWrites,
+      await rig.changesSince(resource, elsewhere.name, metadata?.resourceVersion ?? ''),
+    ];
+  };
+  const [foreignStartSeconds, foreignSingleMs, foreignWrites, pods = 0] = await beside(
+    'pods',
+    'pods',
+    pod.metadata?.uid,
+  );
+  const [finishedStartSeconds, finishedSingleMs, finishedWrites, jobs = 0] = await beside(
+    'tfjobs',
+    'kubeflow.org/tfjobs',
+    job,
+  );
+  return {
+    emptyStartSeconds,
+    emptySingleMs,
+    foreignStartSeconds,
+    foreignSingleMs,
+    foreignWrites,
+    finishedStartSeconds,
+    finishedSingleMs,
+    finishedWrites,
+    finishedMemory: rig.peakMemory(),
+    touchedBystanders: pods + jobs,
+  };
+}
+
+/** Resolves to the job's UID. */
+async function finishOneJob(rig: Rig, namespace: Namespace): Promise<string | undefined> {
+  await namespace.createJob(ORIGINAL_NAME, { runPolicy: { cleanPodPolicy: 'All' } });
+  await namespace.kubelet.succeed(`${ORIGINAL_NAME}-worker-0`);
+  const { metadata } = await namespace.waitForState(ORIGINAL_NAME, 'Succeeded');
+  await namespace.waitForPods(ORIGINAL_NAME, 0);
+  await rig.settledRequests();
+  return metadata.uid;
+}
+
+async function three(rig: Rig): Promise<Figures> {
+  await rig.startSide(3);
+  const before = { each: rig.instanceCpu(), all: rig.cpu() };
+  const batch = rig.submit(rig.size(BURST_JOBS), WORKERS);
+  if (!(await rig.created(batch)).complete) return {};
+  const operators = rig.running?.operators ?? [];
+  const cached = await Promise.all(operators.map((each) => each.metric('tfjob_operator_cache_size', { kind: 'pods' })));
+  if (!(await rig.runToSuccess(batch))) return {};
+  await rig.settledRequests();
+  return {
+    threePodShare: Math.max(...cached) / cached.reduce((a, b) => a + b, 0),
+    threeCpu: Math.max(...rig.instanceCpu().map((now, index) => now - (before.each[index] ?? NaN))),
+    threeTotalCpu: rig.cpu() - before.all,
+  };
+}

@@ -1,0 +1,83 @@
+// What is measured: our operator, the floor, or another operator given by its command.
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { lastLines } from '../src/sandbox/processes.js';
+import {
+  type OperatorProcess,
+  OwnedProcess,
+  PACKAGE_ROOT,
+  type PrivateCluster,
+  waitFor,
+} from '../test/support/harness.js';
+import { SHARD_COUNT } from '../machines/sharding/shards.js';
+
+export const NAMESPACE = 'default';
+
+export interface Side {
+  name: string;
+  kind: 'ours' | 'floor' | 'peer';
+  /** A CRD file to install in place of ours. */
+  crd?: string | undefined;
+  start(cluster: PrivateCluster, instances: number): Promise<Running>;
+}
+
+export interface Running {
+  /** The process group of each instance. */
+  groups: number[];
+  /** Ours only. */
+  operators: OperatorProcess[];
+  /** Throws, with the end of the output, if a process has ended. */
+  assertAlive(): void;
+  stop(): Promise<unknown>;
+}
+
+export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
+  return {
+    name: 'ours',
+    kind: 'ours',
+    async start(cluster, instances) {
+      const launch = { ...options, kubeconfig: cluster.kubeconfig };
+      const operators = await Promise.all(Array.from({ length: instances }, () => cluster.startOperator(launch)));
+      await waitFor('the shards to be spread', async () => {
+        const owned = await Promise.all(operators.map((operator) => operator.metric('tfjob_operator_shards_owned')));
+        return owned.reduce((a, b) => a + b) === SHARD_COUNT && Math.max(...owned) - Math.min(...owned) <= 1;
+      });
+      return {
+        groups: operators.map(({ pid }) => pid ?? NaN),
+        operators,
+        assertAlive() {
+          const dead = operators.find(({ running }) => !running);
+          if (dead) throw new Error(`the operator ended:\n${dead.lines.slice(-12).join('\n')}`);
+        },
+        // Gracefully, so that the Leases are released and a profile is written.
+        stop: () => Promise.all(operators.map((operator) => operator.stop())),
+      };
+    },
+  };
+}
+
+export function floor(): Side {
+  const args = ['--import', 'tsx', join(PACKAGE_ROOT, 'bench', 'floor.ts')];
+  return { name: 'floor', kind: 'floor', start: async (cluster) => launch('floor', cluster, process.execPath, args) };
+}
+
+/** The command runs in a shell, with KUBECONFIG set. */
+export function peer(name: string, command: string, crd: string | undefined): Side {
+  return { name, kind: 'peer', crd, start: async (cluster) => launch(name, cluster, '/bin/sh', ['-c', command]) };
+}
+
+function launch(name: string, cluster: PrivateCluster, command: string, args: string[]): Running {
+  const logFile = join(cluster.address.directory, 'side.log');
+  const log = openSync(logFile, 'a');
+  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig };
+  const owned = new OwnedProcess(command, args, { env, stdio: ['ignore', log, log] });
+  closeSync(log);
+  return {
+    groups: [owned.child.pid ?? NaN],
+    operators: [],
+    assertAlive() {
+      if (!owned.running) throw new Error(`${name} ended:\n${lastLines(readFileSync(logFile, 'utf8'))}`);
+    },
+    stop: () => owned.stop(),
+  };
+}
