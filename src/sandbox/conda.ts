@@ -39,6 +39,14 @@ export function cacheDirectory(env: NodeJS.ProcessEnv): string {
   return resolve(env.TFJOB_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'tfjob-operator'));
 }
 
+function environmentName(spec: string): string {
+  return spec.replaceAll(/[^\w.-]+/g, '-');
+}
+
+export function cachedCommand(spec: string, command: string, env: NodeJS.ProcessEnv): string | undefined {
+  return findOnPath(command, join(cacheDirectory(env), environmentName(spec), 'bin'));
+}
+
 /** The path of `command` in the environment that holds a conda-forge package, which is installed on first use. */
 export async function condaCommand(
   spec: string,
@@ -48,7 +56,7 @@ export async function condaCommand(
   const env = options.env ?? process.env;
   const progress = options.progress ?? ((line: string): void => void process.stderr.write(`${line}\n`));
   const cache = cacheDirectory(env);
-  const name = spec.replaceAll(/[^\w.-]+/g, '-');
+  const name = environmentName(spec);
   const program = join(cache, name, 'bin', command);
   if (existsSync(program)) return program;
 

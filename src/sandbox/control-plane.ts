@@ -21,7 +21,7 @@ export interface ControlPlaneOptions extends InstallOptions {
   prepare?: (api: AdminApi) => Promise<void>;
 }
 
-const CONTROLLERS = 'garbagecollector,namespace,resourcequota,serviceaccount,clusterrole-aggregation';
+const CONTROLLERS = 'garbagecollector,namespace,resourcequota,serviceaccount,clusterrole-aggregation,pvc-protection';
 
 // etcd has no credentials, so it listens on a socket in the private directory. It insists on a name like host:port.
 const ETCD_SOCKET = 'etcd:2379';
@@ -86,6 +86,11 @@ export class ControlPlane {
     return this.#api;
   }
 
+  /** The API server's certificate and key, as PEM. */
+  identity(): { cert: string; key: string } {
+    return { cert: this.api.access.ca, key: readFileSync(join(this.directory, 'certs', 'apiserver.key'), 'utf8') };
+  }
+
   /** After `stopApiServer`, brings it back with the same port, certificate and data. */
   async startApiServer(extraArgs: readonly string[] = []): Promise<void> {
     const args = [
@@ -105,6 +110,9 @@ export class ControlPlane {
       '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
       // No node controller runs to lift the not-ready taint that this plugin gives to new nodes.
       `--disable-admission-plugins=TaintNodesByCondition${this.#options.controllers === false ? ',ServiceAccount' : ''}`,
+      // Its own certificate is how it proves itself to the local node.
+      '--kubelet-client-certificate=certs/apiserver.crt',
+      '--kubelet-client-key=certs/apiserver.key',
       '--kubelet-preferred-address-types=InternalIP',
       ...(this.#options.apiServerArgs ?? []),
       ...extraArgs,

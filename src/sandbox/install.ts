@@ -1,5 +1,5 @@
 // Installs what deploy/ ships into a local cluster: the CRD, and the operator's rights.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { V1CustomResourceDefinition, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
 import { parse, parseAllDocuments } from 'yaml';
@@ -24,25 +24,20 @@ export interface Grant {
   rules: V1PolicyRule[];
 }
 
-let shipped: Grant[] | undefined;
-
-/** What the plain manifests grant to the operator's ServiceAccount. */
-export function shippedGrants(): Grant[] {
-  if (shipped) return shipped;
-  const objects = [DEPLOY, join(DEPLOY, 'manifests')]
-    .filter((directory) => existsSync(directory))
-    .flatMap((directory) => readdirSync(directory).map((file) => join(directory, file)))
-    .filter((file) => file.endsWith('.yaml') && !file.endsWith('crd.yaml'))
-    .flatMap((file) => parseAllDocuments(readFileSync(file, 'utf8')))
-    .map((document) => (document.toJS() ?? {}) as Partial<V1Role & V1RoleBinding>);
+/** What a file of the plain manifests grants to the operator's ServiceAccount. */
+export function shippedGrants(file = 'rbac.yaml'): Grant[] {
+  const path = join(DEPLOY, 'manifests', file);
+  const objects = parseAllDocuments(readFileSync(path, 'utf8')).map(
+    (document) => (document.toJS() ?? {}) as Partial<V1Role & V1RoleBinding>,
+  );
   const grants = objects
     .filter(({ subjects }) => subjects?.some(({ kind, name }) => kind === 'ServiceAccount' && name === SERVICE_ACCOUNT))
     .map(({ kind, roleRef }): Grant => {
       const role = objects.find((object) => object.kind === roleRef?.kind && object.metadata?.name === roleRef?.name);
       return { scope: kind === 'ClusterRoleBinding' ? 'cluster' : 'namespace', rules: role?.rules ?? [] };
     });
-  if (grants.length === 0) throw new Error(`no manifest in ${DEPLOY} binds the ServiceAccount ${SERVICE_ACCOUNT}`);
-  return (shipped = grants);
+  if (grants.length === 0) throw new Error(`${path} does not bind the ServiceAccount ${SERVICE_ACCOUNT}`);
+  return grants;
 }
 
 /** Makes a ServiceAccount with the given rights, waits until they apply, and returns its credentials. */

@@ -2,7 +2,9 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { UsageError } from '../usage-error.js';
-import { condaCommand, findOnPath, type InstallOptions } from './conda.js';
+import { cachedCommand, condaCommand, findOnPath, type InstallOptions } from './conda.js';
+
+const TENSORFLOW = 'tensorflow-cpu';
 
 /** Programs whose conda-forge package has another name. */
 const PACKAGES: Readonly<Record<string, string>> = {
@@ -34,8 +36,10 @@ export async function findTool(
   return findOnPath(command, env.PATH) ?? condaCommand(spec, command, options);
 }
 
-/** A Python interpreter that has TensorFlow. */
-export async function findTensorFlow(options: InstallOptions = {}): Promise<string> {
+/** A Python interpreter that has TensorFlow. Undefined only if there is none yet and `install` is false. */
+export async function findTensorFlow(
+  options: InstallOptions & { install?: boolean } = {},
+): Promise<string | undefined> {
   const env = options.env ?? process.env;
   // Asks where the module is, since importing it takes seconds.
   const check = 'import importlib.util, sys; sys.exit(importlib.util.find_spec("tensorflow") is None)';
@@ -49,5 +53,6 @@ export async function findTensorFlow(options: InstallOptions = {}): Promise<stri
       options.signal?.throwIfAborted();
     }
   }
-  return condaCommand('tensorflow-cpu', 'python', { ...options, missing: 'a Python with TensorFlow' });
+  if (options.install === false) return cachedCommand(TENSORFLOW, 'python', env);
+  return condaCommand(TENSORFLOW, 'python', { ...options, missing: 'a Python with TensorFlow' });
 }

@@ -26,7 +26,7 @@ export interface OperatorOptions extends Partial<OperatorLaunch> {
   leaseNamespace?: string;
   /** Default: a ServiceAccount with the shipped rights. `cluster.kubeconfig` is an administrator. */
   kubeconfig?: string;
-  /** Rights on top of the shipped ones, for features that the plain manifests leave off. */
+  /** Rights on top of those that the plain manifests give for these `args`. */
   extraGrants?: Grant[];
   /** Reach the API server at this URL, such as a TCP proxy's. */
   server?: string;
@@ -35,6 +35,17 @@ export interface OperatorOptions extends Partial<OperatorLaunch> {
 }
 
 export const uniqueName = (prefix: string): string => `${prefix}-${randomBytes(4).toString('hex')}`;
+
+/** The shipped rights, with the optional ones that these flags call for. */
+function grantsFor(args: readonly string[] = []): Grant[] {
+  const flag = (name: string) => new RegExp(`--${name}[= ](\\S+)`).exec(args.join(' '))?.[1];
+  const gang = flag('gang-scheduler-name')?.toLowerCase();
+  return [
+    ...shippedGrants(),
+    ...(gang ? shippedGrants(`optional/rbac-${gang === 'volcano' ? 'volcano' : 'scheduler-plugins'}.yaml`) : []),
+    ...(flag('dashboard-auth') === 'kubernetes' ? shippedGrants('optional/rbac-dashboard.yaml') : []),
+  ];
+}
 
 export class Cluster {
   /** An administrator's. */
@@ -85,7 +96,7 @@ export class Cluster {
     const leaseNamespace = options.leaseNamespace ?? options.namespace ?? 'default';
     let { kubeconfig } = options;
     if (kubeconfig === undefined) {
-      const access = await this.account(leaseNamespace, [...shippedGrants(), ...(options.extraGrants ?? [])]);
+      const access = await this.account(leaseNamespace, [...grantsFor(options.args), ...(options.extraGrants ?? [])]);
       kubeconfig = this.writeKubeconfig({ ...access, server: options.server ?? access.server }, leaseNamespace);
     }
     const operator = new OperatorProcess({

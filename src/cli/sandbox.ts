@@ -1,0 +1,53 @@
+import { join, resolve } from 'node:path';
+import { Command } from 'commander';
+import { UsageError } from '../usage-error.js';
+
+interface SandboxFlags {
+  once?: boolean;
+  file?: string;
+  example: boolean;
+}
+
+export function sandboxCommand(): Command {
+  return new Command('sandbox')
+    .description('run the operator on a local cluster, with no Docker, and train an example on it')
+    .option('-f, --file <manifest>', 'submit this manifest in place of the example (- reads standard input)')
+    .option('--once', 'exit with the verdict: 0 if every job succeeded, else 1')
+    .option('--no-example', 'submit no example, and do not install TensorFlow')
+    .action(sandbox);
+}
+
+async function sandbox({ once = false, file, example }: SandboxFlags): Promise<void> {
+  if (process.platform === 'win32') throw new UsageError('the sandbox needs Linux: on Windows, run it under WSL');
+  if (once && !example && file === undefined) {
+    throw new UsageError('--once waits for a job, and --no-example submits none: add --file');
+  }
+  const { readManifest } = await import('../sandbox/manifest.js');
+  const { PACKAGE_ROOT } = await import('../sandbox/package-root.js');
+
+  // `npm start` moves to the package's root, but the user's paths start from where they typed it.
+  const { npm_lifecycle_event: script, INIT_CWD: typedIn } = process.env;
+  const workingDirectory = script === 'start' && typedIn ? typedIn : process.cwd();
+  const path = file ?? (example ? join(PACKAGE_ROOT, 'examples', 'multi-worker.yaml') : undefined);
+  const manifest =
+    path === undefined ? undefined : await readManifest(path === '-' ? path : resolve(workingDirectory, path));
+
+  // Not `once`: npm passes on a Ctrl-C that we have had from the terminal too.
+  const interrupt = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => interrupt.abort());
+  process.stdout.on('error', () => interrupt.abort());
+
+  const { runSandbox } = await import('../sandbox/sandbox.js');
+  const print = (line: string): void => void process.stdout.write(`${line}\n`);
+  const end = await runSandbox({
+    manifest,
+    installTensorFlow: example,
+    once,
+    workingDirectory,
+    print,
+    signal: interrupt.signal,
+  });
+  print('The sandbox has stopped.');
+  // Ctrl-C is the normal way to end it, unless a verdict was awaited.
+  process.exitCode = { succeeded: 0, failed: 1, interrupted: once ? 130 : 0 }[end];
+}

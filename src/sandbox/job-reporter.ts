@@ -1,0 +1,49 @@
+// Tells the terminal what the cluster's TFJobs do, and remembers how each ended.
+import type { WatchHandler } from '../kube/list-watch.js';
+
+export interface WatchedJob {
+  metadata: { uid: string; namespace: string; name: string };
+  status?: { conditions?: { type: string; status: string; message?: string }[]; message?: string };
+}
+
+export type Outcome = 'Succeeded' | 'Failed' | 'Deleted';
+
+export class JobReporter implements WatchHandler<WatchedJob> {
+  readonly #print: (line: string) => void;
+  readonly #jobs = new Map<string, { job: WatchedJob; line?: string }>();
+  readonly #outcomes = new Map<string, Outcome>();
+
+  constructor(print: (line: string) => void) {
+    this.#print = print;
+  }
+
+  outcomeOf(uid: string): Outcome | undefined {
+    return this.#outcomes.get(uid);
+  }
+
+  beginList(): { add(job: WatchedJob): void; commit(): void } {
+    const listed = new Map<string, WatchedJob>();
+    return {
+      add: (job) => void listed.set(job.metadata.uid, job),
+      commit: () => {
+        for (const [uid, { job }] of this.#jobs) if (!listed.has(uid)) this.change('DELETED', job);
+        for (const job of listed.values()) this.change('MODIFIED', job);
+      },
+    };
+  }
+
+  change(type: string, job: WatchedJob): void {
+    const { uid, namespace, name } = job.metadata;
+    const subject = `TFJob ${namespace}/${name}`;
+    const condition = job.status?.conditions?.at(-1);
+    const detail = job.status?.message ?? condition?.message;
+    const line = condition && `${subject}: ${condition.type}${detail ? ` (${detail})` : ''}`;
+    if (line && line !== this.#jobs.get(uid)?.line) this.#print(line);
+    this.#jobs.set(uid, { job, line });
+    if (condition?.type === 'Succeeded' || condition?.type === 'Failed') this.#outcomes.set(uid, condition.type);
+    if (type !== 'DELETED') return;
+    this.#print(`${subject} was deleted`);
+    this.#jobs.delete(uid);
+    if (!this.#outcomes.has(uid)) this.#outcomes.set(uid, 'Deleted');
+  }
+}

@@ -1,0 +1,171 @@
+// One container of one pod, as a process: its runs, its restarts and the status that a kubelet would report.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Container } from '@kubernetes/client-node';
+import { OwnedProcess } from '../processes.js';
+import { ContainerLog, type LogEntry } from './container-log.js';
+
+interface Terminated {
+  exitCode: number;
+  reason: string;
+  message?: string;
+  startedAt?: string;
+  finishedAt?: string;
+}
+
+interface State {
+  waiting?: { reason: string; message?: string };
+  running?: { startedAt: string };
+  terminated?: Terminated;
+}
+
+export interface Launch {
+  argv: string[];
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
+
+export interface ContainerHost {
+  /** Rejects while the container cannot be configured; it is then asked again. */
+  prepare(): Promise<Launch>;
+  changed(): void;
+  output(entry: LogEntry): void;
+}
+
+/** A kubelet waits 10 s. Like it, we restart at once the first time, and then double up to five minutes. */
+const FIRST_BACKOFF_MS = 1000;
+const MAX_BACKOFF_MS = 300_000;
+const CONFIG_RETRY_MS = 500;
+const DRAIN_MS = 1000;
+
+export function timestamp(): string {
+  return new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export class Container {
+  state: State;
+  log: ContainerLog | undefined;
+  previousLog: ContainerLog | undefined;
+  /** Resolves when it first runs. */
+  readonly started: Promise<void>;
+  readonly #host: ContainerHost;
+  readonly #stopping = new AbortController();
+  #markStarted = (): void => {};
+  #lastState: State = {};
+  #runs = 0;
+  #process: OwnedProcess | undefined;
+  #supervised: Promise<void> | undefined;
+
+  constructor(
+    readonly spec: V1Container,
+    waitingReason: string,
+    host: ContainerHost,
+  ) {
+    this.state = { waiting: { reason: waitingReason } };
+    this.#host = host;
+    this.started = new Promise((resolve) => (this.#markStarted = resolve));
+  }
+
+  get succeeded(): boolean {
+    return this.state.terminated?.exitCode === 0;
+  }
+
+  get hasRun(): boolean {
+    return this.#runs > 0;
+  }
+
+  status(ready: boolean): object {
+    const { name, image } = this.spec;
+    const restartCount = Math.max(0, this.#runs - 1);
+    const started = this.state.running !== undefined;
+    return { name, image, imageID: '', ready, started, restartCount, state: this.state, lastState: this.#lastState };
+  }
+
+  /** Runs it, again and again if the policy says so. Resolves when it will run no more. */
+  run(restartPolicy: string): Promise<void> {
+    return (this.#supervised ??= this.#supervise(restartPolicy));
+  }
+
+  /** Ends it for good. A second call can shorten the grace period. */
+  async stop(graceMs: number): Promise<void> {
+    this.#stopping.abort();
+    await this.#process?.stop(graceMs);
+    await this.#supervised;
+  }
+
+  /** Once the pod is over, no container may be left waiting. */
+  abandon(): void {
+    if (this.state.terminated) return;
+    const message = 'The container could not be located when the pod was terminated';
+    this.state = this.hasRun
+      ? this.#lastState
+      : { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown', message } };
+  }
+
+  async #supervise(restartPolicy: string): Promise<void> {
+    const { signal } = this.#stopping;
+    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+    while (!signal.aborted) {
+      let launch: Launch;
+      try {
+        launch = await this.#host.prepare();
+      } catch (error) {
+        this.#enter({ waiting: { reason: 'CreateContainerConfigError', message: (error as Error).message } });
+        await pause(CONFIG_RETRY_MS);
+        continue;
+      }
+      if (signal.aborted) return;
+
+      const terminated = await this.#runOnce(launch);
+      const again = restartPolicy === 'Always' || (restartPolicy === 'OnFailure' && terminated.exitCode !== 0);
+      if (!again || signal.aborted) return this.#enter({ terminated });
+
+      const backoffMs = this.#runs === 1 ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** (this.#runs - 2), MAX_BACKOFF_MS);
+      const message = `back-off ${backoffMs / 1000}s restarting failed container=${this.spec.name}`;
+      this.#lastState = { terminated };
+      this.#enter({
+        waiting: backoffMs > 0 ? { reason: 'CrashLoopBackOff', message } : { reason: 'ContainerCreating' },
+      });
+      await pause(backoffMs);
+    }
+  }
+
+  async #runOnce({ argv: [command, ...args], env, cwd }: Launch): Promise<Terminated> {
+    const startedAt = timestamp();
+    const log = new ContainerLog().on('entry', (entry: LogEntry) => this.#host.output(entry));
+    [this.previousLog, this.log] = [this.log, log];
+    this.#runs++;
+    try {
+      if (command === undefined) throw new Error('no command: the sandbox ignores images, and so their entry points');
+      const { child, exited } = (this.#process = new OwnedProcess(command, args, {
+        env,
+        cwd,
+        stdio: ['ignore', 'pipe', 'pipe'],
+      }));
+      const streams = [child.stdout, child.stderr].filter((stream) => stream !== null);
+      const drained = Promise.all(streams.map((stream) => log.capture(stream)));
+      if (child.pid !== undefined) {
+        this.#enter({ running: { startedAt } });
+        this.#markStarted();
+      }
+      const exitCode = await exited;
+      // A descendant that left the process group can hold the pipes open.
+      const timer = setTimeout(() => streams.forEach((stream) => stream.destroy()), DRAIN_MS);
+      await drained;
+      clearTimeout(timer);
+      return { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', startedAt, finishedAt: timestamp() };
+    } catch (error) {
+      const { code, message: cause } = error as NodeJS.ErrnoException;
+      const message = code === 'ENOENT' ? `exec: "${command}": no such executable on this machine` : cause;
+      this.#host.output({ at: Date.now(), text: `cannot start: ${message}\n` });
+      return { exitCode: 128, reason: 'StartError', message, startedAt, finishedAt: timestamp() };
+    } finally {
+      log.end();
+    }
+  }
+
+  #enter(state: State): void {
+    if (JSON.stringify(state) === JSON.stringify(this.state)) return;
+    this.state = state;
+    this.#host.changed();
+  }
+}

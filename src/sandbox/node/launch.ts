@@ -1,0 +1,95 @@
+// Turns a container's spec into the command line, environment and directory of a process on this machine.
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import type { AdminApi } from '../admin-api.js';
+import type { Launch } from './container.js';
+import { environmentOf, expand, type ReadSource } from './environment.js';
+import type { Network } from './network.js';
+import { prepareVolume, rewritePaths } from './volumes.js';
+
+export interface LaunchContext {
+  api: AdminApi;
+  network: Network;
+  /** Holds the volumes. */
+  directory: string;
+  /** What an image would provide: PATH and the like. */
+  baseEnv: NodeJS.ProcessEnv;
+  workingDirectory: string;
+  /** How long a container waits for its Service, which may be made just after its pod. */
+  serviceWaitMs: number;
+  warn(pod: V1Pod, reason: string, message: string): void;
+}
+
+export function podDirectory(context: LaunchContext, pod: V1Pod): string {
+  return join(context.directory, 'pods', pod.metadata?.uid ?? '');
+}
+
+function sourceReader(api: AdminApi, namespace: string): ReadSource {
+  type Keys = Record<string, string> | undefined;
+  const decode = (keys: Keys, encoding: BufferEncoding): [string, Buffer][] =>
+    Object.entries(keys ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]);
+  return async (kind, name) => {
+    const found = await api.find<{ data: Keys; binaryData: Keys }>(`${kind}s`, namespace, encodeURIComponent(name));
+    if (!found) return undefined;
+    return new Map([
+      ...decode(found.data, kind === 'secret' ? 'base64' : 'utf8'),
+      ...decode(found.binaryData, 'base64'),
+    ]);
+  };
+}
+
+export async function prepareLaunch(
+  context: LaunchContext,
+  pod: V1Pod,
+  container: V1Container,
+  signal: AbortSignal,
+): Promise<Launch> {
+  const namespace = pod.metadata?.namespace ?? '';
+  const read = sourceReader(context.api, namespace);
+  const variables = await environmentOf(pod, container, read);
+
+  const places = { pod: podDirectory(context, pod), claims: join(context.directory, 'claims', namespace) };
+  const mounts = new Map<string, string>();
+  for (const { name, mountPath, subPath, subPathExpr } of container.volumeMounts ?? []) {
+    const root = await prepareVolume(
+      pod.spec?.volumes?.find((volume) => volume.name === name) ?? { name },
+      places,
+      read,
+    );
+    const path = join(root, subPath ?? expand(subPathExpr ?? '', variables));
+    if (!existsSync(path)) await mkdir(path, { recursive: true });
+    mounts.set(mountPath, path);
+  }
+
+  const tfConfig = variables.get('TF_CONFIG');
+  if (tfConfig !== undefined) variables.set('TF_CONFIG', await resolveConfig(context, pod, tfConfig, signal));
+
+  const onHost = (text: string): string => rewritePaths(text, mounts);
+  const workingDir = container.workingDir && onHost(container.workingDir);
+  return {
+    argv: [...(container.command ?? []), ...(container.args ?? [])].map((word) => onHost(expand(word, variables))),
+    env: {
+      ...context.baseEnv,
+      HOSTNAME: pod.spec?.hostname ?? pod.metadata?.name,
+      ...Object.fromEntries([...variables].map(([name, value]) => [name, onHost(value)])),
+    },
+    // A working directory that is not here would have come with the image.
+    cwd: workingDir && existsSync(workingDir) ? workingDir : context.workingDirectory,
+  };
+}
+
+async function resolveConfig(context: LaunchContext, pod: V1Pod, text: string, signal: AbortSignal): Promise<string> {
+  const deadline = Date.now() + context.serviceWaitMs;
+  for (;;) {
+    const resolved = await context.network.resolve(text, pod);
+    if (resolved.unreachable === undefined || signal.aborted) return resolved.text;
+    if (Date.now() >= deadline) {
+      context.warn(pod, 'Unreachable', resolved.unreachable);
+      return resolved.text;
+    }
+    await sleep(100);
+  }
+}

@@ -1,0 +1,219 @@
+// The scheduler and the kubelet of a cluster with one node: this machine. It runs pods as plain processes.
+import { delimiter, dirname, join } from 'node:path';
+import type { V1Pod } from '@kubernetes/client-node';
+import { connect, type KubeClient } from '../../kube/client.js';
+import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
+import { createLogger } from '../../telemetry/logger.js';
+import { type AdminApi, ignoreStatus, pathOf } from '../admin-api.js';
+import type { ControlPlane } from '../control-plane.js';
+import type { ContainerLog } from './container-log.js';
+import { timestamp } from './container.js';
+import { NODE_ADDRESS } from './environment.js';
+import { type LogServer, serveLogs } from './log-server.js';
+import { Network } from './network.js';
+import { type PodContext, PodRun } from './pod-run.js';
+
+export interface NodeOptions {
+  /** Its directory comes first on each container's PATH. */
+  python?: string;
+  /** Where containers start. Default: the current directory. */
+  workingDirectory?: string;
+  clusterDomain?: string;
+  serviceWaitMs?: number;
+  maxPods?: number;
+  onOutput?: (pod: V1Pod, container: string, text: string) => void;
+  onWarning?: (pod: V1Pod, message: string) => void;
+}
+
+export const NODE_NAME = 'sandbox';
+/** A kubelet's default. It also keeps a very wide job from swamping the machine. */
+const MAX_PODS = 110;
+const SERVICE_WAIT_MS = 15_000;
+const BIND_RETRY_MS = 1000;
+/** All that a container inherits: what it takes to find and run this machine's programs. */
+const INHERITED = /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|(DY)?LD_LIBRARY_PATH|PYTHONPATH|PYENV_\w+|VIRTUAL_ENV)$/;
+
+const uidOf = (pod: V1Pod): string => pod.metadata?.uid ?? '';
+const hasEnded = ({ status }: V1Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
+
+function baseEnvironment(python: string | undefined): NodeJS.ProcessEnv {
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  const PATH = [python && dirname(python), env.PATH].filter(Boolean).join(delimiter);
+  // Through a pipe, Python would hold back its output until it exits.
+  return { ...env, PATH, PYTHONUNBUFFERED: '1' };
+}
+
+export class LocalNode {
+  readonly #api: AdminApi;
+  readonly #options: NodeOptions;
+  readonly #context: PodContext;
+  readonly #stopping = new AbortController();
+  /** Every pod of the cluster, by UID. */
+  readonly #pods = new Map<string, V1Pod>();
+  /** Those that we bound, or are binding, and that have not ended. */
+  readonly #admitted = new Set<string>();
+  readonly #turnedAway = new Set<string>();
+  readonly #runs = new Map<string, PodRun>();
+  #client: KubeClient | undefined;
+  #logServer: LogServer | undefined;
+
+  private constructor(plane: ControlPlane, options: NodeOptions) {
+    const api = (this.#api = plane.api);
+    this.#options = options;
+    this.#context = {
+      api,
+      network: new Network(
+        { service: (namespace, name) => api.find('services', namespace, name), pods: () => this.#pods.values() },
+        options.clusterDomain,
+      ),
+      directory: join(plane.directory, 'node'),
+      baseEnv: baseEnvironment(options.python),
+      workingDirectory: options.workingDirectory ?? process.cwd(),
+      serviceWaitMs: options.serviceWaitMs ?? SERVICE_WAIT_MS,
+      output: (pod, container, text) => options.onOutput?.(pod, container, text),
+      warn: (pod, reason, message) => this.#warn(pod, reason, message),
+    };
+  }
+
+  /** It runs every pod of the cluster, so give it a cluster of its own. */
+  static async start(plane: ControlPlane, options: NodeOptions = {}): Promise<LocalNode> {
+    const node = new LocalNode(plane, options);
+    try {
+      node.#logServer = await serveLogs(plane.identity(), (...query) => node.#findLog(...query));
+      await node.#register(node.#logServer.port);
+      const client = (node.#client = await connect({ kubeconfig: plane.kubeconfig }));
+      const [logger, signal] = [createLogger({ level: 'silent' }), node.#stopping.signal];
+      await new ListWatch({ client, path: pathOf('pods'), handler: node.#handler(), logger, signal }).sync();
+      return node;
+    } catch (error) {
+      await node.stop();
+      throw error;
+    }
+  }
+
+  /** Kills every container. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await Promise.all([...this.#runs.values()].map((run) => run.discard()));
+    await Promise.all([this.#logServer?.close(), this.#client?.close()]);
+  }
+
+  async #register(port: number): Promise<void> {
+    await this.#api.delete('nodes', undefined, NODE_NAME);
+    await this.#api.create({
+      apiVersion: 'v1',
+      kind: 'Node',
+      metadata: { name: NODE_NAME, labels: { 'kubernetes.io/hostname': NODE_NAME } },
+      status: {
+        addresses: [{ type: 'InternalIP', address: NODE_ADDRESS }],
+        daemonEndpoints: { kubeletEndpoint: { Port: port } },
+        capacity: { pods: String(this.#options.maxPods ?? MAX_PODS) },
+        conditions: [{ type: 'Ready', status: 'True', reason: 'KubeletReady', lastTransitionTime: timestamp() }],
+      },
+    });
+  }
+
+  #handler(): WatchHandler<V1Pod> {
+    return {
+      beginList: () => {
+        const listed = new Map<string, V1Pod>();
+        return {
+          add: (pod) => void listed.set(uidOf(pod), pod),
+          commit: () => {
+            for (const uid of this.#pods.keys()) if (!listed.has(uid)) this.#forget(uid);
+            for (const pod of listed.values()) this.#observe(pod);
+          },
+        };
+      },
+      change: (type, pod) => (type === 'DELETED' ? this.#forget(uidOf(pod)) : this.#observe(pod)),
+    };
+  }
+
+  #observe(pod: V1Pod): void {
+    if (this.#stopping.signal.aborted) return;
+    const uid = uidOf(pod);
+    this.#pods.set(uid, pod);
+    if (!pod.spec?.nodeName) return this.#schedule(pod);
+    if (pod.spec.nodeName !== NODE_NAME) return;
+    if (hasEnded(pod)) this.#release(uid);
+    else if (!this.#runs.has(uid)) this.#runs.set(uid, new PodRun(pod, this.#context));
+    const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata ?? {};
+    if (deletionTimestamp) void this.#runs.get(uid)?.delete(deletionGracePeriodSeconds);
+  }
+
+  #forget(uid: string): void {
+    void this.#runs.get(uid)?.discard();
+    this.#runs.delete(uid);
+    this.#pods.delete(uid);
+    this.#turnedAway.delete(uid);
+    this.#release(uid);
+  }
+
+  #release(uid: string): void {
+    if (!this.#admitted.delete(uid)) return;
+    for (const pod of this.#pods.values()) if (!pod.spec?.nodeName) this.#schedule(pod);
+  }
+
+  #schedule(pod: V1Pod): void {
+    const { namespace, name, uid = '', deletionTimestamp } = pod.metadata ?? {};
+    if (this.#stopping.signal.aborted || this.#admitted.has(uid)) return;
+    if (deletionTimestamp || pod.spec?.schedulingGates?.length || hasEnded(pod)) return;
+    if (this.#admitted.size >= (this.#options.maxPods ?? MAX_PODS)) return this.#turnAway(pod);
+    this.#admitted.add(uid);
+    const binding = { metadata: { name, uid }, target: { kind: 'Node', name: NODE_NAME } };
+    this.#api
+      .request('POST', pathOf('pods', namespace, `${name}/binding`), binding)
+      .catch(ignoreStatus(404))
+      .catch(() => {
+        const retry = (): void => {
+          if (this.#pods.get(uid)?.spec?.nodeName !== NODE_NAME) this.#release(uid);
+        };
+        setTimeout(retry, BIND_RETRY_MS).unref();
+      });
+  }
+
+  #turnAway(pod: V1Pod): void {
+    const { namespace, name, uid = '', resourceVersion } = pod.metadata ?? {};
+    if (this.#turnedAway.has(uid)) return;
+    this.#turnedAway.add(uid);
+    const message = '0/1 nodes are available: 1 Too many pods.';
+    const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }];
+    // The version keeps this from landing after the pod's binding.
+    this.#api
+      .patch('pods', namespace, `${name}/status`, { metadata: { resourceVersion }, status: { conditions } })
+      .catch(() => this.#turnedAway.delete(uid));
+  }
+
+  #findLog(namespace: string, name: string, containerName: string, previous: boolean): ContainerLog | string {
+    const pod = [...this.#pods.values()].find(
+      ({ metadata }) => metadata?.namespace === namespace && metadata.name === name,
+    );
+    const container = pod && this.#runs.get(uidOf(pod))?.container(containerName);
+    const subject = `container "${containerName}" in pod "${name}"`;
+    if (previous) {
+      // Between two runs, the previous one is the one that has just ended.
+      const log = container?.state.waiting ? container.log : container?.previousLog;
+      return log ?? `previous terminated ${subject} not found`;
+    }
+    return (
+      container?.log ?? `${subject} is waiting to start: ${container?.state.waiting?.reason ?? 'ContainerCreating'}`
+    );
+  }
+
+  #warn(pod: V1Pod, reason: string, message: string): void {
+    this.#options.onWarning?.(pod, message);
+    const { namespace, name, uid } = pod.metadata ?? {};
+    const event = {
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { namespace, generateName: `${name}-` },
+      involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
+      type: 'Warning',
+      reason,
+      message,
+      source: { component: 'sandbox-node' },
+      lastTimestamp: timestamp(),
+    };
+    this.#api.create(event).catch(() => {});
+  }
+}
