@@ -39,6 +39,7 @@ interface Recorded extends EventContent {
   target: EventTarget;
   at: number;
   serial: number;
+  fence: (() => void) | undefined;
 }
 
 export class EventRecorder {
@@ -54,8 +55,8 @@ export class EventRecorder {
     this.#options = options;
   }
 
-  /** Never blocks or throws. When the backlog is full, its oldest Event is dropped. */
-  record(target: EventTarget, event: EventContent): void {
+  /** Never blocks or throws. When the backlog is full, its oldest Event is dropped. So is one whose `fence` throws. */
+  record(target: EventTarget, event: EventContent, fence?: () => void): void {
     const { apiVersion, kind, namespace, name, uid } = target;
     this.#backlog.add({
       target: { apiVersion, kind, namespace, name, uid },
@@ -64,6 +65,7 @@ export class EventRecorder {
       message: truncate(event.message),
       at: Date.now(),
       serial: this.#serial++ % 0x10000,
+      fence,
     });
     if (this.#backlog.size > MAX_BACKLOG) this.#noteDropped(this.#takeOldest(), 'the backlog is full');
     if (this.#senders.size < SENDERS) this.#startSender();
@@ -100,7 +102,16 @@ export class EventRecorder {
     const body = this.#manifest(event);
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#options.client.request({ method: 'POST', path, body, lane: 'idle', ignoreReply: true });
+        // Once here too, so that the backlog of a lost shard does not cost a connection for each Event.
+        event.fence?.();
+        return await this.#options.client.request({
+          method: 'POST',
+          path,
+          body,
+          lane: 'idle',
+          ignoreReply: true,
+          beforeSend: event.fence,
+        });
       } catch (error) {
         if (isMoot(error)) return;
         const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
@@ -141,10 +152,10 @@ export class EventRecorder {
   }
 }
 
-/** An earlier attempt was stored after all, the namespace is going or gone, or we are stopping. */
+/** An earlier attempt was stored after all, the namespace is going or gone, we are stopping, or the fence threw. */
 function isMoot(error: unknown): boolean {
   if (error instanceof ConnectionError) return error.code === 'ECLOSED';
-  if (!(error instanceof ApiError)) return false;
+  if (!(error instanceof ApiError)) return true;
   return (
     error.status === 409 || error.status === 404 || error.causes.some(({ reason }) => reason === 'NamespaceTerminating')
   );

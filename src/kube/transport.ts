@@ -1,23 +1,22 @@
 // One HTTP exchange at a time on each of a pool of kept-alive HTTP/1.1 connections. The pool has no limit and nothing is
 // multiplexed, so a watch or a Lease renewal never waits behind a bulk write.
-import { createRequire } from 'node:module';
+// It is node:http because undici's WebAssembly parser adds 35 MB to the peak, and saves no CPU over a burst.
+import { Agent, request, type ClientRequest, type IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
 import type { SecureContext } from 'node:tls';
-import type { Dispatcher, Pool } from 'undici';
 import { onAbort } from './abort.js';
 import { dial } from './dial.js';
 import { ConnectionError } from './errors.js';
 import type { ClusterAccess } from './kubeconfig.js';
 
-// The package's index also loads fetch, WebSocket, caches and mocks, at twice the memory.
-const ConnectionPool = createRequire(import.meta.url)('undici/lib/dispatcher/pool.js') as typeof Pool;
-
 /** Under the minute after which cloud load balancers drop an idle connection without a word. */
 const KEEP_IDLE_MS = 50_000;
 
 export interface Exchange {
-  method: Dispatcher.HttpMethod;
+  method: string;
   path: string;
-  headers: string[];
+  /** Names and values, alternating. */
+  headers: readonly string[];
   body: string | undefined;
   secureContext: SecureContext;
   /** For the whole reply or, with `stream`, for its headers. */
@@ -35,6 +34,26 @@ export interface Reply {
   retryAfterSeconds: number | undefined;
 }
 
+/** Hands a request its socket only once that is connected, so that the fence can run with nothing left to wait for. */
+class Pool extends Agent {
+  readonly #dial: () => Promise<Duplex>;
+
+  constructor(connect: () => Promise<Duplex>) {
+    super({ keepAlive: true, timeout: KEEP_IDLE_MS });
+    this.#dial = connect;
+  }
+
+  override createConnection(_: unknown, done: (error: Error | null, socket?: Duplex) => void): undefined {
+    this.#dial().then((socket) => done(null, socket), done);
+  }
+
+  /** Closes idle connections now, and the others when their exchanges end. */
+  retire(): void {
+    this.maxFreeSockets = 0;
+    for (const socket of Object.values(this.freeSockets).flat()) socket?.destroy();
+  }
+}
+
 export class Transport {
   readonly #access: ClusterAccess;
   readonly #closed: AbortSignal;
@@ -46,7 +65,7 @@ export class Transport {
   constructor(access: ClusterAccess, closed: AbortSignal) {
     this.#access = access;
     this.#closed = closed;
-    onAbort(closed, () => void this.#pool?.destroy());
+    onAbort(closed, () => this.#retirePool());
   }
 
   send(exchange: Exchange): Promise<Reply> {
@@ -55,12 +74,8 @@ export class Transport {
       signal?.throwIfAborted();
       this.#closed.throwIfAborted();
       const startedAt = performance.now();
-      const chunks: Buffer[] = [];
-      let status = 0;
-      let retryAfterSeconds: number | undefined;
-      let streaming = false;
       let settled = false;
-      let abortRequest: ((error: Error) => void) | undefined;
+      let outgoing: ClientRequest | undefined;
 
       const settle = (): void => {
         settled = true;
@@ -73,7 +88,10 @@ export class Transport {
         if (settled) return;
         settle();
         reject(error);
-        abortRequest?.(new Error('abandoned'));
+        outgoing?.destroy();
+      };
+      const disconnected = ({ message, code = 'ECONNRESET' }: NodeJS.ErrnoException): void => {
+        if (!settled) fail(this.#connectionError(message === 'aborted' ? 'the reply was cut' : message || code, code));
       };
       const timeOut = (): void => {
         fail(this.#connectionError(`no reply within ${Math.round(performance.now() - startedAt)} ms`, 'ETIMEDOUT'));
@@ -84,74 +102,61 @@ export class Transport {
       const leaveSignal = onAbort(signal, () => fail(signal?.reason));
       const leaveClosed = onAbort(this.#closed, () => fail(this.#closed.reason));
 
-      const { method, path, headers, body } = exchange;
-      this.#poolFor(exchange.secureContext).dispatch(
-        { method, path, headers, body, idempotent: false },
-        {
-          onConnect: (abort) => {
-            abortRequest = abort;
-            if (settled) return abort(new Error('abandoned'));
-            try {
-              exchange.beforeSend?.();
-            } catch (error) {
-              fail(error);
-            }
-          },
-          onHeaders: (statusCode, rawHeaders) => {
-            status = statusCode;
-            this.#heardAt = liveness.heardAt = performance.now();
-            if (status >= 400) retryAfterSeconds = retryAfterOf(rawHeaders);
-            if (stream && status === 200) {
-              streaming = true;
-              clearTimeout(timer);
-              timer = setTimeout(timeOut, stream.lifetimeMs);
-              this.#streams.add(liveness);
-              stream.onOpen();
-            }
-            return true;
-          },
-          onData: (chunk) => {
-            if (!streaming) return chunks.push(chunk) > 0;
-            liveness.heardAt = performance.now();
-            try {
-              if (!settled) stream?.onChunk(chunk);
-            } catch (error) {
-              fail(error);
-            }
-            return true;
-          },
-          onComplete: () => {
-            settle();
-            resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
-          },
-          onError: (error: NodeJS.ErrnoException) => {
-            if (!settled) fail(this.#connectionError(error.message || String(error.code), error.code ?? 'ECONNRESET'));
-          },
-        },
-      );
+      const receive = (incoming: IncomingMessage): void => {
+        const { statusCode: status = 0 } = incoming;
+        const chunks: Buffer[] = [];
+        this.#heardAt = liveness.heardAt = performance.now();
+        incoming.on('error', disconnected).on('end', () => {
+          settle();
+          const retryAfterSeconds = status >= 400 ? secondsOf(incoming.headers['retry-after']) : undefined;
+          resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
+        });
+        if (!stream || status !== 200) {
+          incoming.on('data', (chunk: Buffer) => chunks.push(chunk));
+          return;
+        }
+        clearTimeout(timer);
+        timer = setTimeout(timeOut, stream.lifetimeMs);
+        this.#streams.add(liveness);
+        stream.onOpen();
+        incoming.on('data', (chunk: Buffer) => {
+          liveness.heardAt = performance.now();
+          attempt(() => stream.onChunk(chunk));
+        });
+      };
+      const attempt = (step: () => void): void => {
+        try {
+          if (!settled) step();
+        } catch (error) {
+          fail(error);
+        }
+      };
+
+      attempt(() => {
+        const { method, path } = exchange;
+        const body = exchange.body === undefined ? undefined : Buffer.from(exchange.body);
+        const headers = ['host', this.#access.server.host, ...exchange.headers];
+        if (body || method !== 'GET') headers.push('content-length', String(body?.length ?? 0));
+        outgoing = request({ agent: this.#poolFor(exchange.secureContext), method, path, headers }, receive);
+        outgoing.on('error', disconnected).on('socket', () =>
+          attempt(() => {
+            exchange.beforeSend?.();
+            outgoing?.end(body);
+          }),
+        );
+      });
     });
   }
 
   #poolFor(secureContext: SecureContext): Pool {
     if (secureContext !== this.#secureContext) this.#retirePool();
     this.#secureContext = secureContext;
-    this.#pool ??= new ConnectionPool(this.#access.server.origin, {
-      connect: (_, done) => {
-        dial(this.#access, secureContext, this.#closed).then(
-          (socket) => done(null, socket),
-          (error: Error) => done(error, null),
-        );
-      },
-      keepAliveTimeout: KEEP_IDLE_MS,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
+    this.#pool ??= new Pool(() => dial(this.#access, secureContext, this.#closed));
     return this.#pool;
   }
 
-  /** Exchanges under way finish on the old pool. */
   #retirePool(): void {
-    this.#pool?.close(() => {});
+    this.#pool?.retire();
     this.#pool = undefined;
   }
 
@@ -172,9 +177,7 @@ export class Transport {
   }
 }
 
-function retryAfterOf(rawHeaders: Buffer[]): number | undefined {
-  const at = rawHeaders.findIndex((name, index) => index % 2 === 0 && name.toString().toLowerCase() === 'retry-after');
-  const value = at < 0 ? '' : String(rawHeaders[at + 1]);
-  const seconds = /^\d+$/.test(value) ? Number(value) : (Date.parse(value) - Date.now()) / 1000;
+function secondsOf(retryAfter: string = ''): number | undefined {
+  const seconds = /^\d+$/.test(retryAfter) ? Number(retryAfter) : (Date.parse(retryAfter) - Date.now()) / 1000;
   return Number.isNaN(seconds) ? undefined : Math.max(0, seconds);
 }

@@ -72,3 +72,21 @@ test('an Event is retried under the same name after a 500, and dropped with one 
   expect(logs).toHaveLength(1);
   expect(await metrics.scrape()).toContain('tfjob_operator_events_dropped_total 2');
 });
+
+test('an Event whose fence has closed by its turn is not sent', async () => {
+  const sent: string[] = [];
+  const { client } = await scriptedServer(async (request, response) => {
+    sent.push(JSON.parse(await text(request)).message);
+    response.end();
+  });
+  const { logger, logs } = capturedLogs();
+  const events = new EventRecorder({ client, source, logger });
+  let held = true;
+  events.record(job('ns', 'a'), normal('lost'), () => {
+    if (!held) throw new Error('the Lease is lost');
+  });
+  events.record(job('ns', 'b'), normal('kept'));
+  held = false;
+  await events.flush(60_000);
+  expect([sent, logs]).toEqual([['kept'], []]);
+});
