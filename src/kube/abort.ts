@@ -1,4 +1,6 @@
-const subscribers = new WeakMap<AbortSignal, Set<() => void>>();
+import { Line } from '../line.js';
+
+const subscribers = new WeakMap<AbortSignal, Line<() => void>>();
 const nothing = (): void => {};
 
 /**
@@ -8,14 +10,16 @@ const nothing = (): void => {};
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
   if (!signal) return nothing;
   const callbacks = subscribers.get(signal) ?? subscribe(signal);
-  callbacks.add(callback);
-  return () => void callbacks.delete(callback);
+  const place = callbacks.push(callback);
+  return () => callbacks.remove(place);
 }
 
-function subscribe(signal: AbortSignal): Set<() => void> {
-  const callbacks = new Set<() => void>();
+function subscribe(signal: AbortSignal): Line<() => void> {
+  const callbacks = new Line<() => void>();
   subscribers.set(signal, callbacks);
-  signal.addEventListener('abort', () => callbacks.forEach((callback) => callback()), { once: true });
+  signal.addEventListener('abort', () => {
+    while (callbacks.size > 0) callbacks.shift()?.();
+  });
   return callbacks;
 }
 

@@ -1,5 +1,6 @@
 // Records Kubernetes Events in the background, in the order given, on the lane that yields to all other writes.
 import { randomBytes } from 'node:crypto';
+import { Line } from '../line.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { pause } from './abort.js';
@@ -44,7 +45,7 @@ interface Recorded extends EventContent {
 
 export class EventRecorder {
   readonly #options: EventRecorderOptions;
-  readonly #backlog = new Set<Recorded>();
+  readonly #backlog = new Line<Recorded>();
   readonly #senders = new Set<Promise<void>>();
   /** Keeps the names of two instances' Events apart. */
   readonly #salt = randomBytes(2).toString('hex');
@@ -58,7 +59,7 @@ export class EventRecorder {
   /** Never blocks or throws. When the backlog is full, its oldest Event is dropped. So is one whose `fence` throws. */
   record(target: EventTarget, event: EventContent, fence?: () => void): void {
     const { apiVersion, kind, namespace, name, uid } = target;
-    this.#backlog.add({
+    this.#backlog.push({
       target: { apiVersion, kind, namespace, name, uid },
       type: event.type,
       reason: event.reason,
@@ -67,7 +68,7 @@ export class EventRecorder {
       serial: this.#serial++ % 0x10000,
       fence,
     });
-    if (this.#backlog.size > MAX_BACKLOG) this.#noteDropped(this.#takeOldest(), 'the backlog is full');
+    if (this.#backlog.size > MAX_BACKLOG) this.#noteDropped(this.#backlog.shift(), 'the backlog is full');
     if (this.#senders.size < SENDERS) this.#startSender();
   }
 
@@ -88,13 +89,7 @@ export class EventRecorder {
   }
 
   async #drain(): Promise<void> {
-    for (let event = this.#takeOldest(); event; event = this.#takeOldest()) await this.#send(event);
-  }
-
-  #takeOldest(): Recorded | undefined {
-    const [oldest] = this.#backlog;
-    if (oldest) this.#backlog.delete(oldest);
-    return oldest;
+    for (let event = this.#backlog.shift(); event; event = this.#backlog.shift()) await this.#send(event);
   }
 
   async #send(event: Recorded): Promise<void> {

@@ -82,7 +82,7 @@ export class Transport {
         clearTimeout(timer);
         leaveSignal();
         leaveClosed();
-        this.#streams.delete(liveness);
+        if (stream) this.#streams.delete(liveness);
       };
       const fail = (error: unknown): void => {
         if (settled) return;

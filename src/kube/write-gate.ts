@@ -32,16 +32,15 @@ export class WriteGate {
   enter(lane: GatedLane, fairnessKey: string, signal: AbortSignal | undefined): Promise<void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const admit = (): void => {
+      if (lane === 'idle' && this.#waiting.idle.empty) this.#idleDueAt = performance.now() + TRICKLE_MS;
+      const withdraw = this.#waiting[lane].push(fairnessKey, () => {
         unsubscribe();
         resolve();
-      };
+      });
       const unsubscribe = onAbort(signal, () => {
-        this.#waiting[lane].remove(fairnessKey, admit);
+        withdraw();
         reject(signal?.reason);
       });
-      if (lane === 'idle' && this.#waiting.idle.empty) this.#idleDueAt = performance.now() + TRICKLE_MS;
-      this.#waiting[lane].push(fairnessKey, admit);
       this.#admit();
     });
   }
