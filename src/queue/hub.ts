@@ -18,6 +18,11 @@ const PATIENCE_BEATS = 8;
 const CONNECT_BEATS = 24;
 const HEARTBEAT_BEATS = 4;
 const RETRY_BEATS = 3;
+/**
+ * The first key after a lull goes to Redis at once; later ones gather for this long. The pods of a job change together,
+ * so under load this makes one pass of many.
+ */
+const GATHER_MS = 25;
 const MARKER_TTL_MS = 60_000;
 const WARN_EVERY_MS = 60_000;
 
@@ -56,6 +61,8 @@ export class QueueHub {
   #beatsWithoutLink = 0;
   #fault: string | undefined;
   #warnedAt = -Infinity;
+  #sentAt = -Infinity;
+  #sendScheduled = false;
   #closed = false;
 
   constructor(options: QueueHubOptions) {
@@ -67,6 +74,7 @@ export class QueueHub {
       patience: PATIENCE_BEATS,
       slots: new Slots(options.concurrency),
       isDegraded: () => this.degraded,
+      sendSoon: () => this.#sendSoon(),
       onFault: (error) => this.#degrade(error),
       onClosed: (shard) => {
         this.#shards.delete(shard);
@@ -141,6 +149,19 @@ export class QueueHub {
     this.#dropLink();
     for (const queue of this.#readers.values()) queue.close().catch(() => {});
     this.#client?.disconnect();
+  }
+
+  #sendSoon(): void {
+    if (this.#sendScheduled) return;
+    this.#sendScheduled = true;
+    const send = (): void => {
+      this.#sendScheduled = false;
+      this.#sentAt = performance.now();
+      for (const shard of this.#shards) shard.send();
+    };
+    const waitMs = Math.ceil(this.#sentAt + GATHER_MS - performance.now());
+    if (waitMs > 0) setTimeout(send, waitMs);
+    else setImmediate(send);
   }
 
   #connect(): void {

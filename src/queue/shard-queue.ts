@@ -32,6 +32,8 @@ export interface ShardContext {
   logger: Logger;
   metrics: Metrics;
   isDegraded(): boolean;
+  /** Asks for a call of `send`. */
+  sendSoon(): void;
   onFault(error: unknown): void;
   onClosed(queue: DirtyKeys): void;
 }
@@ -80,7 +82,8 @@ export class DirtyKeys implements ShardQueue {
     this.#dirty.set(key, wakeUp);
     if (this.#context.isDegraded()) return this.#release(wakeUp);
     if (!this.#running.has(key)) this.#owed.add(wakeUp);
-    if (this.#unsent.push(wakeUp) === 1) setImmediate(() => this.#send());
+    this.#unsent.push(wakeUp);
+    this.#context.sendSoon();
   }
 
   close(): Promise<void> {
@@ -102,8 +105,14 @@ export class DirtyKeys implements ShardQueue {
       onResync: () => this.#resync(),
       onFault: (error) => this.#context.onFault(error),
     });
-    this.#send();
+    this.send();
     return this.#channel.proven;
+  }
+
+  send(): void {
+    if (!this.#channel || this.#unsent.length === 0) return;
+    this.#channel.send(this.#unsent);
+    this.#unsent = [];
   }
 
   /** Gives up on Redis: every key that waits for it is released. */
@@ -147,12 +156,6 @@ export class DirtyKeys implements ShardQueue {
     } catch (err) {
       this.#context.logger.error({ err, shard: this.#shard }, 'resync failed');
     }
-  }
-
-  #send(): void {
-    if (!this.#channel || this.#unsent.length === 0) return;
-    this.#channel.send(this.#unsent);
-    this.#unsent = [];
   }
 
   async #deliver(key: string): Promise<void> {
