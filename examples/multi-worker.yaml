@@ -19,7 +19,7 @@ data:
     with strategy.scope():
         shared = dict(aggregation=tf.VariableAggregation.MEAN)
         hidden = tf.Variable(tf.random.normal([2, 32]), **shared)
-        bias = tf.Variable(tf.zeros([32]), **shared)
+        bias = tf.Variable(tf.random.normal([32]), **shared)
         output = tf.Variable(tf.zeros([32, 1]), **shared)
     weights = [hidden, bias, output]
 
@@ -28,7 +28,7 @@ data:
         points = tf.random.uniform([BATCH, 2], -2, 2)
         inside = tf.cast(tf.norm(points, axis=1, keepdims=True) < 1.6, tf.float32)
         with tf.GradientTape() as tape:
-            logits = tf.nn.relu(points @ hidden + bias) @ output
+            logits = tf.cos(points @ hidden + bias) @ output
             loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(inside, logits))
         for weight, gradient in zip(weights, tape.gradient(loss, weights)):
             weight.assign_sub(0.3 * gradient)

@@ -23,7 +23,7 @@ data:
 
     with strategy.scope():
         hidden = tf.Variable(tf.random.normal([2, 32]))
-        bias = tf.Variable(tf.zeros([32]))
+        bias = tf.Variable(tf.random.normal([32]))
         output = tf.Variable(tf.zeros([32, 1]))
     weights = [hidden, bias, output]
     print(f"the weights are on {hidden.device}", flush=True)
@@ -33,7 +33,7 @@ data:
         points = tf.random.uniform([BATCH, 2], -2, 2)
         inside = tf.cast(tf.norm(points, axis=1, keepdims=True) < 1.6, tf.float32)
         with tf.GradientTape() as tape:
-            logits = tf.nn.relu(points @ hidden + bias) @ output
+            logits = tf.cos(points @ hidden + bias) @ output
             loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(inside, logits))
         for weight, gradient in zip(weights, tape.gradient(loss, weights)):
             weight.assign_sub(0.2 * gradient)

@@ -27,7 +27,7 @@ const complete = Object.entries(locked).every(
 );
 if (!complete) {
   console.error('Installing npm dependencies');
-  const args = ['ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error'];
+  const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
   const { status, error } = spawnSync('npm', args, { cwd: root, stdio: 'inherit' });
   if (error) console.error(`Cannot run npm: ${error.message}`);
   process.exit(status ?? 1);

@@ -8,12 +8,21 @@ interface SandboxFlags {
   example: boolean;
 }
 
+const HELP = `
+Pods run as plain processes on this machine: images are ignored and nothing is isolated.
+
+Examples:
+  tfjob-operator sandbox                           train the example, and stay up until Ctrl-C
+  tfjob-operator sandbox --once --file job.yaml    run your own job, and exit with its verdict
+  tfjob-operator sandbox --no-example              an empty cluster to point kubectl at`;
+
 export function sandboxCommand(): Command {
   return new Command('sandbox')
     .description('run the operator on a local cluster, with no Docker, and train an example on it')
     .option('-f, --file <manifest>', 'submit this manifest in place of the example (- reads standard input)')
     .option('--once', 'exit with the verdict: 0 if every job succeeded, else 1')
     .option('--no-example', 'submit no example, and do not install TensorFlow')
+    .addHelpText('after', HELP)
     .action(sandbox);
 }
 

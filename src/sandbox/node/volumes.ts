@@ -65,6 +65,6 @@ export function rewritePaths(text: string, mounts: ReadonlyMap<string, string>):
   const longestFirst = [...hostPaths.keys()]
     .sort((a, b) => b.length - a.length)
     .map((path) => path.replaceAll(/[$()*+.?[\\\]^{|}]/g, '\\$&'));
-  const mountPath = new RegExp(`(?<![\\w./~})-])(?:${longestFirst.join('|')})(?![\\w.-])`, 'g');
+  const mountPath = new RegExp(`(?:(?<![\\w./~})-])|(?<=file://))(?:${longestFirst.join('|')})(?![\\w.-])`, 'g');
   return text.replaceAll(mountPath, (path) => hostPaths.get(path) ?? path);
 }

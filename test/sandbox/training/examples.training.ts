@@ -1,0 +1,70 @@
+// Real TensorFlow through the real operator, for what takes too long for `npm test`.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { PACKAGE_ROOT } from '../../support/harness.js';
+import { lossesOf, startSandbox } from '../sandbox-process.js';
+
+const example = (name: string) => readFileSync(join(PACKAGE_ROOT, 'examples', `${name}.yaml`), 'utf8');
+
+function edit(text: string, from: string, to: string): string {
+  expect(text).toContain(from);
+  return text.replace(from, to);
+}
+
+async function train(manifest: string) {
+  const sandbox = startSandbox(['--once', '--file', 'job.yaml'], { 'job.yaml': manifest });
+  const code = await sandbox.exited;
+  await sandbox.leftNothing();
+  return { code, output: sandbox.output() };
+}
+
+function expectLearning(losses: number[]): void {
+  expect(losses.at(-1)).toBeLessThan(losses[0]! * 0.6);
+}
+
+test('a chief trains through workers and a parameter server', async () => {
+  const { code, output } = await train(example('parameter-server'));
+  expect(code).toBe(0);
+  expect(output).toContain('the weights are on /job:ps/');
+  expectLearning(lossesOf(output, 'parameter-server-chief-0'));
+});
+
+test('with restart: job, training resumes from its checkpoint after a worker is killed', async () => {
+  const { code, output } = await train(example('checkpoint-restart'));
+  expect(code).toBe(0);
+  for (const index of [0, 1]) {
+    expect(output).toMatch(
+      new RegExp(`killed at step 110[^]*: Restarting[^]*worker-${index} \\| resumed from the checkpoint of step 100`),
+    );
+  }
+  expect(output.match(/resumed from/g)).toHaveLength(2);
+  const losses = lossesOf(output, 'checkpoint-restart-worker-0');
+  // Steps 1, 25, 50, 75 and 100, then 101: the weights came back, and not only the step number.
+  expectLearning(losses.slice(0, 6));
+  expect(output).toContain('worker-0 | step 200');
+});
+
+test('without the annotation, the same job fails', async () => {
+  const { code, output } = await train(
+    edit(example('checkpoint-restart'), '  annotations:\n    tfjob-operator/restart: job\n', ''),
+  );
+  expect(code).toBe(1);
+  expect(output).toMatch(/killed at step 110[^]*checkpoint-restart: Failed/);
+  expect(output).not.toContain('step 200');
+});
+
+test('workers train through one Service for the job', async () => {
+  const annotated = edit(
+    example('multi-worker'),
+    'kind: TFJob\nmetadata:\n',
+    'kind: TFJob\nmetadata:\n  annotations: { tfjob-operator/service: per-job }\n',
+  );
+  // With room for one Service beside the API server's own, a Service per replica could not work.
+  const quota = 'apiVersion: v1\nkind: ResourceQuota\nmetadata: { name: few }\nspec: { hard: { services: 2 } }\n';
+  const { code, output } = await train(`${quota}---\n${annotated}`);
+  expect(code).toBe(0);
+  expect(output).toContain('worker 1 of 2 has joined');
+  expect(output).not.toContain('Warning: pod');
+  expectLearning(lossesOf(output, 'multi-worker-worker-0'));
+});
