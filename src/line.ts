@@ -32,6 +32,12 @@ export class Line<Item> {
     return item;
   }
 
+  toArray(): Item[] {
+    const items: Item[] = [];
+    for (let place = this.#first; place; place = place.next) items.push(place.item as Item);
+    return items;
+  }
+
   /** Does nothing if the item has already left. */
   remove(place: Place<Item>): void {
     if (!place.previous && place !== this.#first) return;

@@ -133,7 +133,7 @@ async function readKubeconfig(path: string): Promise<KubeconfigFile> {
   }
   // Loaded late: a pod has no use for the parser's memory.
   const { parseAllDocuments } = await import('yaml');
-  const [document] = parseAllDocuments(decodeText(bytes), {
+  const [document] = parseAllDocuments(decodeText(bytes).replace(/\r\n?/g, '\n'), {
     // Every scalar but these stays text, so that a namespace "2024" or a token "0123" is read as written.
     schema: 'failsafe',
     customTags: ['null', 'bool'],

@@ -4,6 +4,7 @@
 import { Agent, request, type ClientRequest, type IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { SecureContext } from 'node:tls';
+import { Line } from '../line.js';
 import { onAbort } from './abort.js';
 import { dial } from './dial.js';
 import { ConnectionError } from './errors.js';
@@ -34,6 +35,13 @@ export interface Reply {
   retryAfterSeconds: number | undefined;
 }
 
+interface UnderWay {
+  /** When it began, or last received anything. */
+  heardAt: number;
+  streaming: boolean;
+  fail(error: unknown): void;
+}
+
 /** Hands a request its socket only once that is connected, so that the fence can run with nothing left to wait for. */
 class Pool extends Agent {
   readonly #dial: () => Promise<Duplex>;
@@ -57,15 +65,20 @@ class Pool extends Agent {
 export class Transport {
   readonly #access: ClusterAccess;
   readonly #closed: AbortSignal;
-  readonly #streams = new Set<{ heardAt: number; cut(error: Error): void }>();
+  readonly #underWay = new Line<UnderWay>();
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
-  #heardAt = 0;
+  #answeredAt = 0;
+  /** An exchange timed out, and the server has answered no other since that one began. */
+  #silent = false;
 
   constructor(access: ClusterAccess, closed: AbortSignal) {
     this.#access = access;
     this.#closed = closed;
-    onAbort(closed, () => this.#retirePool());
+    onAbort(closed, () => {
+      this.#retirePool();
+      for (const exchange of this.#underWay.toArray()) exchange.fail(closed.reason);
+    });
   }
 
   send(exchange: Exchange): Promise<Reply> {
@@ -81,8 +94,7 @@ export class Transport {
         settled = true;
         clearTimeout(timer);
         leaveSignal();
-        leaveClosed();
-        if (stream) this.#streams.delete(liveness);
+        this.#underWay.remove(place);
       };
       const fail = (error: unknown): void => {
         if (settled) return;
@@ -95,17 +107,18 @@ export class Transport {
       };
       const timeOut = (): void => {
         fail(this.#connectionError(`no reply within ${Math.round(performance.now() - startedAt)} ms`, 'ETIMEDOUT'));
-        this.#distrustConnections(startedAt);
+        this.#noteTimeout(startedAt);
       };
-      const liveness = { heardAt: startedAt, cut: fail };
+      const liveness: UnderWay = { heardAt: startedAt, streaming: false, fail };
+      const place = this.#underWay.push(liveness);
       let timer = setTimeout(timeOut, exchange.timeoutMs);
       const leaveSignal = onAbort(signal, () => fail(signal?.reason));
-      const leaveClosed = onAbort(this.#closed, () => fail(this.#closed.reason));
 
       const receive = (incoming: IncomingMessage): void => {
         const { statusCode: status = 0 } = incoming;
         const chunks: Buffer[] = [];
-        this.#heardAt = liveness.heardAt = performance.now();
+        liveness.heardAt = performance.now();
+        this.#noteAnswer(startedAt);
         incoming.on('error', disconnected).on('end', () => {
           settle();
           const retryAfterSeconds = status >= 400 ? secondsOf(incoming.headers['retry-after']) : undefined;
@@ -117,7 +130,7 @@ export class Transport {
         }
         clearTimeout(timer);
         timer = setTimeout(timeOut, stream.lifetimeMs);
-        this.#streams.add(liveness);
+        liveness.streaming = true;
         stream.onOpen();
         incoming.on('data', (chunk: Buffer) => {
           liveness.heardAt = performance.now();
@@ -164,11 +177,24 @@ export class Transport {
    * What killed one connection silently has likely killed the idle ones, and each would cost a timeout to find out.
    * If the server answered nothing at all meanwhile, the same goes for the watches.
    */
-  #distrustConnections(silentSince: number): void {
+  #noteTimeout(startedAt: number): void {
     this.#retirePool();
-    if (this.#heardAt > silentSince) return;
-    for (const stream of this.#streams) {
-      if (stream.heardAt < silentSince) stream.cut(this.#connectionError('it has fallen silent', 'ETIMEDOUT'));
+    if (this.#answeredAt > startedAt) return;
+    this.#silent = true;
+    this.#cut(({ streaming, heardAt }) => streaming && heardAt < startedAt);
+  }
+
+  /** The server is back, so what was sent into the silence need not sit out its timeout. */
+  #noteAnswer(startedAt: number): void {
+    this.#answeredAt = performance.now();
+    if (!this.#silent) return;
+    this.#silent = false;
+    this.#cut(({ streaming, heardAt }) => !streaming && heardAt < startedAt);
+  }
+
+  #cut(isDead: (exchange: UnderWay) => boolean): void {
+    for (const exchange of this.#underWay.toArray().filter(isDead)) {
+      exchange.fail(this.#connectionError('the connection has fallen silent', 'ETIMEDOUT'));
     }
   }
 

@@ -121,3 +121,11 @@ test('a stream gives whole lines, however its bytes are split, and drops a last 
   await client.streamLines({ path: '/watch', lifetimeMs: 60_000 }, (line) => lines.push(line));
   expect(lines).toEqual(['añb', '日本']);
 });
+
+test('when a silent server answers again, what was sent into the silence fails without waiting for its timeout', async () => {
+  const { client } = await scriptedServer((request, response) => request.url === '/back' && response.end());
+  await expect(client.request({ ...post, timeoutMs: 50 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  const lost = client.request({ ...post, timeoutMs: 3_600_000 }).catch((error) => error);
+  await client.request({ method: 'GET', path: '/back' });
+  expect(await lost).toMatchObject({ code: 'ETIMEDOUT', message: expect.stringContaining('fallen silent') });
+});

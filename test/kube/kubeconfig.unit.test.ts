@@ -28,6 +28,7 @@ users:
 test.for<[string, string | Buffer]>([
   ['as kubectl writes it', YAML],
   ['with a byte order mark and CRLF', `\uFEFF${YAML.replaceAll('\n', '\r\n')}`],
+  ['with CR alone', YAML.replaceAll('\n', '\r')],
   ['in UTF-16, as PowerShell redirects it', Buffer.from(`\uFEFF${YAML}`, 'utf16le')],
   ['between document markers', `---\n${YAML}---\n`],
 ])('reads a kubeconfig %s', async ([, content]) => {
