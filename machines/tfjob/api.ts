@@ -1,0 +1,197 @@
+// The JSON that the API server sends, as far as the rules read it. Upstream's CRD validates almost nothing, so nearly
+// every field is optional here. Pods are plain JSON, not client-node's models, which turn times into Dates.
+
+export type StringMap = Record<string, string>;
+export type Quantities = Record<string, string | number>;
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface ObjectMeta {
+  name: string;
+  namespace: string;
+  uid: string;
+  resourceVersion: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  deletionGracePeriodSeconds?: number;
+  labels?: StringMap;
+  annotations?: StringMap;
+  ownerReferences?: OwnerReference[];
+  managedFields?: { manager?: string; subresource?: string; time?: string }[];
+}
+
+export interface KubeObject {
+  metadata: ObjectMeta;
+}
+
+export interface ContainerPort {
+  name?: string;
+  containerPort: number;
+  protocol?: string;
+}
+
+export interface Container {
+  name?: string;
+  image?: string;
+  env?: { name: string; value?: string }[];
+  ports?: ContainerPort[];
+  resources?: { requests?: Quantities; limits?: Quantities };
+  restartPolicy?: string;
+}
+
+export interface PodSpec {
+  containers?: Container[];
+  initContainers?: Container[];
+  restartPolicy?: string;
+  schedulerName?: string;
+  priorityClassName?: string;
+  nodeName?: string;
+  hostname?: string;
+  subdomain?: string;
+}
+
+export interface PodTemplate {
+  metadata?: { labels?: StringMap; annotations?: StringMap; finalizers?: string[] };
+  spec?: PodSpec;
+}
+
+export interface ContainerState {
+  waiting?: { reason?: string; message?: string };
+  running?: { startedAt?: string };
+  terminated?: { exitCode?: number; reason?: string; finishedAt?: string };
+}
+
+export interface ContainerStatus {
+  name: string;
+  restartCount?: number;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastUpdateTime?: string;
+  lastTransitionTime?: string;
+}
+
+export interface PodObject extends KubeObject {
+  spec?: PodSpec;
+  status?: {
+    phase?: string;
+    reason?: string;
+    message?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+export interface PodGroupSpec {
+  minMember?: number;
+  minResources?: Quantities;
+  queue?: string;
+  priorityClassName?: string;
+  scheduleTimeoutSeconds?: number;
+}
+
+export interface PodGroupObject extends KubeObject {
+  spec?: PodGroupSpec;
+  status?: { phase?: string };
+}
+
+export interface SchedulingPolicy {
+  minAvailable?: number;
+  queue?: string;
+  minResources?: Quantities;
+  priorityClass?: string;
+  scheduleTimeoutSeconds?: number;
+}
+
+/** The policies that belong under `runPolicy`, and that older manifests put directly under `spec`. */
+export interface Policies {
+  cleanPodPolicy?: string;
+  backoffLimit?: number;
+  activeDeadlineSeconds?: number;
+  ttlSecondsAfterFinished?: number;
+  schedulingPolicy?: SchedulingPolicy;
+}
+
+export interface ReplicaSpec {
+  replicas?: number;
+  restartPolicy?: string;
+  template?: PodTemplate;
+}
+
+export interface TFJobSpec extends Policies {
+  tfReplicaSpecs?: Record<string, ReplicaSpec | null>;
+  successPolicy?: string;
+  enableDynamicWorker?: boolean;
+  runPolicy?: Policies & { suspend?: boolean; managedBy?: string };
+}
+
+export interface ReplicaCounts {
+  active?: number;
+  succeeded?: number;
+  failed?: number;
+}
+
+/** The status fields that upstream's CRD has too. */
+export interface CommonStatus {
+  conditions?: Condition[];
+  replicaStatuses?: Record<string, ReplicaCounts>;
+  startTime?: string;
+  completionTime?: string;
+  lastReconcileTime?: string;
+}
+
+/** Replicas of one type that share a record. `indexes` reads like `0-3,7`. */
+export interface StoredReplicas {
+  type: string;
+  indexes: string;
+  outcome?: string;
+  attempt?: number;
+  retries?: number;
+  replacing?: string;
+  notBefore?: string;
+}
+
+/** A released format: fields may be added, but never renamed or given a new meaning. `Ledger` explains them. */
+export interface StoredLedger {
+  run?: number;
+  retries?: number;
+  rounds?: number;
+  roundNotBefore?: string;
+  assembled?: number;
+  perJobService?: boolean;
+  startingSince?: string;
+  allStarted?: boolean;
+  leadSucceededAt?: string;
+  lastRestart?: string;
+  replicas?: StoredReplicas[];
+}
+
+/** The status fields that only our CRD keeps. */
+export interface OwnStatus {
+  observedGeneration?: number;
+  reason?: string;
+  message?: string;
+  ledger?: StoredLedger;
+}
+
+export type JobStatus = CommonStatus & OwnStatus;
+
+export interface TFJob extends KubeObject {
+  spec?: TFJobSpec;
+  status?: JobStatus;
+}

@@ -1,0 +1,50 @@
+// The Events that go with one status write. They are derived from the change, so each is recorded once.
+import { conditionMessages, type JobState } from './conditions.js';
+import { describeProblems } from './explanation.js';
+import type { JobEvent } from './intents.js';
+import type { Announcement, Pass } from './pass.js';
+import { listSome } from './text.js';
+import type { Explanation } from './trouble.js';
+
+const normal = (reason: string, message: string): JobEvent => ({ type: 'Normal', reason, message });
+const warning = (reason: string, message: string): JobEvent => ({ type: 'Warning', reason, message });
+const announced = (reason: string, { warning: warns, message }: Announcement): JobEvent =>
+  warns ? warning(reason, message) : normal(reason, message);
+
+export function eventsFor(pass: Pass, state: JobState, explanation: Explanation | undefined): JobEvent[] {
+  const { job, verdict, restart } = pass;
+  const events = job.status.observedGeneration === undefined ? manifestNotes(pass) : [];
+  const exits = pass.newlyEnded.flatMap(({ name, exit }) =>
+    exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : [],
+  );
+  if (exits.length > 0) events.push(normal('ExitedWithCode', listSome(exits, '; ', 8)));
+  if (state === 'Suspended' && job.state !== state)
+    events.push(normal('TFJobSuspended', conditionMessages.suspended(job)));
+  if (pass.resumed) events.push(normal('TFJobResumed', conditionMessages.resumed(job)));
+  if (restart) events.push(announced('TFJobRestarting', restart));
+  if (verdict) return [...events, announced(`TFJob${state}`, verdict)];
+
+  if (explanation?.event && explanation.reason !== job.status.reason) events.push(explanation.event);
+  const problems = describeProblems(pass);
+  if (problems && !job.status.message?.includes(problems)) events.push(warning('InvalidSpec', problems));
+  return events;
+}
+
+/** Where the manifest does not do what it may seem to. */
+function manifestNotes({ job, settings: { gangScheduler } }: Pass): JobEvent[] {
+  const notes: JobEvent[] = [];
+  const specs = job.spec.groups.flatMap(({ template }) => template?.spec ?? []);
+  if (specs.some(({ restartPolicy }) => restartPolicy)) {
+    const message = 'Restart policy in pod template will be overwritten by restart policy in replica spec';
+    notes.push(warning('SetPodTemplateRestartPolicy', message));
+  }
+  if (gangScheduler && specs.some(({ schedulerName }) => schedulerName && schedulerName !== gangScheduler)) {
+    const message = 'Another scheduler is specified when gang-scheduling is enabled and it will not be overwritten';
+    notes.push(warning('SetPodTemplateSchedulerName', message));
+  }
+  if (job.spec.legacyPolicies.length > 0) {
+    const names = job.spec.legacyPolicies.map((name) => `spec.${name}`).join(', ');
+    notes.push(normal('PolicyOutsideRunPolicy', `Applying ${names} as if under spec.runPolicy`));
+  }
+  return notes;
+}

@@ -1,0 +1,36 @@
+// A job has no stored ledger when it is new, when another operator started it, or when the CRD prunes the field.
+import { isOwnedBy } from './child.js';
+import { trueCondition } from './conditions.js';
+import { fateOf, toleratesFailure } from './fate.js';
+import { EMPTY_LEDGER, withRecords, type Ledger, type RecordChange } from './ledger.js';
+import type { Observation } from './observation.js';
+import { hasEnded, type Pod } from './pod.js';
+import { parseTime } from './time.js';
+
+/** Recovers what the pods that still exist can tell. */
+export function rebuildLedger({ job, pods: allPods }: Observation): Ledger {
+  const pods = allPods.filter((pod) => isOwnedBy(pod, job) && pod.wellLabelled);
+  const suspendedAt = parseTime(trueCondition(job.status, 'Suspended')?.lastTransitionTime);
+  const run = currentRun(pods, job.state === 'Suspended');
+  const changes = pods.flatMap((pod): RecordChange[] => {
+    const group = job.spec.groups.find(({ label }) => label === pod.label);
+    if (!group) return [];
+    // The census judges this run's pods. An earlier run's count only if they ended by themselves, before the suspension.
+    const counts = (pod.run ?? 0) < run && (pod.finishedAt ?? 0) <= (suspendedAt ?? Infinity);
+    const fate = counts ? fateOf(pod, job, group) : undefined;
+    const tolerated = fate === 'failed' && group.restartPolicy === 'Never' && toleratesFailure(job, group);
+    const outcome = fate === 'succeeded' ? 'Succeeded' : tolerated ? 'Failed' : undefined;
+    const record = { outcome, attempt: pod.attempt, retries: pod.earlierRetries } as const;
+    return outcome || record.attempt || record.retries ? [{ label: pod.label, index: pod.index, record }] : [];
+  });
+  const perJobService = pods.length > 0 ? pods.some((pod) => pod.perJobService) : job.options.perJobService;
+  return withRecords({ ...EMPTY_LEDGER, run, perJobService }, changes);
+}
+
+function currentRun(pods: readonly Pod[], suspended: boolean): number {
+  const runs = (some: readonly Pod[]): number[] => some.map((pod) => pod.run ?? 0);
+  if (suspended) return Math.max(0, ...runs(pods)) + 1;
+  // The lowest, so that taking a job over never restarts a pod: another operator's pods carry no number.
+  const live = pods.filter((pod) => !hasEnded(pod) && !pod.deleting && !pod.gone);
+  return live.length > 0 ? Math.min(...runs(live)) : Math.max(0, ...runs(pods));
+}

@@ -1,0 +1,80 @@
+// The status that a pass would store. It is computed every time, and compared with the stored one.
+import type { CommonStatus, JobStatus, OwnStatus, ReplicaCounts } from './api.js';
+import type { Group } from './census.js';
+import { conditionsFor, isFinished, type JobState } from './conditions.js';
+import { waitsForGang } from './gang.js';
+import { storeLedger } from './ledger.js';
+import type { Pass } from './pass.js';
+import { formatTime } from './time.js';
+import type { Explanation } from './trouble.js';
+
+export function nextStatus(pass: Pass, state: JobState, explanation: Explanation | undefined): JobStatus {
+  const { job, now, ledger, verdict, restart } = pass;
+  const stored = job.status;
+  const startTime = startTimeOf(pass, state);
+  const heldByGang = state === 'Creating' && waitsForGang(pass);
+  return {
+    conditions: conditionsFor(state, job, stored.conditions ?? [], (verdict ?? restart)?.message, now),
+    replicaStatuses: Object.fromEntries(
+      startTime ? pass.census.groups.map((group) => [group.type, countsOf(group, state)]) : [],
+    ),
+    startTime,
+    // Never before a pod's creation, whatever our clock says: a pod newer than the verdict is deleted as a late one.
+    completionTime: isFinished(state)
+      ? formatTime(pass.pods.reduce((latest, pod) => Math.max(latest, pod.createdAt ?? 0), now))
+      : undefined,
+    lastReconcileTime: stored.lastReconcileTime ?? (heldByGang ? formatTime(now) : undefined),
+    observedGeneration: job.generation,
+    reason: verdict ? verdict.reason : explanation?.reason,
+    message: verdict ? verdict.detail : explanation?.message,
+    ledger: ledger === job.ledger ? stored.ledger : storeLedger(ledger),
+  };
+}
+
+function startTimeOf(pass: Pass, state: JobState): string | undefined {
+  const { job, now, started } = pass;
+  const stored = job.status.startTime;
+  if (!started && (state === 'Suspended' || isFinished(state) || waitsForGang(pass))) return undefined;
+  if (pass.resumed) return formatTime(now);
+  // A new job's pods are made before its first status write.
+  return (
+    stored ?? formatTime(pass.census.replicas.reduce((first, { pod }) => Math.min(first, pod?.createdAt ?? now), now))
+  );
+}
+
+function countsOf(group: Group, state: JobState): ReplicaCounts {
+  const counts = { running: 0, succeeded: 0, failed: 0 };
+  for (const { fate } of group.replicas) {
+    if (fate === 'running' || fate === 'succeeded' || fate === 'failed') counts[fate]++;
+  }
+  return settleCounts({ active: counts.running, succeeded: counts.succeeded, failed: counts.failed }, state);
+}
+
+/** Kueue frees a job's quota once nothing is active, and Argo expects a success to count every replica that ran. */
+export function settleCounts({ active = 0, succeeded = 0, failed = 0 }: ReplicaCounts, state: JobState): ReplicaCounts {
+  return {
+    active: isFinished(state) || state === 'Suspended' ? undefined : active || undefined,
+    succeeded: succeeded + (state === 'Succeeded' ? active : 0) || undefined,
+    failed: failed || undefined,
+  };
+}
+
+export function commonPart(status: JobStatus): CommonStatus {
+  const { conditions, replicaStatuses, startTime, completionTime, lastReconcileTime } = status;
+  return { conditions, replicaStatuses, startTime, completionTime, lastReconcileTime };
+}
+
+export function ownPart({ observedGeneration, reason, message, ledger }: JobStatus): OwnStatus {
+  return { observedGeneration, reason, message, ledger };
+}
+
+/** Equality as JSON: key order does not matter, and neither does a key whose value is undefined. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false;
+  const left = a as Record<string, unknown>;
+  const right = b as Record<string, unknown>;
+  for (const key in left) if (!sameJson(left[key], right[key])) return false;
+  for (const key in right) if (right[key] !== undefined && left[key] === undefined) return false;
+  return true;
+}

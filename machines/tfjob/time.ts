@@ -1,0 +1,11 @@
+// The rules count in milliseconds since the epoch; the API counts in RFC 3339.
+
+export function parseTime(text: string | undefined): number | undefined {
+  const time = typeof text === 'string' ? Date.parse(text) : Number.NaN;
+  return Number.isNaN(time) ? undefined : time;
+}
+
+/** Whole seconds, as Kubernetes writes its times. */
+export function formatTime(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 19)}Z`;
+}

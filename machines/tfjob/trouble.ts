@@ -1,0 +1,108 @@
+// What holds a job up that will not pass by itself, or not soon: somebody may have to act.
+import { isOwnedBy, type Child } from './child.js';
+import { describeFall } from './fate.js';
+import type { JobEvent } from './intents.js';
+import type { Pass } from './pass.js';
+import type { Pod, Trouble } from './pod.js';
+import { podsInTheWay, serviceNeeds, standingRefusals } from './replicas.js';
+import { counted, listSome, sentence } from './text.js';
+
+export interface Explanation {
+  readonly reason: string;
+  readonly message: string;
+  /** Recorded when the reason first appears. */
+  readonly event?: JobEvent;
+}
+
+const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
+
+export function describeTrouble(pass: Pass): Explanation | undefined {
+  return refusedChild(pass) ?? takenName(pass) ?? stuckPod(pass) ?? lingeringSidecar(pass);
+}
+
+export function refusedChild(pass: Pass): Explanation | undefined {
+  const [refusal] = standingRefusals(pass);
+  if (!refusal) return undefined;
+  const { kind, name, reason, detail } = refusal;
+  return {
+    reason,
+    message: sentence(`${kind} ${name} cannot be created: ${detail}`),
+    event: { type: 'Warning', reason: `FailedCreate${kind}`, message: `Error creating: ${detail}` },
+  };
+}
+
+/** Why a child that exists under one of the job's names is not the job's. */
+export function describeHolder(child: Child, job: { readonly uid: string }): string {
+  if (isOwnedBy(child, job)) return 'its training.kubeflow.org labels were changed; restore them or delete it';
+  const holder = child.ownerUid ? `belongs to another owner (UID ${child.ownerUid})` : 'has no owner';
+  return `the name is taken by an object that ${holder}; delete that object or rename the job`;
+}
+
+export function takenName(pass: Pass): Explanation | undefined {
+  const { job, podGroup } = pass;
+  const staysPut = (child: Child): boolean => !child.deleting && !(isOwnedBy(child, job) && child.wellLabelled);
+  const pod = podsInTheWay(pass).find(staysPut);
+  const service = pass.services.some((child) => !isOwnedBy(child, job))
+    ? serviceNeeds(pass).inTheWay.find(staysPut)
+    : undefined;
+  const child = pod ?? service ?? (podGroup && !isOwnedBy(podGroup, job) && !podGroup.deleting ? podGroup : undefined);
+  if (!child) return undefined;
+  const message = `${pod ? 'Pod' : service ? 'Service' : 'PodGroup'} ${child.name} cannot be used: ${describeHolder(child, job)}.`;
+  return { reason: 'NameTaken', message, event: { type: 'Warning', reason: 'NameTaken', message } };
+}
+
+function stuckPod({ census }: Pass): Explanation | undefined {
+  const stuck = census.replicas.flatMap(({ pod, fate }) =>
+    pod?.trouble && (fate === 'pending' || fate === 'running') ? [{ pod, trouble: pod.trouble }] : [],
+  );
+  const [first] = stuck;
+  if (!first) return undefined;
+  const { pod, trouble } = first;
+  const { reason, problem } = classify(pod, trouble);
+  const others = stuck.length > 1 ? ` ${counted(stuck.length - 1, 'more pod is', 'more pods are')} held up.` : '';
+  const source = trouble.container ? `container ${trouble.container} waiting` : 'condition';
+  return {
+    reason,
+    message: sentence(trouble.message ? `${problem}: ${trouble.message}` : problem) + others,
+    event: {
+      type: 'Warning',
+      reason: trouble.reason,
+      message: `Error pod ${pod.name} ${source} message: ${trouble.message}`,
+    },
+  };
+}
+
+function classify(pod: Pod, { container, reason }: Trouble): { reason: string; problem: string } {
+  if (reason === 'CrashLoopBackOff') return { reason, problem: `${describeFall(pod, 'failed')}, and waits to restart` };
+  if (IMAGE_REASONS.test(reason)) {
+    return {
+      reason: 'ImagePullFailed',
+      problem: `Pod ${pod.name} cannot pull the image of container ${container} (${reason})`,
+    };
+  }
+  if (container) {
+    return {
+      reason: 'ContainerCannotStart',
+      problem: `Pod ${pod.name} cannot start container ${container} (${reason})`,
+    };
+  }
+  if (reason === 'SchedulingGated') return { reason, problem: `Pod ${pod.name} is held by a scheduling gate` };
+  if (reason === 'NodeLost') return { reason, problem: `Pod ${pod.name} is out of reach` };
+  return { reason: 'Unschedulable', problem: `Pod ${pod.name} cannot be scheduled` };
+}
+
+function lingeringSidecar({ census }: Pass): Explanation | undefined {
+  // Under a policy that restarts it in place, an exited training container is no end.
+  const pod = census.replicas.find(
+    ({ pod, fate, group: { restartPolicy } }) =>
+      fate === 'running' &&
+      pod?.lingering &&
+      restartPolicy !== 'Always' &&
+      (restartPolicy !== 'OnFailure' || pod.exit?.code === 0),
+  )?.pod;
+  if (!pod?.lingering) return undefined;
+  const message =
+    `Training in pod ${pod.name} exited with code ${pod.exit?.code}, but the pod cannot end while its sidecar ` +
+    `${listSome(pod.lingering)} runs. Use a native sidecar, or the annotation tfjob-operator/completion: container.`;
+  return { reason: 'SidecarRunning', message, event: { type: 'Warning', reason: 'SidecarRunning', message } };
+}
