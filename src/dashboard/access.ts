@@ -1,0 +1,91 @@
+// Who is asking and what they may see. The API server decides both; we only remember its answers for a while.
+import { createHash } from 'node:crypto';
+import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
+import type { KubeClient } from '../kube/client.js';
+import { HttpError } from './http-error.js';
+import { SharedReads } from './shared-reads.js';
+
+/** Also how long a revoked token or right goes on working. */
+const REMEMBER_MS = 30_000;
+const NAMESPACE_REVIEWS_AT_ONCE = 8;
+
+export interface Viewer {
+  /** Absent when authentication is off. */
+  readonly username: string | undefined;
+  mayListEverywhere(): Promise<boolean>;
+  /** Those of the namespaces in which the viewer may list TFJobs. */
+  listable(namespaces: readonly string[]): Promise<Set<string>>;
+  mayRead(namespace: string, name: string): Promise<boolean>;
+}
+
+export type Authenticate = (token: string | undefined) => Promise<Viewer>;
+
+export const admitEveryone: Authenticate = async () => ({
+  username: undefined,
+  mayListEverywhere: async () => true,
+  listable: async (namespaces) => new Set(namespaces),
+  mayRead: async () => true,
+});
+
+export function kubernetesAuthentication(client: KubeClient): Authenticate {
+  const users = new SharedReads<V1UserInfo | undefined>({
+    keepMs: () => REMEMBER_MS,
+    maxInFlight: 16,
+    maxEntries: 1000,
+  });
+  const rights = new SharedReads<boolean>({ keepMs: () => REMEMBER_MS, maxInFlight: 128, maxEntries: 20_000 });
+
+  async function review<T>(path: string, spec: object): Promise<T> {
+    try {
+      return await client.request<T>({
+        method: 'POST',
+        path,
+        body: { spec },
+        lane: 'bulk',
+        fairnessKey: 'dashboard',
+        timeoutMs: 10_000,
+      });
+    } catch (cause) {
+      const detail = cause instanceof Error ? cause.message : String(cause);
+      throw new HttpError(502, `The API server could not check your access: ${detail}`, { cause });
+    }
+  }
+
+  return async (token) => {
+    if (!token) throw new HttpError(401, 'Present a Kubernetes token.');
+    const digest = createHash('sha256').update(token).digest('base64');
+    const user = await users.get(digest, async () => {
+      const { status } = await review<V1TokenReview>('/apis/authentication.k8s.io/v1/tokenreviews', { token });
+      return status?.authenticated ? status.user : undefined;
+    });
+    if (!user) throw new HttpError(401, 'The cluster does not accept this token. It may have expired.');
+
+    const may = (verb: 'get' | 'list', namespace?: string, name?: string): Promise<boolean> =>
+      rights.get(JSON.stringify([digest, verb, namespace, name]), async () => {
+        const { status } = await review<V1SubjectAccessReview>('/apis/authorization.k8s.io/v1/subjectaccessreviews', {
+          user: user.username,
+          uid: user.uid,
+          groups: user.groups,
+          extra: user.extra,
+          resourceAttributes: { group: 'kubeflow.org', resource: 'tfjobs', verb, namespace, name },
+        });
+        return status?.allowed === true;
+      });
+
+    return {
+      username: user.username,
+      mayListEverywhere: () => may('list'),
+      mayRead: async (namespace, name) => (await may('list', namespace)) || may('get', namespace, name),
+      async listable(namespaces) {
+        if (await may('list')) return new Set(namespaces);
+        const allowed = new Set<string>();
+        const remaining = namespaces.values();
+        const reviewInTurn = async (): Promise<void> => {
+          for (const namespace of remaining) if (await may('list', namespace)) allowed.add(namespace);
+        };
+        await Promise.all(Array.from({ length: NAMESPACE_REVIEWS_AT_ONCE }, reviewInTurn));
+        return allowed;
+      },
+    };
+  };
+}

@@ -1,0 +1,129 @@
+// The routes. This module and all it imports are loaded by the first request, not at start-up.
+import { readdir, readFile } from 'node:fs/promises';
+import type { RequestListener } from 'node:http';
+import { extname } from 'node:path';
+import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
+import { admitEveryone, kubernetesAuthentication, type Viewer } from './access.js';
+import type { JobList, JobPage, QueueOverview, Session } from './api.js';
+import { BULL_BOARD_PATH, registerBullBoard } from './bull-board.js';
+import type { DashboardOptions } from './dashboard.js';
+import { SESSION_PATH, type AuthMode } from './guards.js';
+import type { History } from './history.js';
+import { HttpError } from './http-error.js';
+import type { JobIndex } from './job-index.js';
+import { parseJobQuery, selectJobs } from './job-list.js';
+import { JobPages } from './job-page.js';
+import { readQueueOverview } from './queue-overview.js';
+import { withinRedisDeadline } from './redis-deadline.js';
+import { bearerToken, presentedToken, sessionCookies } from './session.js';
+import { SharedReads } from './shared-reads.js';
+
+const PAGE_ROUTES = ['/', '/jobs/:namespace/:name', '/queue-overview', '/instances'];
+const BUILT_PAGE = new URL('public/', import.meta.url);
+const ASSET_TYPES: Record<string, string> = {
+  '.js': 'text/javascript; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.svg': 'image/svg+xml',
+};
+
+export async function createApp(
+  options: DashboardOptions & { auth: AuthMode; index: JobIndex; history: History },
+): Promise<RequestListener> {
+  const { client, hub, index, logger } = options;
+  const authenticate = options.auth === 'kubernetes' ? kubernetesAuthentication(client) : admitEveryone;
+  const jobPages = new JobPages(options);
+  const overviews = new SharedReads<QueueOverview>({ keepMs: () => 900, maxInFlight: 1, maxEntries: 1 });
+  const page = await readFile(new URL('index.html', BUILT_PAGE));
+
+  const viewerOf = (request: FastifyRequest): Promise<Viewer> => authenticate(presentedToken(request.headers));
+  const sendPage = (reply: FastifyReply): FastifyReply => reply.type('text/html; charset=utf-8').send(page);
+  const sessionOf = async (viewer: Viewer): Promise<Session> => ({
+    username: viewer.username,
+    clusterWide: await viewer.mayListEverywhere(),
+    watchedNamespace: options.namespace,
+  });
+
+  function sendError(error: FastifyError | HttpError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+    const status = error instanceof HttpError ? error.status : (error.statusCode ?? 500);
+    if (status === 500) logger.error({ err: error, route: request.routeOptions.url }, 'dashboard request failed');
+    if (status === 401) reply.header('www-authenticate', 'Bearer');
+    reply.status(status);
+    // A person who followed a link gets the page, which asks for a token or says what is wrong.
+    if (request.headers.accept?.includes('text/html') && !request.url.startsWith('/api/')) return sendPage(reply);
+    return reply.send({ error: status === 500 ? 'The dashboard failed; see the operator’s log.' : error.message });
+  }
+
+  async function requireClusterWide(request: FastifyRequest): Promise<void> {
+    if (await (await viewerOf(request)).mayListEverywhere()) return;
+    throw new HttpError(403, 'Queues and instances are shown only to those who may list TFJobs in every namespace.');
+  }
+
+  async function requireRedis(): Promise<void> {
+    await withinRedisDeadline(hub.client, () => hub.client.ping()).catch((cause: Error) => {
+      throw new HttpError(503, `Redis is down. ${cause.message}`, { cause });
+    });
+  }
+
+  // A job's name may be 253 characters long.
+  const app = Fastify({ routerOptions: { maxParamLength: 253 }, bodyLimit: 1024 });
+  app.setErrorHandler(sendError);
+  app.setNotFoundHandler((request, reply) => sendError(new HttpError(404, 'There is no such page.'), request, reply));
+
+  for (const route of PAGE_ROUTES) app.get(route, (_request, reply) => sendPage(reply));
+  for (const file of await readdir(new URL('assets/', BUILT_PAGE))) {
+    const content = await readFile(new URL(`assets/${file}`, BUILT_PAGE));
+    const type = ASSET_TYPES[extname(file)] ?? 'application/octet-stream';
+    app.get(`/assets/${file}`, (_request, reply) =>
+      reply.type(type).header('cache-control', 'max-age=31536000, immutable').send(content),
+    );
+  }
+
+  app.get(SESSION_PATH, async (request) => sessionOf(await viewerOf(request)));
+  // The token comes in a header, which another site cannot make a browser send.
+  app.post(SESSION_PATH, async (request, reply) => {
+    const token = bearerToken(request.headers);
+    const session = await sessionOf(await authenticate(token));
+    reply.header('set-cookie', sessionCookies(token ?? '', request.headers));
+    return session;
+  });
+  app.delete(SESSION_PATH, (request, reply) =>
+    reply.header('set-cookie', sessionCookies('', request.headers)).send({}),
+  );
+
+  app.get<{ Querystring: Record<string, unknown> }>('/api/jobs', async (request): Promise<JobList> => {
+    const viewer = await viewerOf(request);
+    const query = parseJobQuery(request.query);
+    if (!index.listed) throw new HttpError(503, 'This instance has not listed the cluster’s TFJobs yet.');
+    return selectJobs(index.newestFirst(), await viewer.listable(index.namespaces()), query);
+  });
+
+  app.get<{ Params: { namespace: string; name: string } }>(
+    '/api/jobs/:namespace/:name',
+    async (request): Promise<JobPage> => {
+      const { namespace, name } = request.params;
+      if (!(await (await viewerOf(request)).mayRead(namespace, name))) {
+        throw new HttpError(403, `You may not read TFJobs in the namespace ${namespace}.`);
+      }
+      return jobPages.read(namespace, name);
+    },
+  );
+
+  app.get('/api/shards', { onRequest: requireClusterWide }, async () => options.shardingView());
+  app.get('/api/queues', { onRequest: requireClusterWide }, () => overviews.get('all', () => readQueueOverview(hub)));
+
+  await app.register(async (board) => {
+    // Answered here rather than thrown: Bull Board's error handler would turn any refusal into a 500.
+    board.addHook('onRequest', async (request, reply) => {
+      try {
+        await requireClusterWide(request);
+        if (!request.url.startsWith(`${BULL_BOARD_PATH}/static/`)) await requireRedis();
+      } catch (error) {
+        return sendError(error as HttpError, request, reply);
+      }
+    });
+    await registerBullBoard(board, hub);
+  });
+
+  await app.ready();
+  return (request, response) => app.routing(request, response);
+}

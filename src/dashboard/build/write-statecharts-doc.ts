@@ -1,0 +1,5 @@
+// `npm run docs:charts`
+import { writeFileSync } from 'node:fs';
+import { statechartsDoc } from './statecharts-doc.js';
+
+writeFileSync('docs/statecharts.md', statechartsDoc());

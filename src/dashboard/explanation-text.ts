@@ -1,0 +1,100 @@
+// A diagnosis as `explain` prints it.
+import type { Diagnosis } from '../../machines/tfjob/diagnose.js';
+import { OWN_PREFIX } from '../../machines/tfjob/names.js';
+import { formatTime } from '../../machines/tfjob/time.js';
+import { formatDuration } from './durations.js';
+import { stepsOf } from './timeline.js';
+import {
+  countStandings,
+  notableReplicas,
+  optionMeaning,
+  restartsOf,
+  standingLabel,
+  standingOf,
+  TIMER_LABELS,
+} from './wording.js';
+
+const REPLICAS_SHOWN = 20;
+
+export function explanationText(job: Diagnosis, now: number): string {
+  const { nextTimer, replicaDetails } = job;
+  const when = (at: number): string =>
+    `${formatTime(at)} (${at > now ? `in ${formatDuration(at - now)}` : `${formatDuration(now - at)} ago`})`;
+  const facts: [string, string | undefined][] = [
+    ['Reason', job.reason],
+    ['Next timer', nextTimer && `${TIMER_LABELS[nextTimer.purpose]} at ${when(nextTimer.at)}`],
+    ['Retries', `${job.retries}${job.backoffLimit === undefined ? '' : ` of ${job.backoffLimit}`}`],
+    [
+      'Replicas',
+      countStandings(replicaDetails)
+        .map(([standing, count]) => `${count} ${standingLabel(standing).toLowerCase()}`)
+        .join(', '),
+    ],
+    ['Created', job.createdAt === undefined ? undefined : when(job.createdAt)],
+    ['Ended', job.completedAt === undefined ? undefined : when(job.completedAt)],
+  ];
+  const replicas = notableReplicas(replicaDetails, REPLICAS_SHOWN);
+  const omitted = replicaDetails.length - replicas.length;
+
+  const sections = [
+    [`${job.namespace}/${job.name}: ${job.state} (${job.substate})`, job.sentence],
+    table(
+      [],
+      facts.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : [])),
+    ),
+    table(
+      ['PROBLEM'],
+      job.problems.map((problem) => [problem]),
+    ),
+    table(
+      ['OPTION', 'VALUE', 'EFFECT'],
+      Object.entries(job.options).map(([name, value]) => [
+        OWN_PREFIX + name,
+        value,
+        optionMeaning(name, job.problems).text,
+      ]),
+    ),
+    table(
+      ['REPLICA', 'PHASE', 'EXIT', 'RESTARTS', 'NODE', 'REASON'],
+      replicas.map((replica) => [
+        replica.name,
+        standingLabel(standingOf(replica)),
+        replica.exitCode,
+        restartsOf(replica),
+        replica.node,
+        replica.reason,
+      ]),
+    ).concat(omitted > 0 ? [`and ${omitted} more; -o json lists them all`] : []),
+    table(
+      ['SINCE', 'STATE', 'MESSAGE'],
+      stepsOf(job.conditions).map(({ at, to, message }) => [
+        at === undefined ? undefined : formatTime(at),
+        to,
+        message,
+      ]),
+    ),
+  ];
+  return `${sections
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.map(printable).join('\n'))
+    .join('\n\n')}\n`;
+}
+
+/** Messages come from pods and users, and an escape sequence in one would be obeyed by the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\s*\n\s*/g, ' ').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\uFFFD');
+}
+
+function table(header: string[], rows: (string | number | undefined)[][]): string[] {
+  if (rows.length === 0) return [];
+  const cells = [...(header.length > 0 ? [header] : []), ...rows].map((row) =>
+    row.map((cell) => String(cell ?? '') || '-'),
+  );
+  const width = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(width(column)))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,0 +1,70 @@
+// A summary of every job of every shard, fed by the TFJob watch. A change costs one summary and one map entry:
+// ordering waits until a browser asks.
+import { shardOf } from '../../machines/sharding/shard-of.js';
+import type { TFJob } from '../../machines/tfjob/api.js';
+import { jobKey } from '../../machines/tfjob/names.js';
+import { summarize } from '../../machines/tfjob/summary.js';
+import { clip } from '../../machines/tfjob/text.js';
+import type { JobRow } from './api.js';
+import { withoutCommand } from './redact.js';
+
+/** More than a row has room for; the job's own page has the rest. */
+const MAX_MESSAGE_LENGTH = 300;
+
+export class JobIndex {
+  #rows = new Map<string, JobRow>();
+  #listed = false;
+  #ordered: { newestFirst: JobRow[]; namespaces: string[] } | undefined;
+
+  /** Until the first list is in, "no jobs" would be untrue. */
+  get listed(): boolean {
+    return this.#listed;
+  }
+
+  beginList(): { add(job: TFJob): void; commit(): void } {
+    const rows = new Map<string, JobRow>();
+    return {
+      add: (job) => this.#store(rows, job),
+      commit: () => {
+        this.#rows = rows;
+        this.#listed = true;
+        this.#ordered = undefined;
+      },
+    };
+  }
+
+  change(type: 'ADDED' | 'MODIFIED' | 'DELETED', job: TFJob): void {
+    if (type === 'DELETED') this.#rows.delete(jobKey(job.metadata));
+    else this.#store(this.#rows, job);
+    this.#ordered = undefined;
+  }
+
+  newestFirst(): readonly JobRow[] {
+    return this.#order().newestFirst;
+  }
+
+  namespaces(): readonly string[] {
+    return this.#order().namespaces;
+  }
+
+  #store(rows: Map<string, JobRow>, job: TFJob): void {
+    const key = jobKey(job.metadata);
+    const summary = summarize(job);
+    const message = summary.message && clip(withoutCommand(summary.message), MAX_MESSAGE_LENGTH);
+    rows.set(key, { ...summary, message, shard: this.#rows.get(key)?.shard ?? shardOf(key) });
+  }
+
+  #order(): { newestFirst: JobRow[]; namespaces: string[] } {
+    if (this.#ordered) return this.#ordered;
+    // Times are whole seconds. Ties go by name, so that every instance cuts the same pages.
+    const newestFirst = [...this.#rows.values()].sort(
+      (a, b) => (b.createdAt ?? 0) - (a.createdAt ?? 0) || byText(a.namespace, b.namespace) || byText(a.name, b.name),
+    );
+    this.#ordered = { newestFirst, namespaces: [...new Set(newestFirst.map((job) => job.namespace))] };
+    return this.#ordered;
+  }
+}
+
+export function byText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}

@@ -1,0 +1,71 @@
+// Search, filters and paging happen here, so that a browser gets a few kilobytes however many jobs there are.
+import { JOB_STATES, type JobState } from '../../machines/tfjob/conditions.js';
+import { JOB_SORTS, type JobList, type JobRow, type JobSort } from './api.js';
+import { HttpError } from './http-error.js';
+import { byText } from './job-index.js';
+
+const DEFAULT_LIMIT = 100;
+const MAX_LIMIT = 1000;
+
+export interface JobQuery {
+  words: string[];
+  namespace: string | undefined;
+  state: JobState | undefined;
+  sort: JobSort;
+  offset: number;
+  limit: number;
+}
+
+export function parseJobQuery(query: Record<string, unknown>): JobQuery {
+  function text(name: string): string | undefined {
+    const value = query[name];
+    if (value !== undefined && typeof value !== 'string') throw new HttpError(400, `${name} may be given only once.`);
+    return value || undefined;
+  }
+  function oneOf<T extends string>(name: string, choices: readonly T[]): T | undefined {
+    const value = text(name);
+    const choice = choices.find((candidate) => candidate.toLowerCase() === value?.toLowerCase());
+    if (value && !choice) throw new HttpError(400, `${name} must be one of ${choices.join(', ')}.`);
+    return choice;
+  }
+  function count(name: string, max: number): number | undefined {
+    const value = text(name);
+    if (value === undefined) return undefined;
+    if (!/^\d+$/.test(value) || Number(value) > max)
+      throw new HttpError(400, `${name} must be a whole number up to ${max}.`);
+    return Number(value);
+  }
+  return {
+    words: [...new Set(text('q')?.toLowerCase().match(/\S+/g))].slice(0, 10),
+    namespace: text('namespace'),
+    state: oneOf('state', JOB_STATES),
+    sort: oneOf('sort', JOB_SORTS) ?? 'newest',
+    offset: count('offset', 1e9) ?? 0,
+    limit: count('limit', MAX_LIMIT) ?? DEFAULT_LIMIT,
+  };
+}
+
+/** Nothing about a job outside `visible` reaches the answer, not even a count. */
+export function selectJobs(newestFirst: readonly JobRow[], visible: ReadonlySet<string>, query: JobQuery): JobList {
+  const states = Object.fromEntries(JOB_STATES.map((state) => [state, 0])) as Record<JobState, number>;
+  const matching: JobRow[] = [];
+  for (const job of newestFirst) {
+    if (!visible.has(job.namespace) || (query.namespace && job.namespace !== query.namespace)) continue;
+    if (query.words.length > 0) {
+      const text = `${job.namespace}/${job.name} ${job.reason ?? ''}`.toLowerCase();
+      if (!query.words.every((word) => text.includes(word))) continue;
+    }
+    states[job.state]++;
+    if (!query.state || job.state === query.state) matching.push(job);
+  }
+
+  if (query.sort === 'oldest') matching.reverse();
+  if (query.sort === 'name') matching.sort((a, b) => byText(a.name, b.name));
+  if (query.sort === 'retries') matching.sort((a, b) => b.retries - a.retries);
+  return {
+    jobs: matching.slice(query.offset, query.offset + query.limit),
+    total: matching.length,
+    states,
+    namespaces: [...visible].sort(),
+  };
+}

@@ -1,0 +1,87 @@
+import type { JSX } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Session } from '../api.js';
+import { InstancesView } from './instances-view.js';
+import { JobView } from './job-view.js';
+import { JobsView } from './jobs-view.js';
+import { request, SIGNED_OUT } from './live.js';
+import { Failed } from './parts.js';
+import { QueuesView } from './queues-view.js';
+import { useLocation } from './router.js';
+import { SignIn } from './sign-in.js';
+import { ThemeSwitch } from './theme-switch.js';
+
+const SECTIONS = [
+  { label: 'Jobs', href: '/', paths: /^\/($|jobs\/)/, clusterWide: false },
+  { label: 'Queues', href: '/queue-overview', paths: /^\/queue/, clusterWide: true },
+  { label: 'Instances', href: '/instances', paths: /^\/instances/, clusterWide: true },
+];
+
+function View({ url }: { url: URL }): JSX.Element {
+  const { pathname } = url;
+  if (pathname === '/') return <JobsView query={url.searchParams} />;
+  if (/^\/jobs\/[^/]+\/[^/]+$/.test(pathname)) return <JobView key={pathname} path={pathname} />;
+  // The server sends this page for Bull Board's addresses when it cannot show Bull Board; the overview says why.
+  if (/^\/(queue-overview$|queues($|\/))/.test(pathname)) return <QueuesView />;
+  if (pathname === '/instances') return <InstancesView />;
+  return <Failed failure={{ status: 404, message: 'There is no such page.' }} />;
+}
+
+async function signOut(): Promise<void> {
+  await request('/api/session', { method: 'DELETE' });
+  location.assign('/');
+}
+
+export function App(): JSX.Element {
+  const url = useLocation();
+  const main = useRef<HTMLElement>(null);
+  const shownPath = useRef(url.pathname);
+  const [session, setSession] = useState<Session>();
+  const [signedOut, setSignedOut] = useState(false);
+
+  useEffect(() => {
+    addEventListener(SIGNED_OUT, () => setSignedOut(true));
+    void request<Session>('/api/session').then(({ data }) => setSession(data));
+  }, []);
+  // The link that was followed is gone, and would take the keyboard's place on the page with it.
+  useEffect(() => {
+    if (shownPath.current !== url.pathname) main.current?.focus({ preventScroll: true });
+    shownPath.current = url.pathname;
+  }, [url.pathname]);
+
+  const sections = signedOut
+    ? []
+    : SECTIONS.filter((section) => !section.clusterWide || session?.clusterWide !== false);
+  return (
+    <>
+      <a class="skip" href="#main">
+        Skip to content
+      </a>
+      <header class="top">
+        <a class="brand" href="/">
+          TFJob operator
+        </a>
+        <nav aria-label="Sections">
+          {sections.map(({ label, href, paths }) => (
+            <a key={href} href={href} aria-current={paths.test(url.pathname) ? 'page' : undefined}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        {session?.watchedNamespace && <span class="muted">Watching only {session.watchedNamespace}</span>}
+        {session?.username && !signedOut && (
+          <>
+            <span class="muted user">{session.username}</span>
+            <button type="button" onClick={signOut}>
+              Sign out
+            </button>
+          </>
+        )}
+        <ThemeSwitch />
+      </header>
+      <main id="main" tabIndex={-1} ref={main}>
+        {signedOut ? <SignIn /> : <View url={url} />}
+      </main>
+    </>
+  );
+}

@@ -1,0 +1,128 @@
+import type { JSX } from 'preact';
+import { useRef } from 'preact/hooks';
+import charts from 'virtual:charts';
+import type { InstanceView, ShardingView } from '../../sharding/view.js';
+import { formatShortDuration } from '../durations.js';
+import { useLive } from './live.js';
+import { Badge, Card, Figure, formatShard, Loaded, Notice } from './parts.js';
+import { useTitle } from './router.js';
+import { StateChart, type Move } from './state-chart.js';
+
+const HUES = 5;
+const STATE_TONES: Record<InstanceView['state'], string> = {
+  active: 'good',
+  unavailable: 'warning',
+  silent: 'error',
+  released: 'neutral',
+};
+
+export function InstancesView(): JSX.Element {
+  useTitle('Instances');
+  return (
+    <>
+      <div class="heading">
+        <h1>Instances</h1>
+      </div>
+      <Loaded live={useLive<ShardingView>('/api/shards')}>{(view) => <Installation view={view} />}</Loaded>
+    </>
+  );
+}
+
+function Installation({ view }: { view: ShardingView }): JSX.Element {
+  const { instances, shards, handovers } = view;
+  const hueOf = (id: string | null): number => instances.findIndex((instance) => instance.id === id) % HUES;
+  return (
+    <>
+      {view.leader === null && (
+        <Notice tone="warning">No instance leads just now. Jobs go on, but no shard can move until one does.</Notice>
+      )}
+      <div class="figures">
+        <Figure label="Instances">{instances.length}</Figure>
+        <Figure label="Shards settled">
+          {shards.filter((shard) => shard.settled).length} of {shards.length}
+        </Figure>
+        <Figure label="Handovers under way">{handovers.length}</Figure>
+        <Figure label="Shard table version">{view.tableVersion ?? '–'}</Figure>
+      </div>
+      <div class="card scroll">
+        <table aria-label="Instances">
+          <thead>
+            <tr>
+              <th>Instance</th>
+              <th>Role</th>
+              <th>State</th>
+              <th>Shards</th>
+              <th>Lease age</th>
+            </tr>
+          </thead>
+          <tbody>
+            {instances.map(({ id, lease, leader, state, shards: held, leaseAgeMs }) => (
+              <tr key={lease}>
+                <td>
+                  <b class="dotted" data-hue={hueOf(id)}>
+                    {id}
+                  </b>{' '}
+                  {id === view.self && <span class="muted">serves this page</span>}
+                </td>
+                <td>{leader ? <Badge tone="accent">Leader</Badge> : <span class="muted">Follower</span>}</td>
+                <td>
+                  <Badge tone={STATE_TONES[state]}>{state}</Badge>
+                </td>
+                <td>{held.map(formatShard).join(', ') || '–'}</td>
+                <td title={`Lease ${lease}`}>
+                  <div class="meter">
+                    <div>
+                      <i
+                        data-tone={STATE_TONES[state]}
+                        style={{ width: `${(100 * leaseAgeMs) / view.leaseDurationMs}%` }}
+                      />
+                    </div>
+                    {(leaseAgeMs / 1000).toFixed(1)}s of {formatShortDuration(view.leaseDurationMs)}
+                  </div>
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      <Card title="Shards" aside="A job belongs to one shard for good; shards move between instances">
+        <ol class="shards">
+          {shards.map(({ shard, owner }) => {
+            const handover = handovers.find((candidate) => candidate.shard === shard);
+            return (
+              <li key={shard} data-tone="neutral" data-hue={hueOf(owner)} class={handover ? 'moving' : undefined}>
+                <b>Shard {formatShard(shard)}</b>
+                <small>
+                  {handover ? `${handover.from ?? 'nobody'} → ${handover.to ?? 'nobody'}` : (owner ?? 'unassigned')}
+                </small>
+              </li>
+            );
+          })}
+        </ol>
+      </Card>
+      <OwnChart key={`instance ${view.self}`} title="Instance chart" name="instance" view={view} />
+      <OwnChart key={`leader ${view.self}`} title="Leader chart" name="leader" view={view} />
+    </>
+  );
+}
+
+/** Marks the moves that were seen while the page was open. */
+function OwnChart({
+  title,
+  name,
+  view,
+}: {
+  title: string;
+  name: 'instance' | 'leader';
+  view: ShardingView;
+}): JSX.Element {
+  const state = view.charts[name];
+  const moves = useRef<Move[]>([{ from: state, to: state }]).current;
+  const from = moves.at(-1)?.to;
+  if (from !== state) moves.push({ from, to: state });
+  return (
+    <Card title={title} aside={`As run by ${view.self}`}>
+      <StateChart label={title} drawing={charts[name]} current={[state]} moves={moves} />
+    </Card>
+  );
+}

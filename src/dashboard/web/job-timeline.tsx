@@ -1,0 +1,63 @@
+import type { JSX } from 'preact';
+import type { Timeline } from '../api.js';
+import { formatShortDuration } from '../durations.js';
+import { Card, Empty } from './parts.js';
+
+export function JobTimeline({ timeline: { source, steps } }: { timeline: Timeline }): JSX.Element {
+  const entries = steps.map((step, index) => {
+    const [state = '', substate] = step.to.split('.');
+    const next = steps[index + 1];
+    const ended = state === 'Succeeded' || state === 'Failed';
+    const until = next ? next.at : ended ? undefined : Date.now();
+    const spentMs = step.at === undefined || until === undefined ? undefined : until - step.at;
+    return { ...step, index, state, substate, spentMs, ongoing: !next };
+  });
+  return (
+    <Card
+      title="Timeline"
+      aside={source === 'history' ? 'Newest first' : 'From the job’s conditions: Redis has no history of it'}
+    >
+      {steps.length === 0 ? (
+        <Empty title="Nothing has happened yet" />
+      ) : (
+        <>
+          {source === 'history' && (
+            <div class="spans" aria-hidden="true">
+              {entries.map(({ index, state, to, spentMs = 0 }) => (
+                <i
+                  key={index}
+                  data-tone={state}
+                  title={`${to}: ${formatShortDuration(spentMs)}`}
+                  style={{ flexGrow: String(spentMs) }}
+                />
+              ))}
+            </div>
+          )}
+          <ol class="entries" tabIndex={0} aria-label="Transitions">
+            {entries.toReversed().map(({ index, state, substate, cause, event, message, at, spentMs, ongoing }) => (
+              <li key={index} data-tone={state}>
+                <div>
+                  <b>{state}</b>
+                  {substate && <span class="muted">{substate}</span>}
+                  {(cause || event) && <code title={event && `Woken by ${event}`}>{cause || event}</code>}
+                  <span>
+                    {spentMs !== undefined && <b>{`${formatShortDuration(spentMs)}${ongoing ? ' so far' : ''} · `}</b>}
+                    {at === undefined ? 'time not kept' : <Moment at={at} />}
+                  </span>
+                </div>
+                <p>{message}</p>
+              </li>
+            ))}
+          </ol>
+          {steps[0]?.from && <p class="footnote">Earlier steps were not kept.</p>}
+        </>
+      )}
+    </Card>
+  );
+}
+
+function Moment({ at }: { at: number }): JSX.Element {
+  const date = new Date(at);
+  const today = date.toDateString() === new Date().toDateString();
+  return <time dateTime={date.toJSON()}>{today ? date.toLocaleTimeString() : date.toLocaleString()}</time>;
+}

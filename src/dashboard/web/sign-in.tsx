@@ -1,0 +1,37 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Session } from '../api.js';
+import { request } from './live.js';
+import { Notice } from './parts.js';
+import { useTitle } from './router.js';
+
+export function SignIn(): JSX.Element {
+  const [refusal, setRefusal] = useState<string>();
+  useTitle('Sign in');
+
+  async function submit(event: SubmitEvent): Promise<void> {
+    event.preventDefault();
+    const typed = (event.target as HTMLFormElement).querySelector('input')?.value ?? '';
+    const token = typed.trim().replace(/^Bearer +/i, '');
+    if (!/^[!-~]+$/.test(token)) return setRefusal('A token is one word of ASCII, with no spaces.');
+    const { failure } = await request<Session>('/api/session', {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}` },
+    });
+    // The URL may be one of Bull Board's, which only the server can answer.
+    if (failure) setRefusal(failure.message);
+    else location.reload();
+  }
+
+  return (
+    <form class="card sign-in" onSubmit={submit}>
+      <h1>Sign in</h1>
+      <p>You will see the namespaces in which you may read TFJobs. For a service account’s token, run:</p>
+      <code>kubectl create token NAME -n NAMESPACE</code>
+      <label for="token">Kubernetes token</label>
+      <input id="token" type="password" autocomplete="off" required autofocus />
+      {refusal && <Notice tone="error">{refusal}</Notice>}
+      <button class="primary">Sign in</button>
+    </form>
+  );
+}

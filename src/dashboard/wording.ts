@@ -1,0 +1,74 @@
+// How the page and `explain` put a diagnosis into words, so that both say the same.
+import type { ReplicaDiagnosis } from '../../machines/tfjob/diagnose.js';
+import type { TimerPurpose } from '../../machines/tfjob/intents.js';
+
+export const TIMER_LABELS: Record<TimerPurpose, string> = {
+  deadline: 'Active deadline',
+  startDeadline: 'Start deadline',
+  evaluatorWait: 'Wait for the evaluator ends',
+  retry: 'Next retry',
+  createRetry: 'Next attempt to create',
+  forceDelete: 'Forced deletion of a pod',
+  ttl: 'Deletion of the job (TTL)',
+  statusWrite: 'Status update',
+};
+
+const OPTION_MEANINGS = new Map([
+  ['restart', 'When one replica fails or is lost, all start again together.'],
+  ['service', 'One headless Service serves the whole job.'],
+  ['retry-exit-codes', 'The exit codes that the ExitCode policy retries.'],
+  ['start-deadline-seconds', 'The job fails unless every replica starts in this time.'],
+  ['completion', 'A replica is judged by its tensorflow container alone.'],
+  ['evaluator-wait-seconds', 'How long the verdict waits for the evaluator.'],
+  ['force-delete-after-seconds', 'A pod still terminating this long after its grace period is force-deleted.'],
+]);
+
+export function optionMeaning(name: string, problems: readonly string[]): { inForce: boolean; text: string } {
+  const path = `/${name}]: `;
+  const problem = problems.find((candidate) => candidate.includes(path));
+  const meaning = OPTION_MEANINGS.get(name);
+  if (meaning && !problem) return { inForce: true, text: meaning };
+  return {
+    inForce: false,
+    text: `Not in force: ${problem?.slice(problem.indexOf(path) + path.length) ?? 'unknown option'}.`,
+  };
+}
+
+/** In the order in which they deserve attention. */
+export const REPLICA_STANDINGS = ['Failed', 'Terminating', 'Pending', 'Missing', 'Running', 'Succeeded'] as const;
+export type ReplicaStanding = (typeof REPLICA_STANDINGS)[number];
+
+const STANDING_BY_FATE: Record<ReplicaDiagnosis['fate'], ReplicaStanding> = {
+  failed: 'Failed',
+  disrupted: 'Terminating',
+  leaving: 'Terminating',
+  pending: 'Pending',
+  missing: 'Missing',
+  running: 'Running',
+  succeeded: 'Succeeded',
+};
+
+export function standingOf({ fate, terminating }: ReplicaDiagnosis): ReplicaStanding {
+  return fate === 'missing' && terminating ? 'Terminating' : STANDING_BY_FATE[fate];
+}
+
+export const standingLabel = (standing: ReplicaStanding): string => (standing === 'Missing' ? 'No pod' : standing);
+
+/** Container restarts and pod replacements together. */
+export const restartsOf = ({ restarts, retries }: ReplicaDiagnosis): number => restarts + retries;
+
+export function countStandings(replicas: readonly ReplicaDiagnosis[]): [ReplicaStanding, number][] {
+  return REPLICA_STANDINGS.map((standing): [ReplicaStanding, number] => [
+    standing,
+    replicas.filter((replica) => standingOf(replica) === standing).length,
+  ]).filter(([, count]) => count > 0);
+}
+
+/** All of them in their own order if they fit, else those that most deserve attention. */
+export function notableReplicas(replicas: readonly ReplicaDiagnosis[], limit: number): readonly ReplicaDiagnosis[] {
+  if (replicas.length <= limit) return replicas;
+  const rank = (replica: ReplicaDiagnosis): number => REPLICA_STANDINGS.indexOf(standingOf(replica));
+  return replicas
+    .toSorted((a, b) => rank(a) - rank(b) || Number(!a.reason) - Number(!b.reason) || restartsOf(b) - restartsOf(a))
+    .slice(0, limit);
+}

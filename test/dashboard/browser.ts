@@ -1,0 +1,60 @@
+// Real Chromium, from PATH or from $CHROMIUM.
+import { join } from 'node:path';
+import { type Browser, chromium, type Page } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+import { findOnPath } from '../../src/sandbox/conda.js';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const PATIENCE_MS = 60_000;
+
+export const MARKUP = '<img src=x onerror=alert(1)>';
+
+export function launchChromium(): Promise<Browser> {
+  const executablePath = process.env.CHROMIUM || NAMES.map((name) => findOnPath(name, process.env.PATH)).find(Boolean);
+  if (!executablePath) throw new Error('these tests need Chromium: put it on PATH, or set CHROMIUM to its path');
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/** The test fails if the page throws, opens a dialog, breaks its security policy or asks another host for anything. */
+export async function openPage(browser: Browser, baseURL: string): Promise<Page> {
+  const context = await browser.newContext({
+    baseURL,
+    viewport: { width: 1360, height: 900 },
+    locale: 'en-GB',
+    reducedMotion: 'reduce',
+  });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(`uncaught: ${error.message}`));
+  page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
+  page.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
+  await context.route(
+    (url) => url.hostname !== '127.0.0.1',
+    (route) => {
+      faults.push(`foreign request: ${route.request().url()}`);
+      return route.abort();
+    },
+  );
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  return page;
+}
+
+export const until = <T>(read: () => T) => expect.poll(read, { timeout: PATIENCE_MS, interval: 100 });
+
+/** Saves the page, light and dark, if $TFJOB_SCREENSHOTS names a directory. */
+export async function screenshots(page: Page, name: string): Promise<void> {
+  const directory = process.env.TFJOB_SCREENSHOTS;
+  if (!directory) return;
+  for (const colorScheme of ['dark', 'light'] as const) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({
+      path: join(directory, `${name}-${colorScheme}.png`),
+      fullPage: true,
+      animations: 'disabled',
+    });
+  }
+}

@@ -1,0 +1,55 @@
+// The built dashboard in the test's own process, with a real API server and Redis but no controller, so that a test
+// decides which jobs it knows of.
+import { pathToFileURL } from 'node:url';
+import { QueueHub } from '../../src/queue/hub.js';
+import { parseRedisUrl } from '../../src/queue/redis-settings.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { Metrics } from '../../src/telemetry/metrics.js';
+import { PACKAGE_ROOT, uniqueName, waitFor } from '../support/harness.js';
+
+const built = (path: string) => import(pathToFileURL(`${PACKAGE_ROOT}/dist/src/${path}`).href);
+
+export async function serveDashboard(options: { kubeconfig: string; redisUrl: string; auth?: 'kubernetes' }) {
+  const { createDashboard }: typeof import('../../src/dashboard/dashboard.js') = await built('dashboard/dashboard.js');
+  // From the same build, or its errors would be of classes that the dashboard does not know.
+  const { connect }: typeof import('../../src/kube/client.js') = await built('kube/client.js');
+  const [logger, metrics, prefix] = [createLogger({ level: 'error' }), new Metrics(), uniqueName('dashboard')];
+  const client = await connect({ kubeconfig: options.kubeconfig, metrics });
+  const hub = new QueueHub({
+    redis: parseRedisUrl(options.redisUrl, {}),
+    prefix,
+    concurrency: 1,
+    resyncMs: 600_000,
+    logger,
+    metrics,
+  });
+  const dashboard = createDashboard({
+    client,
+    hub,
+    prefix,
+    logger,
+    auth: options.auth,
+    namespace: undefined,
+    address: { host: '127.0.0.1', port: 0 },
+    shardingView: () => ({
+      self: 'old_1',
+      leader: null,
+      charts: { instance: 'Lapsed', leader: 'Following' },
+      running: [],
+      leaseDurationMs: 10_000,
+      tableVersion: 2,
+      instances: [{ id: 'old_1', lease: 'old', leader: false, state: 'silent', shards: [0], leaseAgeMs: 8000 }],
+      shards: [{ shard: 0, owner: 'new_1', settled: false }],
+      handovers: [{ shard: 0, from: 'old_1', to: 'new_1' }],
+    }),
+  });
+  const url = (await dashboard.listen())!;
+  await waitFor('Redis', () => hub.client.status === 'ready');
+  async function stop() {
+    await dashboard.close();
+    await Promise.all([hub.close(), client.close()]);
+  }
+  return { ...dashboard, url, hub, prefix, metrics, stop };
+}
+
+export type ServedDashboard = Awaited<ReturnType<typeof serveDashboard>>;
