@@ -67,7 +67,7 @@ function neededResources({ census, priorities }: Pass, members: number): Quantit
 }
 
 /** As the scheduler counts: the containers and sidecars together, or the hungriest step of initialisation. */
-function podRequests({ containers = [], initContainers = [] }: PodSpec): Amounts {
+function podRequests({ containers, initContainers }: PodSpec): Amounts {
   const running: Amounts = new Map();
   const peak: Amounts = new Map();
   const take = (container: Container, staysRunning: boolean): void => {
@@ -80,7 +80,7 @@ function podRequests({ containers = [], initContainers = [] }: PodSpec): Amounts
       if (amount >= (peak.get(name) ?? 0n)) peak.set(name, amount);
     }
   };
-  for (const container of initContainers) take(container, container.restartPolicy === 'Always');
-  for (const container of containers) take(container, true);
+  for (const container of initContainers ?? []) take(container, container.restartPolicy === 'Always');
+  for (const container of containers ?? []) take(container, true);
   return peak;
 }

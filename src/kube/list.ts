@@ -22,7 +22,11 @@ interface Page<T> {
  * Reads a consistent list in pages, and resolves to its resourceVersion. If the snapshot expires half-way it rejects
  * with a 410, after some items were passed on.
  */
-export async function listAll<T>(client: KubeClient, options: ListOptions, onItem: (item: T) => void): Promise<string> {
+export async function listAll<T>(
+  client: Pick<KubeClient, 'request'>,
+  options: ListOptions,
+  onItem: (item: T) => void,
+): Promise<string> {
   const { path, metadataOnly, signal } = options;
   let limit = FIRST_PAGE_ITEMS;
   let token: string | undefined;

@@ -1,0 +1,133 @@
+// `tfjob-operator run`: the one place where the parts are wired together, started and stopped.
+import { setMaxListeners } from 'node:events';
+import type { Settings } from '../../machines/tfjob/job.js';
+import { CONTROLLER_NAME } from '../../machines/tfjob/names.js';
+import { Controller } from '../controller/controller.js';
+import { preflight } from '../controller/preflight.js';
+import { createDashboard } from '../dashboard/dashboard.js';
+import { connect } from '../kube/client.js';
+import { EventRecorder } from '../kube/events.js';
+import { QueueHub } from '../queue/hub.js';
+import { parseRedisUrl } from '../queue/redis-settings.js';
+import { DEFAULT_LEASE_DURATION_MS, DEFAULT_RENEW_EVERY_MS, Membership } from '../sharding/membership.js';
+import { parseBindAddress, serveMetrics, serveProbes } from '../telemetry/listeners.js';
+import { createLogger, type Logger } from '../telemetry/logger.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { UsageError } from '../usage-error.js';
+import { VERSION } from '../version.js';
+import type { RunFlags } from './run-flags.js';
+
+const EVENT_FLUSH_MS = 1000;
+
+export async function run(flags: RunFlags): Promise<void> {
+  const stopping = stopSignal();
+  const logger = createLogger({ level: flags.logLevel ?? zapLevel(flags.zapLogLevel) });
+  checkSchemes(flags.enableScheme, logger);
+  const metricsAddress = parseBindAddress(flags.metricsBindAddress);
+  const probeAddress = parseBindAddress(flags.healthProbeBindAddress);
+  const dashboardAddress = parseBindAddress(flags.dashboardBindAddress);
+  const redis = parseRedisUrl(flags.redisUrl, process.env);
+  const namespace = flags.namespace || undefined;
+  const settings: Settings = {
+    gangScheduler: flags.gangSchedulerName || undefined,
+    clusterDomain: flags.clusterDomain || undefined,
+  };
+  const metrics = new Metrics();
+  const client = await connect({
+    kubeconfig: flags.kubeconfig || undefined,
+    qps: flags.kubeApiQps || undefined,
+    burst: flags.kubeApiBurst || undefined,
+    logger,
+    metrics,
+  });
+  const leaseNamespace = flags.leaseNamespace || client.namespace || 'default';
+  try {
+    await preflight(client, { namespace, leaseNamespace, settings }, stopping);
+  } catch (error) {
+    if (stopping.aborted) process.exit(0);
+    throw error;
+  }
+
+  const prefix = flags.redisPrefix || `tfjob:${leaseNamespace}:${flags.leaderElectionId}`;
+  const hub = new QueueHub({
+    redis,
+    prefix,
+    concurrency: flags.controllerThreads,
+    resyncMs: flags.resyncPeriod,
+    logger,
+    metrics,
+  });
+  const events = new EventRecorder({ client, source: CONTROLLER_NAME, logger, metrics });
+  const dashboard = createDashboard({
+    client,
+    hub,
+    prefix,
+    shardingView: () => membership.view(),
+    namespace,
+    address: dashboardAddress,
+    auth: flags.dashboardAuth,
+    logger,
+  });
+  const controller = new Controller({
+    client,
+    hub,
+    events,
+    namespace,
+    settings,
+    observers: dashboard,
+    metrics,
+    logger,
+  });
+  const leaseDurationMs = flags.leaseDuration ?? DEFAULT_LEASE_DURATION_MS;
+  const membership: Membership = new Membership({
+    client,
+    namespace: leaseNamespace,
+    electionId: flags.leaderElectionId,
+    leaseDurationMs,
+    renewEveryMs: flags.leaseRenewInterval ?? Math.min(DEFAULT_RENEW_EVERY_MS, leaseDurationMs / 5),
+    host: controller,
+    logger,
+    metrics,
+  });
+  const notReady = (): string | undefined =>
+    stopping.aborted ? 'stopping' : (membership.notReady() ?? controller.notReady());
+  const listeners = [
+    probeAddress && (await serveProbes(probeAddress, notReady, logger)),
+    metricsAddress && (await serveMetrics(metricsAddress, metrics, logger)),
+  ];
+  await dashboard.listen();
+  membership.start();
+  logger.info({ version: VERSION, server: client.server, namespace, leaseNamespace, ...settings }, 'operator started');
+
+  if (!stopping.aborted) await new Promise((resolve) => stopping.addEventListener('abort', resolve));
+  logger.info('operator stopping');
+  // Events are fenced like any write, so they go out while the Lease still holds. Then the work stops, then the Lease.
+  await events.flush(EVENT_FLUSH_MS);
+  await membership.stop();
+  controller.close();
+  await dashboard.close();
+  await Promise.all([hub.close(), client.close(), ...listeners.map(async (listener) => listener?.close())]);
+  logger.info('operator stopped');
+  process.exit(0);
+}
+
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  // Sixteen shards, and their requests, listen to the same few signals.
+  setMaxListeners(0);
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  return stop.signal;
+}
+
+/** zap also takes a number, which is a verbosity. */
+function zapLevel(level = 'info'): string {
+  if (/^\d+$/.test(level)) return 'debug';
+  return level === 'panic' ? 'fatal' : level;
+}
+
+function checkSchemes(schemes: readonly string[] = ['tfjob'], logger: Logger): void {
+  if (!schemes.includes('tfjob'))
+    throw new UsageError('--enable-scheme leaves out tfjob, the only kind that this operator runs');
+  const others = schemes.filter((scheme) => scheme !== 'tfjob');
+  if (others.length > 0) logger.warn({ schemes: others }, 'only TFJobs are run; these kinds need another operator');
+}

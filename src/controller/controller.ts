@@ -1,0 +1,229 @@
+// Runs the shards that this instance holds: one TFJob watch for them all, and for each its own child watches and queue.
+import { shardOf } from '../../machines/sharding/shard-of.js';
+import type { KubeObject, TFJob } from '../../machines/tfjob/api.js';
+import { JOB_STATES } from '../../machines/tfjob/conditions.js';
+import type { Settings } from '../../machines/tfjob/job.js';
+import { LABELS, jobKey } from '../../machines/tfjob/names.js';
+import { pause } from '../kube/abort.js';
+import type { KubeClient } from '../kube/client.js';
+import type { EventRecorder } from '../kube/events.js';
+import { ListWatch, type WatchHandler } from '../kube/list-watch.js';
+import type { QueueHub, ShardQueue } from '../queue/hub.js';
+import type { Fence, ShardHost } from '../sharding/fence.js';
+import type { Logger } from '../telemetry/logger.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { JobObserver, TransitionObserver } from './observers.js';
+import { childKinds, childrenPath, jobsPath, needsMetadataOnly } from './paths.js';
+import { watchPriorities } from './priorities.js';
+import type { Environment, WallClock } from './shard-context.js';
+import { Shard } from './shard.js';
+import { StatusPruning } from './status-pruning.js';
+import { findStrays, type Stray } from './takeover.js';
+
+export type { JobObserver, TransitionObserver };
+
+const RELIST_EVERY_MS = 20 * 60_000;
+const TAKEOVER_RETRY_MS = 500;
+/** Long enough for a write under way on a healthy API server. After it, a handover goes ahead without the reply. */
+const DRAIN_MS = 5000;
+
+const systemClock: WallClock = {
+  now: () => Date.now(),
+  after(delayMs, callback) {
+    const timer = setTimeout(callback, Math.ceil(delayMs));
+    return () => clearTimeout(timer);
+  },
+};
+
+export interface ControllerOptions {
+  readonly client: KubeClient;
+  readonly hub: QueueHub;
+  readonly events: EventRecorder;
+  /** Undefined for all namespaces. */
+  readonly namespace: string | undefined;
+  readonly settings: Settings;
+  readonly observers?: { readonly jobs: JobObserver; readonly transitions: TransitionObserver };
+  readonly metrics: Metrics;
+  readonly logger: Logger;
+}
+
+interface RunningShard {
+  readonly shard: Shard;
+  readonly watches: readonly ListWatch<KubeObject>[];
+  readonly endWatches: AbortController;
+  readonly endRequests: AbortController;
+  queue?: ShardQueue;
+}
+
+export class Controller implements ShardHost {
+  readonly #options: ControllerOptions;
+  readonly #environment: Environment;
+  readonly #shards = new Map<number, RunningShard>();
+  readonly #closing = new AbortController();
+  readonly #jobWatch: ListWatch<TFJob>;
+  readonly #prioritiesKnown: Promise<void>;
+
+  constructor(options: ControllerOptions) {
+    const { client, events, namespace, settings, observers, metrics, logger } = options;
+    const { signal } = this.#closing;
+    const priorities = new Map<string, number>();
+    this.#options = options;
+    this.#prioritiesKnown = settings.gangScheduler
+      ? watchPriorities(client, priorities, logger, signal)
+      : Promise.resolve();
+    this.#environment = {
+      client,
+      events,
+      settings,
+      priorities,
+      metrics,
+      logger,
+      clock: systemClock,
+      pruning: new StatusPruning(logger, metrics),
+      transitions: observers?.transitions,
+    };
+    const handler = this.#jobRouter();
+    this.#jobWatch = new ListWatch({
+      client,
+      path: jobsPath(namespace),
+      handler,
+      logger,
+      relistEveryMs: RELIST_EVERY_MS,
+      signal,
+    });
+    // An instance with no shards still shows every job.
+    this.#jobWatch.sync().catch(() => undefined);
+    for (const result of ['ok', 'error']) metrics.passDuration.zero({ result });
+    metrics.beforeScrape(() => this.#measure());
+  }
+
+  start(numbers: readonly number[], fence: Fence): void {
+    const gained = numbers.map((number) => this.#open(number, fence));
+    // The jobs are listed anew, and their watch goes on from that list, so that it can neither undo nor miss a change.
+    const shared = Promise.all([this.#findStrays(gained), this.#jobWatch.sync(), this.#prioritiesKnown]);
+    for (const running of gained) {
+      const { shard, watches, endWatches } = running;
+      Promise.all([shared, ...watches.map((watch) => watch.sync())])
+        .then(([[strays]]) => {
+          if (endWatches.signal.aborted) return;
+          const queue = (running.queue = this.#options.hub.open(shard.context.shard, shard));
+          shard.start((key, cause) => queue.enqueue(key, cause), strays);
+        })
+        .catch((err: unknown) => {
+          if (!endWatches.signal.aborted && !this.#closing.signal.aborted) {
+            this.#options.logger.error({ shard: shard.context.shard, err }, 'shard did not start');
+          }
+        });
+    }
+  }
+
+  async stop(number: number): Promise<void> {
+    const running = this.#shards.get(number);
+    if (!running) return;
+    this.#shards.delete(number);
+    running.shard.stop();
+    running.endWatches.abort();
+    const giveUp = setTimeout(() => running.endRequests.abort(), DRAIN_MS);
+    await running.queue?.close();
+    clearTimeout(giveUp);
+    running.endRequests.abort();
+  }
+
+  notReady(): string | undefined {
+    if (!this.#jobWatch.healthy) return `cannot watch TFJobs: ${this.#jobWatch.lastError?.message ?? 'still listing'}`;
+    for (const [number, { shard, watches }] of this.#shards) {
+      const error = watches.find((watch) => !watch.healthy)?.lastError;
+      if (error) return `shard ${number} cannot watch its children: ${error.message}`;
+      if (!shard.started) return `shard ${number} is still listing`;
+    }
+    return undefined;
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  #open(number: number, lease: Fence): RunningShard {
+    const { client, namespace, settings, logger } = this.#options;
+    const endWatches = new AbortController();
+    const endRequests = new AbortController();
+    lease.signal.addEventListener('abort', () => endRequests.abort(lease.signal.reason), {
+      signal: endRequests.signal,
+    });
+    const shard = new Shard(
+      number,
+      { signal: endRequests.signal, assertHeld: () => lease.assertHeld() },
+      this.#environment,
+    );
+    const watches = childKinds(settings).map(
+      (kind) =>
+        new ListWatch<KubeObject>({
+          client,
+          path: childrenPath(kind, namespace, settings),
+          labelSelector: `${LABELS.shard}=${number.toString(16)}`,
+          metadataOnly: needsMetadataOnly(kind),
+          handler: shard.context.children[kind],
+          logger,
+          relistEveryMs: RELIST_EVERY_MS,
+          signal: endWatches.signal,
+        }),
+    );
+    const running = { shard, watches, endWatches, endRequests };
+    this.#shards.set(number, running);
+    return running;
+  }
+
+  async #findStrays(shards: readonly RunningShard[]): Promise<Map<string, Stray[]>> {
+    const { client, namespace, settings, logger } = this.#options;
+    const { signal } = this.#closing;
+    while (!signal.aborted && shards.some(({ endWatches }) => !endWatches.signal.aborted)) {
+      try {
+        return await findStrays(client, namespace, settings, signal);
+      } catch (err) {
+        logger.debug({ err }, "cannot list other operators' children; retrying");
+        await pause(TAKEOVER_RETRY_MS, signal);
+      }
+    }
+    return new Map();
+  }
+
+  #jobRouter(): WatchHandler<TFJob> {
+    const observer = this.#options.observers?.jobs;
+    return {
+      beginList: () => {
+        const lists = new Map([...this.#shards].map(([number, { shard }]) => [number, shard.context.jobs.beginList()]));
+        const observed = observer?.beginList();
+        return {
+          add(job) {
+            lists.get(shardOf(jobKey(job.metadata)))?.add(job);
+            observed?.add(job);
+          },
+          commit(version) {
+            for (const list of lists.values()) list.commit(version);
+            observed?.commit();
+          },
+        };
+      },
+      change: (type, job) => {
+        this.#shards.get(shardOf(jobKey(job.metadata)))?.shard.jobChanged(type, job);
+        observer?.change(type, job);
+      },
+    };
+  }
+
+  #measure(): void {
+    const { metrics } = this.#options;
+    const sizes = { jobs: 0, pods: 0, services: 0, podgroups: 0 };
+    const states = new Map(JOB_STATES.map((state) => [state, 0]));
+    for (const { shard } of this.#shards.values()) {
+      const { jobs, children } = shard.context;
+      sizes.jobs += jobs.entries.size;
+      sizes.pods += children.Pod.size;
+      sizes.services += children.Service.size;
+      sizes.podgroups += children.PodGroup.size;
+      for (const { job } of jobs.entries.values()) states.set(job.state, (states.get(job.state) ?? 0) + 1);
+    }
+    for (const [kind, size] of Object.entries(sizes)) metrics.cacheSize.set({ kind }, size);
+    for (const [state, count] of states) metrics.jobs.set({ state }, count);
+  }
+}

@@ -1,0 +1,26 @@
+// How the dashboard follows the controller, which knows nothing of it.
+import type { TFJob } from '../../machines/tfjob/api.js';
+import type { ChangeType } from '../kube/list-watch.js';
+
+/** Sees the jobs of every shard, whichever instance runs it. */
+export interface JobObserver {
+  beginList(): { add(job: TFJob): void; commit(): void };
+  change(type: ChangeType, job: TFJob): void;
+}
+
+export interface Step {
+  /** Such as `Running.training`. Undefined for a new job, and the state alone just after a handover. */
+  readonly from: string | undefined;
+  readonly to: string;
+  /** The guard that took the transition, or the reason for the new substate. */
+  readonly cause: string;
+  /** What woke the job. */
+  readonly event: string;
+  readonly message: string;
+  readonly at: number;
+}
+
+/** Told of each step of a job of this instance, once it is stored. */
+export interface TransitionObserver {
+  transition(job: { namespace: string; name: string; uid: string }, step: Step): void;
+}

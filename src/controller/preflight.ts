@@ -1,0 +1,118 @@
+// Checks at start what would otherwise show only as jobs that never move, and says what to do about it.
+import type { Settings } from '../../machines/tfjob/job.js';
+import { podGroupApiVersion } from '../children/pod-group.js';
+import { pause } from '../kube/abort.js';
+import type { KubeClient } from '../kube/client.js';
+import { ApiError, ConnectionError, hasStatus } from '../kube/errors.js';
+import { UsageError } from '../usage-error.js';
+import { childrenPath, jobsPath } from './paths.js';
+
+/** How long an API server may be away at start before we take the address for a mistake. */
+const PATIENCE_MS = 8000;
+const CHILD_VERBS = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+
+export interface Scope {
+  readonly namespace: string | undefined;
+  readonly leaseNamespace: string;
+  readonly settings: Settings;
+}
+
+interface Right {
+  readonly group: string;
+  readonly resource: string;
+  readonly subresource?: string;
+  readonly namespace: string | undefined;
+  readonly verbs: readonly string[];
+}
+
+export async function preflight(client: KubeClient, scope: Scope, signal: AbortSignal): Promise<void> {
+  const giveUpAt = performance.now() + PATIENCE_MS;
+  for (;;) {
+    try {
+      return await check(client, scope, signal);
+    } catch (error) {
+      if (!(error instanceof ConnectionError || error instanceof ApiError)) throw error;
+      const passing = error instanceof ApiError ? error.status >= 429 : !/CERT|TLS|SSL|VERIFY/.test(error.code);
+      if (!passing || performance.now() > giveUpAt) {
+        const advice = hasStatus(error, 401)
+          ? "renew the kubeconfig's credentials"
+          : 'check the kubeconfig, and that the cluster is up';
+        throw new UsageError(`cannot use the API server at ${client.server} (${error.message}): ${advice}`);
+      }
+      await pause(500, signal);
+      signal.throwIfAborted();
+    }
+  }
+}
+
+async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Promise<void> {
+  const { namespace, leaseNamespace, settings } = scope;
+  const missing = (await Promise.all(neededRights(scope).map((right) => describeLack(client, right, signal)))).flat();
+  if (missing.length > 0) {
+    throw new UsageError(
+      `missing rights: ${missing.join('; ')}. Bind the roles that "kubectl apply -k deploy" or the Helm chart installs`,
+    );
+  }
+  const expect = async (request: Promise<unknown>, otherwise: string): Promise<void> => {
+    await request.catch((error: unknown) => {
+      throw hasStatus(error, 404) ? new UsageError(otherwise) : error;
+    });
+  };
+  const list = (path: string): Promise<unknown> =>
+    client.request({ method: 'GET', path, query: { limit: '1' }, signal });
+  await expect(
+    list(jobsPath(namespace)),
+    'the CRD tfjobs.kubeflow.org is not installed: run kubectl apply -f deploy/crd.yaml',
+  );
+  if (settings.gangScheduler) {
+    await expect(
+      list(childrenPath('PodGroup', namespace, settings)),
+      `the PodGroup CRD of ${podGroupApiVersion(settings.gangScheduler)} is not installed: install that scheduler, or leave out --gang-scheduler-name`,
+    );
+  }
+  await expect(
+    client.request({
+      method: 'POST',
+      path: `/apis/coordination.k8s.io/v1/namespaces/${leaseNamespace}/leases`,
+      query: { dryRun: 'All' },
+      body: { metadata: { generateName: 'preflight-' } },
+      signal,
+    }),
+    `the namespace "${leaseNamespace}" does not exist: create it, or name another with --lease-namespace`,
+  );
+}
+
+function neededRights({ namespace, leaseNamespace, settings }: Scope): Right[] {
+  const podGroups = podGroupApiVersion(settings.gangScheduler).split('/')[0] ?? '';
+  return [
+    { group: 'kubeflow.org', resource: 'tfjobs', namespace, verbs: ['get', 'list', 'watch', 'delete'] },
+    { group: 'kubeflow.org', resource: 'tfjobs', subresource: 'status', namespace, verbs: ['patch'] },
+    { group: '', resource: 'pods', namespace, verbs: CHILD_VERBS },
+    { group: '', resource: 'services', namespace, verbs: CHILD_VERBS },
+    { group: '', resource: 'events', namespace, verbs: ['create'] },
+    {
+      group: 'coordination.k8s.io',
+      resource: 'leases',
+      namespace: leaseNamespace,
+      verbs: ['list', 'watch', 'create', 'update', 'delete'],
+    },
+    ...(settings.gangScheduler ? [{ group: podGroups, resource: 'podgroups', namespace, verbs: CHILD_VERBS }] : []),
+  ];
+}
+
+async function describeLack(client: KubeClient, { verbs, ...right }: Right, signal: AbortSignal): Promise<string[]> {
+  const denied: string[] = [];
+  for (const verb of verbs) {
+    const review = await client.request<{ status: { allowed: boolean } }>({
+      method: 'POST',
+      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+      body: { spec: { resourceAttributes: { ...right, verb } } },
+      signal,
+      timeoutMs: PATIENCE_MS,
+    });
+    if (!review.status.allowed) denied.push(verb);
+  }
+  const what = right.subresource ? `${right.resource}/${right.subresource}` : right.resource;
+  const where = right.namespace ? `namespace ${right.namespace}` : 'all namespaces';
+  return denied.length > 0 ? [`${denied.join(', ')} on ${what} in ${where}`] : [];
+}

@@ -1,0 +1,66 @@
+// What a shard is given. All its I/O and its time come through here, so a simulation can stand in for them.
+import type { Child, PodGroup } from '../../machines/tfjob/child.js';
+import type { JobEvent } from '../../machines/tfjob/intents.js';
+import type { Job, Settings } from '../../machines/tfjob/job.js';
+import { API_VERSION, KIND, jobKey } from '../../machines/tfjob/names.js';
+import type { Pod } from '../../machines/tfjob/pod.js';
+import type { KubeClient, KubeRequest } from '../kube/client.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { Fence } from '../sharding/fence.js';
+import type { Logger } from '../telemetry/logger.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { ChildCache } from './child-cache.js';
+import type { JobCache } from './job-cache.js';
+import type { TransitionObserver } from './observers.js';
+import type { StatusPruning } from './status-pruning.js';
+
+export interface WallClock {
+  /** Milliseconds since the epoch. */
+  now(): number;
+  /** Returns a function that cancels it. */
+  after(delayMs: number, callback: () => void): () => void;
+}
+
+/** What the shards of one instance share. */
+export interface Environment {
+  readonly client: Pick<KubeClient, 'request'>;
+  readonly events: Pick<EventRecorder, 'record'>;
+  readonly clock: WallClock;
+  readonly settings: Settings;
+  readonly priorities: ReadonlyMap<string, number>;
+  readonly pruning: StatusPruning;
+  readonly transitions?: TransitionObserver;
+  readonly metrics: Metrics;
+  readonly logger: Logger;
+}
+
+export interface ShardContext extends Environment {
+  readonly shard: number;
+  readonly fence: Fence;
+  /** Set once the shard is being handed over. Requests under way finish, and no other is sent. */
+  readonly stopping: AbortSignal;
+  readonly jobs: JobCache;
+  readonly children: {
+    readonly Pod: ChildCache<Pod>;
+    readonly Service: ChildCache<Child>;
+    readonly PodGroup: ChildCache<PodGroup>;
+  };
+}
+
+/** Every request that is made for a job goes through here: behind the fence, and in its turn among the jobs. */
+export function send<T>({ client, fence, stopping }: ShardContext, job: Job, request: KubeRequest): Promise<T> {
+  return client.request<T>({
+    ...request,
+    lane: 'bulk',
+    fairnessKey: jobKey(job),
+    signal: fence.signal,
+    beforeSend: () => {
+      fence.assertHeld();
+      stopping.throwIfAborted();
+    },
+  });
+}
+
+export function recordEvent({ events, fence }: ShardContext, { namespace, name, uid }: Job, event: JobEvent): void {
+  events.record({ apiVersion: API_VERSION, kind: KIND, namespace, name, uid }, event, () => fence.assertHeld());
+}

@@ -1,0 +1,163 @@
+// One shard: its caches, and a runner for each job that needs one. It is fed watch events and asked for passes, and
+// owns neither the watches nor the queue.
+import type { PodGroupObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
+import { isOwnedBy, readChild, readPodGroup } from '../../machines/tfjob/child.js';
+import { isFinished } from '../../machines/tfjob/conditions.js';
+import type { Job } from '../../machines/tfjob/job.js';
+import { WAKE_CAUSES, type WakeCause } from '../../machines/tfjob/observation.js';
+import { readPod, type Pod } from '../../machines/tfjob/pod.js';
+import type { ChangeType } from '../kube/list-watch.js';
+import type { Fence } from '../sharding/fence.js';
+import { ChildCache } from './child-cache.js';
+import { JobCache } from './job-cache.js';
+import { JobRunner } from './job-runner.js';
+import { metricLabels } from './job-writes.js';
+import { SecondOperatorAlarm } from './second-operator.js';
+import type { Environment, ShardContext } from './shard-context.js';
+import type { Stray } from './takeover.js';
+
+/** A pass costs in proportion to the job's size, so a wide job's pod events gather for longer, and share one. */
+const WIDE_JOB_PODS = 64;
+const GATHER_MS_PER_POD = 0.25;
+const LONGEST_GATHER_MS = 500;
+
+export class Shard {
+  readonly context: ShardContext;
+  readonly #runners = new Map<string, JobRunner>();
+  readonly #gathering = new Map<string, () => void>();
+  readonly #stopping = new AbortController();
+  readonly #alarm: SecondOperatorAlarm;
+  /** Undefined until the caches are full: no pass may run on half of the truth. */
+  #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
+
+  constructor(shard: number, fence: Fence, environment: Environment) {
+    this.context = {
+      ...environment,
+      shard,
+      fence,
+      stopping: this.#stopping.signal,
+      jobs: new JobCache({
+        settings: environment.settings,
+        onChange: (key) => this.#wake(key, 'job.changed'),
+        onGone: (key, job) => this.#forget(key, job),
+      }),
+      children: {
+        Pod: new ChildCache<Pod>({
+          read: (object, jobName, earlier) => readPod(object as PodObject, jobName, earlier),
+          onChange: (key) => this.#wakeForPod(key),
+          onGone: (key, pod) => this.#notePodGone(key, pod),
+        }),
+        Service: new ChildCache({ read: readChild, onChange: (key) => this.#wake(key, 'service.changed') }),
+        PodGroup: new ChildCache({
+          read: (object, jobName) => readPodGroup(object as PodGroupObject, jobName),
+          onChange: (key) => this.#wake(key, 'podgroup.changed'),
+        }),
+      },
+    };
+    this.#alarm = new SecondOperatorAlarm(this.context);
+  }
+
+  get started(): boolean {
+    return this.#enqueue !== undefined;
+  }
+
+  /** Call once every cache has had its first list. `strays` may hold other shards' too. */
+  start(enqueue: (key: string, cause: WakeCause) => void, strays: ReadonlyMap<string, readonly Stray[]>): void {
+    this.#enqueue = enqueue;
+    for (const [key, children] of strays) {
+      const job = this.context.jobs.entries.get(key)?.job;
+      if (job) this.#runnerFor(key, job).strays = children.filter(({ ownerUid }) => ownerUid === job.uid);
+    }
+    this.resync();
+  }
+
+  /** Passes under way end with the requests that they have already sent. */
+  stop(): void {
+    this.#enqueue = undefined;
+    this.#stopping.abort(new Error('the shard is being handed over'));
+    for (const runner of this.#runners.values()) runner.stop();
+    for (const cancel of this.#gathering.values()) cancel();
+  }
+
+  jobChanged(type: ChangeType, job: TFJob): void {
+    this.context.jobs.change(type, job);
+    this.#alarm.inspect(job);
+  }
+
+  /** Enqueues the jobs that need something, and no other. */
+  resync(): void {
+    if (!this.started) return;
+    for (const [key, entry] of this.context.jobs.entries) {
+      const runner = this.#runnerFor(key, entry.job);
+      let needsPass = true;
+      try {
+        needsPass = runner.needsPass(entry);
+      } catch {
+        // The job's own pass meets the same error, and reports it where it harms no other job.
+      }
+      if (needsPass) this.#wake(key, 'resync');
+      else this.#retire(key, runner);
+    }
+  }
+
+  /** Never called for a key whose last pass has not ended. */
+  async process(key: string, cause: string): Promise<void> {
+    const { jobs, metrics, logger, clock, fence } = this.context;
+    const job = jobs.entries.get(key)?.job;
+    if (!job || !this.started) return;
+    const runner = this.#runnerFor(key, job);
+    const startedAt = clock.now();
+    const timed = (result: string): void => metrics.passDuration.observe({ result }, (clock.now() - startedAt) / 1000);
+    try {
+      await runner.pass(WAKE_CAUSES.find((known) => known === cause) ?? 'resync');
+      timed('ok');
+    } catch (err) {
+      if (!this.started || fence.signal.aborted) return;
+      timed('error');
+      logger.warn({ job: key, err }, 'pass failed; it will be retried');
+      throw err;
+    }
+    this.#retire(key, runner);
+  }
+
+  #runnerFor(key: string, job: Job): JobRunner {
+    let runner = this.#runners.get(key);
+    if (!runner) {
+      runner = new JobRunner(this.context, job, (cause) => this.#wake(key, cause));
+      this.#runners.set(key, runner);
+    }
+    return runner;
+  }
+
+  #retire(key: string, runner: JobRunner): void {
+    const job = this.context.jobs.entries.get(key)?.job;
+    if (job?.uid === runner.uid && isFinished(job.state) && runner.idle) this.#runners.delete(key);
+  }
+
+  #forget(key: string, job: Job): void {
+    this.#runners.get(key)?.stop();
+    this.#runners.delete(key);
+    this.context.metrics.jobsDeleted.inc(metricLabels(job));
+  }
+
+  #notePodGone(key: string, pod: Pod): void {
+    const job = this.context.jobs.entries.get(key)?.job;
+    if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).notePodGone(pod);
+  }
+
+  #wake(key: string, cause: WakeCause): void {
+    if (this.context.jobs.entries.has(key)) this.#enqueue?.(key, cause);
+  }
+
+  #wakeForPod(key: string): void {
+    const { children, clock } = this.context;
+    const pods = children.Pod.countOf(key);
+    if (pods <= WIDE_JOB_PODS || !this.started) return this.#wake(key, 'pod.changed');
+    if (this.#gathering.has(key)) return;
+    const cancel = clock.after(Math.min(pods * GATHER_MS_PER_POD, LONGEST_GATHER_MS), () => {
+      this.#gathering.delete(key);
+      this.#wake(key, 'pod.changed');
+    });
+    this.#gathering.set(key, cancel);
+  }
+}
