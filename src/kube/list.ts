@@ -4,6 +4,8 @@ import type { KubeClient } from './client.js';
 const PAGE_BYTES = 1_000_000;
 const FIRST_PAGE_ITEMS = 50;
 const MAX_PAGE_ITEMS = 500;
+/** Just over the server's own limit. To fill one page for a selector, it may have to read the whole collection. */
+const PAGE_TIMEOUT_MS = 65_000;
 
 export interface ListOptions {
   path: string;
@@ -38,6 +40,7 @@ export async function listAll<T>(
       query: { ...selectorsOf(options), limit: String(limit), ...(token && { continue: token }) },
       metadataOnly,
       signal,
+      timeoutMs: PAGE_TIMEOUT_MS,
       onReplyBytes: (size) => (bytes = size),
     });
     signal?.throwIfAborted();
