@@ -1,0 +1,229 @@
+// Each way of installing, from a cluster without the CRD to an uninstall. The tests of a group build on each other.
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import {
+  AdminApi,
+  findTool,
+  type Namespace,
+  PACKAGE_ROOT,
+  pathOf,
+  type PrivateCluster,
+  run,
+  startCluster,
+  waitFor,
+} from '../support/index.js';
+import { gauge, Node } from './containers.js';
+import { CHART } from './files.js';
+
+let cluster: PrivateCluster;
+beforeAll(async () => void (cluster = await startCluster({ crd: false })));
+afterAll(() => cluster.stop());
+
+async function allowed(user: string, verb: string, resource: string, namespace?: string): Promise<boolean> {
+  const [, name, group, subresource] = /^([^./]+)\.?([^/]*)\/?(.*)$/.exec(resource)!;
+  const spec = { user, resourceAttributes: { verb, resource: name, group, subresource, namespace } };
+  const path = pathOf('authorization.k8s.io/v1/subjectaccessreviews');
+  return (await cluster.api.request('POST', path, { spec })).status.allowed;
+}
+
+async function expectRestrictedPods(namespace: string): Promise<void> {
+  const admit = (spec) =>
+    cluster.api.request('POST', `${pathOf('pods', namespace)}?dryRun=All`, { metadata: { name: 'pod' }, spec });
+  const deployments = await cluster.api.list('deployments', namespace);
+  expect(deployments).toHaveLength(2);
+  for (const { spec } of deployments) {
+    await waitFor('the pod to be admitted', () => admit(spec.template.spec));
+    await expect(admit({ ...spec.template.spec, securityContext: {} })).rejects.toThrow(
+      /violates PodSecurity "restricted/,
+    );
+  }
+}
+
+async function leftovers(): Promise<string> {
+  const kinds = 'deploy,svc,sa,secret,pdb,netpol,role,rolebinding,clusterrole,clusterrolebinding';
+  return (await cluster.kubectl(['get', kinds, '-A', '-l', 'app.kubernetes.io/name=tfjob-operator', '-o', 'name']))
+    .stdout;
+}
+
+const uids = async (team: Namespace, job: string) => (await team.pods(job)).map(({ metadata }) => metadata!.uid);
+
+describe('with Helm', () => {
+  const NAME = 'ops-tfjob-operator';
+  const operatorUser = `system:serviceaccount:ml:${NAME}`;
+  const helm = async (...args: string[]) =>
+    run(await findTool('helm'), [...args, '--namespace=ml', `--kubeconfig=${cluster.kubeconfig}`], {
+      env: { KUBECACHEDIR: join(cluster.address.directory, 'helm') },
+    });
+  const password = async () => (await cluster.api.get('secrets', 'ml', `${NAME}-valkey`)).data.password;
+  let team: Namespace;
+
+  test('installs the CRD, and pods that the restricted profile admits', async () => {
+    await cluster.createNamespace('ml');
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    await cluster.api.patch('namespaces', undefined, 'ml', { metadata: { labels } });
+    await helm('install', 'ops', CHART);
+
+    team = await cluster.createNamespace('team');
+    await waitFor('TFJobs to be served', () => team.createJob('before'));
+    await expectRestrictedPods('ml');
+    expect((await cluster.api.get('deployments', 'ml', NAME)).spec.replicas).toBe(3);
+  });
+
+  test.each([
+    ['create', 'pods', 'team', true],
+    ['update', 'leases.coordination.k8s.io', 'ml', true],
+    ['get', 'leases.coordination.k8s.io', 'kube-system', false],
+    ['get', 'secrets', 'ml', false],
+    ['list', 'secrets', undefined, false],
+    ['create', 'pods/exec', 'team', false],
+    ['patch', 'tfjobs.kubeflow.org', 'team', false],
+    ['create', 'podgroups.scheduling.volcano.sh', 'team', false],
+    ['create', 'tokenreviews.authentication.k8s.io', undefined, false],
+  ])('the operator may %s %s in %s: %s', async (verb, resource, namespace, expected) => {
+    expect(await allowed(operatorUser, verb, resource, namespace)).toBe(expected);
+  });
+
+  test.each([
+    ['view', false],
+    ['edit', true],
+    ['admin', true],
+    ['kubeflow-view', false],
+    ['kubeflow-edit', true],
+    ['kubeflow-admin', true],
+  ])('%s reads TFJobs, and writes them: %s', async (role, writes) => {
+    const apiVersion = 'rbac.authorization.k8s.io/v1';
+    if (role.startsWith('kubeflow')) {
+      const matchLabels = { [`rbac.authorization.kubeflow.org/aggregate-to-${role}`]: 'true' };
+      const aggregationRule = { clusterRoleSelectors: [{ matchLabels }] };
+      await cluster.api.create({ apiVersion, kind: 'ClusterRole', metadata: { name: role }, aggregationRule });
+    }
+    await cluster.api.create({
+      apiVersion,
+      kind: 'RoleBinding',
+      metadata: { namespace: 'team', name: role },
+      roleRef: { kind: 'ClusterRole', name: role },
+      subjects: [{ kind: 'User', name: role }],
+    });
+
+    await waitFor(`${role} to aggregate`, () =>
+      allowed(role, writes ? 'create' : 'list', 'tfjobs.kubeflow.org', 'team'),
+    );
+    expect(await allowed(role, 'watch', 'tfjobs.kubeflow.org', 'team')).toBe(true);
+    expect(await allowed(role, 'delete', 'tfjobs.kubeflow.org', 'team')).toBe(writes);
+    expect(await allowed(role, 'patch', 'tfjobs.kubeflow.org/status', 'team')).toBe(false);
+  });
+
+  test("the Deployments' own commands run jobs, across a token rotation", async () => {
+    const node = new Node(cluster.api, 'ml');
+    const valkey = await node.startValkey(`${NAME}-valkey`);
+    const operator = await node.startOperator(NAME);
+    await team.waitForPods('before', 1);
+
+    const redis = new Redis(valkey.port, '127.0.0.1', { enableReadyCheck: false, protocol: 2 });
+    onTestFinished(() => redis.disconnect());
+    await expect(redis.dbsize()).rejects.toThrow(/NOAUTH/);
+    await redis.auth(Buffer.from(await password(), 'base64').toString());
+    await waitFor('the operator to use Valkey', async () => (await redis.dbsize()) > 0);
+
+    await operator.projectToken();
+    await operator.firstToken.revoke();
+    const stale = new AdminApi({ ...cluster.api.access, token: operator.firstToken.token });
+    onTestFinished(() => stale.close());
+    await waitFor('the first token to be refused', () =>
+      stale.list('pods', 'team').then(
+        () => false,
+        (error) => error.status === 401,
+      ),
+    );
+
+    await team.createJob('after');
+    await team.kubelet.succeed('after-worker-0');
+    await team.waitForState('after', 'Succeeded');
+    await operator.stop(30_000);
+    expect(await operator.exited).toBe(0);
+    expect(operator.output()).not.toMatch(/forbidden/i);
+  });
+
+  test('an upgrade keeps the password, and can confine the operator to one namespace', async () => {
+    const before = await password();
+    const values = 'watchNamespace=team,dashboard.expose=true,clusterDomain=example.test';
+    await helm('upgrade', 'ops', CHART, `--set=${values}`);
+    expect(await password()).toBe(before);
+    await waitFor(
+      'its cluster-wide rights to go',
+      async () => !(await allowed(operatorUser, 'list', 'pods', 'default')),
+    );
+
+    const node = new Node(cluster.api, 'ml');
+    await node.startValkey(`${NAME}-valkey`);
+    const operator = await node.startOperator(NAME);
+    await team.createJob('confined', { replicas: { Worker: 2 } });
+    const [pod] = await team.waitForPods('confined', 2);
+    expect(pod.spec!.containers[0].env!.at(-1)!.value).toContain('confined-worker-1.team.svc.example.test:2222');
+    expect(await gauge(operator.url('metrics', '/metrics'), 'shards_owned')).toBe(16);
+
+    const jobs = operator.url('dashboard', '/api/jobs');
+    expect((await fetch(jobs)).status).toBe(401);
+    const reply = await fetch(jobs, { headers: { authorization: `Bearer ${cluster.api.access.token}` } });
+    expect(await reply.text()).toContain('confined');
+    await operator.stop(30_000);
+    expect(operator.output()).not.toMatch(/forbidden/i);
+  });
+
+  test('uninstalling leaves the CRD, the jobs and their pods', async () => {
+    const before = await uids(team, 'confined');
+    await helm('uninstall', 'ops', '--wait');
+
+    expect(await leftovers()).toBe('');
+    expect((await team.job('confined')).metadata.deletionTimestamp).toBeUndefined();
+    expect(await uids(team, 'confined')).toEqual(before);
+  });
+});
+
+describe('with the plain manifests', () => {
+  const NAME = 'tfjob-operator';
+  const DEPLOY = join(PACKAGE_ROOT, 'deploy');
+  let team: Namespace;
+
+  test('kubectl apply -k installs pods that the restricted profile admits, and is repeatable', async () => {
+    expect((await cluster.kubectl(['apply', '-k', DEPLOY])).stderr).not.toMatch(/PodSecurity|deprecated/);
+    await expectRestrictedPods(NAME);
+    await cluster.kubectl(['apply', '-k', DEPLOY]);
+    expect((await cluster.api.get('deployments', NAME, NAME)).metadata.generation).toBe(1);
+  });
+
+  test("the Deployments' own commands run jobs", async () => {
+    await cluster.kubectl([
+      '-n',
+      NAME,
+      'create',
+      'secret',
+      'generic',
+      `${NAME}-valkey`,
+      '--from-literal=password=p@ss/w:rd',
+    ]);
+    const node = new Node(cluster.api, NAME);
+    await node.startValkey(`${NAME}-valkey`);
+    const operator = await node.startOperator(NAME);
+
+    team = await cluster.createNamespace('plain');
+    await team.createJob('job');
+    await team.kubelet.run('job-worker-0');
+    await team.waitForState('job', 'Running');
+    await waitFor(
+      'Valkey to be in use',
+      async () => (await gauge(operator.url('metrics', '/metrics'), 'degraded')) === 0,
+    );
+    expect(operator.output()).not.toMatch(/forbidden|NOAUTH|WRONGPASS/i);
+  });
+
+  test('deleting deploy/manifests leaves the CRD, the jobs and their pods', async () => {
+    const before = await uids(team, 'job');
+    await cluster.kubectl(['delete', '-k', join(DEPLOY, 'manifests')]);
+
+    expect(await leftovers()).toBe('');
+    expect((await team.job('job')).metadata.deletionTimestamp).toBeUndefined();
+    expect(await uids(team, 'job')).toEqual(before);
+  });
+});
