@@ -1,0 +1,224 @@
+// Two real operators, seen through Chromium and through `explain`.
+import type { Browser, Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { cli, type OperatorProcess, suiteNamespace, Valkey, waitFor } from '../support/index.js';
+import { launchChromium, MARKUP, openPage, screenshots, until } from './browser.js';
+
+const SECRETS = {
+  env: [{ name: 'API_KEY', value: 'hunter2-env' }],
+  command: ['hunter2-command'],
+  args: ['hunter2-arg'],
+};
+
+let valkey: Valkey;
+let browser: Browser;
+let operators: OperatorProcess[];
+const namespace = suiteNamespace(async (ns) => {
+  valkey = await Valkey.start();
+  operators = await Promise.all([1, 2].map(() => ns.startOperator({ redisUrl: valkey.url })));
+});
+beforeAll(async () => void (browser = await launchChromium()));
+afterAll(() => Promise.all([browser?.close(), valkey?.stop()]));
+
+const open = (instance = 0) => openPage(browser, operators[instance]!.url('dashboard'));
+const lit = (page: Page) =>
+  until(async () => (await page.locator('.chart .current > text').allTextContents()).join('.'));
+const explain = (...args: string[]) =>
+  cli(['explain', ...args, '-n', namespace().name, '--kubeconfig', namespace().cluster.kubeconfig]);
+
+test('the instances page shows who leads and who holds each shard', async () => {
+  const page = await open();
+  await page.goto('/instances');
+  await until(async () =>
+    (await page.locator('tbody td:nth-child(4)').allTextContents()).map((held) => held.split(',').length),
+  ).toEqual([8, 8]);
+  await page.getByText('16 of 16').waitFor();
+  expect(await page.locator('.badge', { hasText: 'Leader' }).count()).toBe(1);
+  expect(await page.getByLabel('Instance chart', { exact: true }).locator('.current > text').textContent()).toBe(
+    'Holding',
+  );
+  await screenshots(page, 'instances');
+});
+
+test('a job is followed live as it runs, restarts, is suspended and ends', async () => {
+  const ns = namespace();
+  const pods = ['chief-0', 'worker-0', 'worker-1', 'worker-2'].map((replica) => `resnet-${replica}`);
+  const runAll = () => Promise.all(pods.map((pod) => ns.kubelet.run(pod)));
+  const page = await open();
+  await page.goto('/');
+  await ns.createJob('resnet', {
+    replicas: { Chief: 1, Worker: 3 },
+    restartPolicy: 'ExitCode',
+    runPolicy: {
+      backoffLimit: 3,
+      activeDeadlineSeconds: 7200,
+      ttlSecondsAfterFinished: 86_400,
+      cleanPodPolicy: 'None',
+    },
+    annotations: { 'tfjob-operator/retry-exit-codes': '1,137' },
+    container: SECRETS,
+  });
+  await page.getByRole('link', { name: 'resnet' }).press('Enter');
+  await lit(page).toBe('Creating.starting');
+  await page.getByRole('status').getByText('Waiting for 4 of 4 replicas to start').waitFor();
+  expect(await page.getByLabel('Options').textContent()).toContain('retry-exit-codes: 1,137');
+
+  await ns.kubelet.wait('resnet-chief-0', 'RunContainerError', 'runc: exec: "hunter2-command": stat hunter2-command');
+  await page.getByRole('status').getByText('its command cannot be run').waitFor();
+  expect(await (await page.request.get('/api/jobs')).text()).not.toContain('hunter2');
+
+  await runAll();
+  await lit(page).toBe('Running.training');
+  expect(await page.locator('.timer').textContent()).toMatch(/^Active deadlinein 1h 5\dm$/);
+
+  const failed = await ns.kubelet.fail('resnet-worker-1', 137, { reason: 'OOMKilled' });
+  await lit(page).toMatch(/^Restarting/);
+  await ns.waitForPod('resnet-worker-1', { replacing: failed });
+  await ns.kubelet.run('resnet-worker-1');
+  await lit(page).toBe('Running.training');
+  await page.getByRole('option', { name: 'resnet-worker-1: Running, restarted 1×' }).waitFor();
+
+  await ns.patchJob('resnet', { spec: { runPolicy: { suspend: true } } });
+  await lit(page).toBe('Suspended.paused');
+  await ns.patchJob('resnet', { spec: { runPolicy: { suspend: false } } });
+  await runAll();
+  await lit(page).toBe('Running.training');
+  await screenshots(page, 'job-running');
+  await ns.kubelet.succeed('resnet-chief-0');
+  await lit(page).toBe('Succeeded.retained');
+  await page.getByText('Deletion of the job (TTL)').waitFor();
+
+  // One of the two instances never ran this job.
+  for (const each of [page, await open(1)]) {
+    await each.goto(`/jobs/${ns.name}/resnet`);
+    const states = async () =>
+      (await each.locator('.entries li > div > b').allTextContents()).filter((state, i, all) => state !== all[i - 1]);
+    await until(states).toEqual([
+      'Succeeded',
+      'Running',
+      'Creating',
+      'Suspended',
+      'Running',
+      'Restarting',
+      'Running',
+      'Creating',
+    ]);
+    await until(async () => (await each.locator('.edge.taken .fired').allTextContents()).sort()).toEqual([
+      'failureRetryable',
+      'leadRunning',
+      'leadSucceeded',
+      'replacementsRunning',
+      'resumeRequested',
+      'suspendRequested',
+    ]);
+    expect(await each.getByLabel('Timeline').textContent()).toContain('OOMKilled');
+  }
+  await screenshots(page, 'job-succeeded');
+
+  const answers = await Promise.all(
+    ['/api/jobs', `/api/jobs/${ns.name}/resnet`].map(async (path) => (await page.request.get(path)).text()),
+  );
+  for (const text of [...answers, (await explain('resnet', '-o', 'json')).stdout]) {
+    expect(text).toContain('Succeeded');
+    expect(text).not.toMatch(/hunter2|TF_CONFIG/);
+  }
+});
+
+test('the page and `explain` give one diagnosis, with markup and escape codes as text', async () => {
+  const ns = namespace();
+  await ns.createJob('stuck', {
+    replicas: { Worker: 2 },
+    annotations: { 'tfjob-operator/start-deadline-seconds': '3600' },
+  });
+  await ns.kubelet.run('stuck-worker-0');
+  await ns.kubelet.wait('stuck-worker-1', 'ImagePullBackOff', `${MARKUP}\u001b[2J`);
+  await ns.waitForState('stuck', 'Running');
+  await ns.patchJob('stuck', { metadata: { annotations: { 'tfjob-operator/completion': MARKUP } } });
+
+  const page = await open();
+  await page.goto(`/jobs/${ns.name}/stuck`);
+  await lit(page).toBe('Running.blocked');
+  await page.getByLabel('Options').getByText(`Not in force: "${MARKUP}" is not "container".`).waitFor();
+  expect(await page.locator('main img').count()).toBe(0);
+  await screenshots(page, 'job-blocked');
+
+  const [json, text] = await Promise.all([explain('stuck', '-o', 'json'), explain('tfjob/stuck')]);
+  const diagnosis = JSON.parse(json.stdout);
+  expect(diagnosis).toMatchObject({ state: 'Running', substate: 'blocked', nextTimer: { purpose: 'startDeadline' } });
+  expect(diagnosis.sentence).toContain(MARKUP);
+  expect(await page.getByRole('status').locator('p').textContent()).toBe(diagnosis.sentence);
+  expect(text.stdout).toContain(`${ns.name}/stuck: Running (blocked)\n`);
+  expect(text.stdout).toMatch(/^Next timer: +Start deadline at /m);
+  expect(text.stdout).toMatch(/^tfjob-operator\/start-deadline-seconds +3600 /m);
+  expect(text.stdout).toMatch(/^stuck-worker-1 +Pending .* ImagePullBackOff$/m);
+  expect(text.stdout).not.toContain('\u001b');
+});
+
+test('`explain` names a missing job, and a missing right', async () => {
+  const ns = namespace();
+  const kubeconfig = ns.cluster.writeKubeconfig(await ns.cluster.account(ns.name, []), ns.name);
+  const [missing, forbidden] = await Promise.all([
+    explain('nothing'),
+    cli(['explain', 'stuck', '--kubeconfig', kubeconfig]),
+  ]);
+  expect([missing.code, forbidden.code]).not.toContain(0);
+  expect(missing.stderr).toMatch(new RegExp(`^.*there is no TFJob "nothing" in the namespace "${ns.name}"\n$`));
+  expect(forbidden.stderr).toMatch(new RegExp(`^.*cannot get resource "tfjobs".*"${ns.name}"\n$`));
+});
+
+test('512 replicas fit on the screen, the troubled one comes first, and the keyboard reaches any', async () => {
+  const ns = namespace();
+  await ns.createJob('wide', {
+    replicas: { Worker: 512 },
+    spec: { enableDynamicWorker: true },
+    annotations: { 'tfjob-operator/service': 'per-job' },
+  });
+  await ns.kubelet.bind('wide-worker-511', 'gpu-node-63');
+  await Promise.all(Array.from({ length: 48 }, (_, index) => ns.kubelet.run(`wide-worker-${index}`)));
+  await ns.kubelet.wait('wide-worker-300', 'ErrImagePull');
+
+  const page = await open();
+  await page.goto(`/jobs/${ns.name}/wide`);
+  await until(() => page.locator('.legend span').allTextContents()).toEqual(['464 pending', '48 running']);
+  await until(() => page.locator('.replica-table tbody tr').first().textContent()).toMatch(/Worker 300.*ErrImagePull/);
+  const grid = page.getByRole('listbox', { name: 'Worker replicas' });
+  expect(await grid.getByRole('option').count()).toBe(512);
+  expect((await grid.boundingBox())!.height).toBeLessThan(300);
+  await grid.press('End');
+  expect(await page.locator('tr.picked').textContent()).toMatch(/Worker 511.*gpu-node-63/);
+  await screenshots(page, 'job-wide');
+  await page.goto('/');
+  await page.getByRole('link', { name: 'wide' }).waitFor();
+  await screenshots(page, 'jobs');
+});
+
+test('without Redis the queues say so, and a job’s page falls back on its conditions', async () => {
+  const ns = namespace();
+  await ns.createJob('late');
+  await ns.kubelet.run('late-worker-0');
+  await waitFor('its history', async () =>
+    (await (await fetch(`${operators[0]!.url('dashboard')}/api/jobs/${ns.name}/late`)).text()).includes('leadRunning'),
+  );
+  await valkey.kill();
+  const page = await open();
+  await page.goto('/queues');
+  await page.getByText('Redis is down').waitFor();
+  await screenshots(page, 'redis-down');
+
+  await ns.kubelet.fail('late-worker-0', 3);
+  await page.goto(`/jobs/${ns.name}/late`);
+  await lit(page).toMatch(/^Failed/);
+  await page.getByText('From the job’s conditions').waitFor();
+  expect(await page.locator('.entries li > div > b').allTextContents()).toEqual(['Failed', 'Running', 'Creating']);
+  await screenshots(page, 'job-failed');
+});
+
+test('`run` refuses a dashboard beyond loopback unless authentication is chosen', async () => {
+  const { kubeconfig, redisUrl } = namespace().cluster;
+  const off = ['--metrics-bind-address=0', '--health-probe-bind-address=0', `--namespace=${namespace().name}`];
+  const { code, stderr } = await cli(['run', `--kubeconfig=${kubeconfig}`, '--dashboard-bind-address=:0', ...off], {
+    env: { REDIS_URL: redisUrl },
+  });
+  expect(code).not.toBe(0);
+  expect(stderr).toContain('pass --dashboard-auth=kubernetes');
+});
