@@ -103,11 +103,13 @@ export async function submit(
   ];
   const created = await new Promise<string>((resolve, reject) => {
     const child = execFile(kubectl, args, { signal }, (error, stdout, stderr) => {
-      const cause = stderr.replaceAll(/error when creating "STDIN": /g, '').trim();
+      const cause = stderr.replaceAll(/^error: |error when creating "STDIN": /gm, '').trim();
       if (error) reject(new UsageError(`${manifest.name} was refused: ${cause || error.message}`));
       else resolve(stdout);
     });
-    child.stdin?.on('error', () => {}).end(manifest.text);
+    // kubectl takes a stream that opens with a brace for JSON, and would trip over a document marker further on.
+    const marker = /^\s*\{[^]*\n---/.test(manifest.text) ? '---\n' : '';
+    child.stdin?.on('error', () => {}).end(marker + manifest.text);
   });
   return [...created.matchAll(/^TFJob (\S+)$/gm)].map(([, uid = '']) => uid);
 }

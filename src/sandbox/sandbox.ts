@@ -171,7 +171,7 @@ function banner(plane: ControlPlane, kubectl: string, operators: OperatorProcess
         `  Instance    pid ${operator.pid}, dashboard ${operator.url('dashboard')}, metrics ${new URL('/metrics', operator.url('metrics')).href}`,
     ),
     '',
-    'In another terminal:',
+    'Ctrl-C stops it. In another terminal:',
     `  export KUBECONFIG=${plane.kubeconfig}`,
     `  ${kubectl} get tfjobs,pods`,
     '',

@@ -1,0 +1,85 @@
+import { expect, test } from 'vitest';
+import { cli, findTool, run, tfjob, waitFor } from '../support/index.js';
+import { lossesOf, startSandbox } from './sandbox-process.js';
+
+const shellJob = (name: string, script: string, options = {}) =>
+  JSON.stringify(tfjob('research', name, { container: { command: ['sh', '-c', script] }, ...options }));
+
+// The first run installs TensorFlow.
+test('trains the example with real TensorFlow, and exits with its verdict', { timeout: 1_200_000 }, async () => {
+  const sandbox = startSandbox(['--once']);
+  expect(await sandbox.exited).toBe(0);
+  const output = sandbox.output();
+  expect(output).toMatch(/multi-worker: Running[^]*multi-worker: Succeeded/);
+  expect(output).toContain('worker 1 of 2 has joined');
+  const [first, second] = [0, 1].map((index) => lossesOf(output, `multi-worker-worker-${index}`)) as [
+    number[],
+    number[],
+  ];
+  expect(first.at(-1)).toBeLessThan(first[0]! / 2);
+  // They draw different data, so they agree only by exchanging it. The job may end before worker 1's last line.
+  expect(second.slice(0, 8)).toEqual(first.slice(0, 8));
+  await sandbox.leftNothing();
+});
+
+test('stays up with three instances until Ctrl-C, which ends running pods too', async () => {
+  const job = shellJob('mine', 'cat greeting.txt; echo "$TF_CONFIG"; sleep 600', { replicas: { Worker: 2 } });
+  const sandbox = startSandbox(['--no-example', '--file', 'job.json'], { 'job.json': job, 'greeting.txt': 'hello\n' });
+  const [, kubeconfig] = await sandbox.printed(/Kubeconfig +(\S+)\n/);
+  const [, dashboard] = await sandbox.printed(/Dashboard +(\S+)\n/);
+  const [, config] = await sandbox.printed(/mine-worker-1 \| (\{.*\})\n/);
+  expect(sandbox.processes().filter((command) => command.includes('main.js run'))).toHaveLength(3);
+  await waitFor('the dashboard to list the job', async () =>
+    (await (await fetch(`${dashboard}/api/jobs`)).text()).includes('mine'),
+  );
+
+  const kubectl = async (...args: string[]) =>
+    run(await findTool('kubectl'), [`--kubeconfig=${kubeconfig}`, '-n', 'research', ...args]);
+  expect((await kubectl('logs', 'mine-worker-1')).stdout).toBe(`hello\n${config}\n`);
+  await kubectl('delete', 'pod', 'mine-worker-1', '--wait=false');
+  const [, , replacement] = await sandbox.printed(/mine-worker-1 \| (\{.*\})\n[^]*mine-worker-1 \| (\{.*\})\n/);
+  expect(replacement).toBe(config);
+
+  sandbox.signal('SIGINT');
+  expect(await sandbox.exited).toBe(0);
+  await sandbox.leftNothing();
+});
+
+test('waits for every job of a manifest, and exits with 1 if one failed', async () => {
+  const jobs = [shellJob('bad', 'exit 3'), shellJob('good', 'true', { runPolicy: { ttlSecondsAfterFinished: 0 } })];
+  const sandbox = startSandbox(['--once', '--no-example', '-f', 'jobs.yaml'], { 'jobs.yaml': jobs.join('\n---\n') });
+  expect(await sandbox.exited).toBe(1);
+  expect(sandbox.output()).toMatch(/research\/bad: Failed/);
+  expect(sandbox.output()).toMatch(/research\/good: Succeeded/);
+  await sandbox.leftNothing();
+});
+
+test('says why the API server refused a manifest, and cleans up', async () => {
+  const job = shellJob('typo', 'true', { runPolicy: { backofLimit: 1 } });
+  const sandbox = startSandbox(['--no-example', '-f', 'job.json'], { 'job.json': job });
+  expect(await sandbox.exited).not.toBe(0);
+  expect(sandbox.output()).toMatch(/job\.json was refused: .*backofLimit/);
+  await sandbox.leftNothing();
+});
+
+test.each([
+  ['SIGINT', 0],
+  ['SIGKILL', 137],
+] as const)('leaves nothing behind after %s during start-up', async (signal, code) => {
+  const sandbox = startSandbox(['--no-example']);
+  await waitFor('the API server to start', () =>
+    sandbox.processes().some((command) => command.includes('kube-apiserver')),
+  );
+  sandbox.signal(signal);
+  expect(await sandbox.exited).toBe(code);
+  await sandbox.leftNothing();
+});
+
+test.each([
+  [['--file', 'absent.yaml'], /cannot read .*absent\.yaml: no such file/],
+  [['--once', '--no-example'], /add --file/],
+])('refuses %j in one line, before it starts anything', async (args, message) => {
+  const { code, stdout, stderr } = await cli(['sandbox', ...args]);
+  expect([code === 0, stdout]).toEqual([false, '']);
+  expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(message)]);
+});
