@@ -81,7 +81,10 @@ export class FaultProxy {
       this.harmed++;
       incoming.resume();
       const throttled = refuse.status === 429;
-      response.writeHead(refuse.status, { 'content-type': 'application/json', ...(throttled && { 'retry-after': '1' }) });
+      response.writeHead(refuse.status, {
+        'content-type': 'application/json',
+        ...(throttled && { 'retry-after': '1' }),
+      });
       response.end(JSON.stringify(status(refuse.status, throttled ? 'TooManyRequests' : 'InternalError')));
     } else {
       this.#forward(incoming, response);

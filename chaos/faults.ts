@@ -145,8 +145,12 @@ export const FAULTS: readonly Fault[] = [
     name: 'join',
     targetMs: HANDOVER_MS,
     async run(rig) {
-      const joiner = await rig.installation.add();
-      await Promise.all([rig.installation.balanced(), rig.worksOn(0)]);
+      // It is ready only once the handover is over, so the jobs go in when its Lease appears.
+      const appeared = waitFor('its Lease', async () => (await rig.installation.leases()).length > INSTANCE_COUNT + 1, {
+        intervalMs: 50,
+      });
+      const [joiner] = await Promise.all([rig.installation.add(), appeared.then(() => rig.worksOn(0))]);
+      await rig.installation.balanced();
       await rig.installation.terminate(joiner);
     },
   },

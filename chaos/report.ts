@@ -63,7 +63,7 @@ export async function runAndReport(
   let violations: string[];
   try {
     printRow('fault', 'jobs', 'longest wait', 'target', 'other shards');
-    failures = await scenario(rig);
+    failures = await scenario(rig).catch((error: unknown) => [`the run was cut short: ${String(error)}`]);
     console.log('\nWaiting for rest, and then for a resync period without writes.');
     violations = await rig.verify();
   } finally {

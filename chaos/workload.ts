@@ -9,6 +9,8 @@ import type { Recorder } from './recorder.js';
 
 /** This many finished jobs stay, to show that they cost no writes. The user deletes the rest, so that a soak is steady. */
 const KEPT_JOBS = 60;
+/** The stream holds back once this much of it is unfinished, or a machine too slow for it would never catch up. */
+const BACKLOG_SECONDS = 30;
 
 export interface Submission {
   readonly kind: JobKind;
@@ -36,6 +38,7 @@ export class Workload {
   #stream: NodeJS.Timeout | undefined;
   #streamed = 0;
   #kept = 0;
+  #underWay = 0;
 
   constructor(
     private readonly namespace: Namespace,
@@ -45,10 +48,11 @@ export class Workload {
   ) {}
 
   startStream(): void {
-    this.#stream ??= setInterval(
-      () => this.#submit(JOB_KINDS[this.#streamed++ % JOB_KINDS.length] ?? QUICK),
-      1000 / this.jobsPerSecond,
-    );
+    this.#stream ??= setInterval(() => {
+      if (this.#underWay < this.jobsPerSecond * BACKLOG_SECONDS) {
+        this.#submit(JOB_KINDS[this.#streamed++ % JOB_KINDS.length] ?? QUICK);
+      }
+    }, 1000 / this.jobsPerSecond);
   }
 
   stopStream(): void {
@@ -80,6 +84,7 @@ export class Workload {
     const { kind, record } = submission;
     const job = new JobDriver(this.namespace.api, this.namespace.name, record, this.signal);
     const podsLeft = (): number => record.pods.filter((pod) => !pod.gone).length;
+    this.#underWay++;
     await job.create(kind.options);
     await kind.script(job);
     if (kind.verdict) await record.until('its verdict', () => record.verdicts.length > 0);
@@ -90,6 +95,7 @@ export class Workload {
     }
     if (!submission.kept) await record.until('its removal', () => record.deletedAt !== undefined);
     submission.done = true;
+    this.#underWay--;
   }
 }
 
