@@ -154,11 +154,35 @@ const HOLD_UPS: readonly Substate[] = [
 ];
 const STARTING: Substate = { wait: 'starting', create: 'all' };
 
+/** Shown on the dashboard and in the docs. */
+const DESCRIPTIONS: Record<JobState | Wait | 'cleaningUp' | 'retained' | 'expired', string> = {
+  Creating: 'The pods are being made, and no lead pod runs yet.',
+  Running: 'A lead pod has started.',
+  Restarting: 'A failed replica, or the whole job, is being replaced.',
+  Suspended: 'The active pods are deleted; finished ones stay.',
+  Succeeded: 'The lead has succeeded. This never changes.',
+  Failed: 'The job cannot succeed. This never changes.',
+  waitingForGang: 'The scheduler has not admitted the PodGroup.',
+  blocked: 'A quota, a policy, a taken name, a stuck pod or a sidecar holds the job up.',
+  retryDelay: 'A replacement waits out its delay.',
+  waitingForOldPods: 'Old pods still hold the names.',
+  starting: 'Some replicas have yet to start.',
+  training: 'Every replica has started.',
+  awaitingEvaluator: 'Training has succeeded, and the evaluator is given time to finish.',
+  stoppingPods: 'Pods of the run that ended are still going.',
+  paused: 'Nothing runs until the job is resumed.',
+  cleaningUp: 'Children are being deleted, by cleanPodPolicy.',
+  retained: 'The job is kept, until its TTL if it has one.',
+  expired: 'The TTL has passed, and the job is being deleted.',
+};
+
 function unfinished(state: JobState, judge: Transition[], substates: readonly Substate[]): StateConfig {
   const acting = ({ wait, create }: Substate): StateConfig => ({
+    description: DESCRIPTIONS[wait],
     on: { act: { actions: [{ type: 'planUnfinished', params: { state, wait, create } }, 'endPass'] } },
   });
   return {
+    description: DESCRIPTIONS[state],
     initial: substates.at(-1)?.wait,
     on: { judge, settle: substates.map(({ wait, guard }) => ({ guard, target: `.${wait}` })) },
     states: Object.fromEntries(substates.map((substate) => [substate.wait, acting(substate)])),
@@ -168,6 +192,7 @@ function unfinished(state: JobState, judge: Transition[], substates: readonly Su
 /** No transition leaves these: a verdict never changes. They are not final states, which would stop the actor. */
 function finished(state: JobState): StateConfig {
   return {
+    description: DESCRIPTIONS[state],
     initial: 'retained',
     on: {
       settle: [
@@ -177,7 +202,11 @@ function finished(state: JobState): StateConfig {
       ],
       act: { actions: [{ type: 'planFinished', params: state }, 'endPass'] },
     },
-    states: { cleaningUp: {}, retained: {}, expired: {} },
+    states: {
+      cleaningUp: { description: DESCRIPTIONS.cleaningUp },
+      retained: { description: DESCRIPTIONS.retained },
+      expired: { description: DESCRIPTIONS.expired },
+    },
   };
 }
 

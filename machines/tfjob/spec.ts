@@ -103,13 +103,14 @@ function readGroup(key: string, spec: ReplicaSpec, problems: string[]): ReplicaG
     size = undefined;
   }
   const template = spec.template ?? {};
+  const nameable = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/i.test(key);
   return {
     type: type ?? key,
     label: key.toLowerCase(),
     known: type !== undefined,
     size,
     restartPolicy: readChoice(spec.restartPolicy, RESTART_POLICIES, `${path}.restartPolicy`, problems) ?? 'Never',
-    template: canMakePods(template, `${path}.template.spec.containers`, problems) ? template : undefined,
+    template: canMakePods(template, `${path}.template.spec.containers`, problems) && nameable ? template : undefined,
     port: trainingPort(template),
   };
 }

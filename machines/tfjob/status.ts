@@ -15,9 +15,9 @@ export function nextStatus(pass: Pass, state: JobState, explanation: Explanation
   const heldByGang = state === 'Creating' && waitsForGang(pass);
   return {
     conditions: conditionsFor(state, job, stored.conditions ?? [], (verdict ?? restart)?.message, now),
-    replicaStatuses: Object.fromEntries(
-      startTime ? pass.census.groups.map((group) => [group.type, countsOf(group, state)]) : [],
-    ),
+    replicaStatuses: startTime
+      ? Object.fromEntries(pass.census.groups.map((group) => [group.type, countsOf(group, state)]))
+      : stored.replicaStatuses,
     startTime,
     // Never before a pod's creation, whatever our clock says: a pod newer than the verdict is deleted as a late one.
     completionTime: isFinished(state)

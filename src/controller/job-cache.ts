@@ -13,8 +13,8 @@ export interface JobEntry {
   written?: { readonly state: JobState; readonly fields: OwnStatus };
   /** `job.status` holds fields from `written` that the API server lacks. */
   patchedUp: boolean;
-  /** The latest generation in which `suspend` was seen true. */
-  suspendedIn: number;
+  /** `suspend` was seen true, and the job has not been seen Suspended since. */
+  suspendSeen: boolean;
   /** It came from a reply, and no list has been checked against it yet. */
   ahead?: boolean;
 }
@@ -109,9 +109,9 @@ export class JobCache implements WatchHandler<TFJob> {
 
   #put(key: string, job: Job, ahead: boolean): void {
     if (this.#entries.get(key)?.job.uid !== job.uid) this.#remove(key);
-    const entry: JobEntry = this.#entries.get(key) ?? { job, patchedUp: false, suspendedIn: 0 };
+    const entry: JobEntry = this.#entries.get(key) ?? { job, patchedUp: false, suspendSeen: false };
     this.#entries.set(key, Object.assign(entry, { job, ahead, patchedUp: false }));
-    if (job.spec.suspend) entry.suspendedIn = job.generation;
+    entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || entry.suspendSeen);
     if (lacksOwnFields(job.status)) patchUp(entry);
   }
 

@@ -151,7 +151,7 @@ export class JobRunner {
     else if (job !== observation.job && decision.cause !== undefined && !finished) this.#wake('job.changed');
   }
 
-  #observe({ job, suspendedIn, patchedUp }: JobEntry, podsConfirmed: boolean): Observation {
+  #observe({ job, suspendSeen, patchedUp }: JobEntry, podsConfirmed: boolean): Observation {
     const { clock, settings, children, priorities, pruning } = this.#context;
     const pods = children.Pod.of(this.#key);
     const stillHere = this.#gonePods.length > 0 ? new Set(pods.map(({ uid }) => uid)) : undefined;
@@ -166,7 +166,7 @@ export class JobRunner {
       podGroup: children.PodGroup.of(this.#key).find(({ name }) => name === job.name),
       priorities,
       refusals: this.#refusals.current(job.generation),
-      suspendSeen: suspendedIn > (job.status.observedGeneration ?? 0),
+      suspendSeen,
       statusUnsaved: patchedUp && !pruning.active,
       podsConfirmed,
     };

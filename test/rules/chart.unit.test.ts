@@ -1,0 +1,93 @@
+// Walks the chart itself: a transition or substate that is added to it fails here until something reaches it.
+import { expect, test } from 'vitest';
+import { tfjobChart } from '../../machines/tfjob/chart.js';
+import { World, type Given } from './world.js';
+
+const replicas = { Chief: 1, Worker: { replicas: 2 }, Evaluator: 1, PS: 1 };
+const reach: Record<string, (given: Given) => World> = {
+  Creating: (given) => new World(replicas, { policy: 'ExitCode', ...given }).settle(),
+  Running: (given) => reach.Creating!(given).run('chief-0').settle(),
+  Restarting: (given) => reach.Running!(given).exit('ps-0', 137).settle().after(1).settle(),
+  Suspended: (given) => new World(replicas, given).suspend().settle(),
+};
+
+const triggers: Record<string, [Given, (world: World) => unknown]> = {
+  specInvalid: [{ settings: { gangScheduler: 'volcano' } }, (world) => world.scale(-1)],
+  evaluatorAtWork: [{ options: { 'evaluator-wait-seconds': '9' } }, (world) => world.exit('chief-0', 0)],
+  leadSucceeded: [{}, (world) => world.exit('chief-0', 0)],
+  replicaFailed: [{}, (world) => world.exit('worker-0', 1)],
+  backoffLimitReached: [{ runPolicy: { backoffLimit: 1 } }, (world) => world.exit('worker-0 worker-1', 137)],
+  suspendRequested: [{}, (world) => world.suspend()],
+  deadlinePassed: [{ runPolicy: { activeDeadlineSeconds: 50 } }, (world) => world.after(60)],
+  startDeadlinePassed: [{ options: { 'start-deadline-seconds': '50' } }, (world) => world.after(60)],
+  wholeJobMustRestart: [{ options: { restart: 'job' } }, (world) => world.exit('worker-0', 1)],
+  failureRetryable: [{}, (world) => world.exit('worker-0', 137)],
+  podDisrupted: [{}, (world) => world.evict('worker-0')],
+  leadRunning: [{}, (world) => world.run('chief-0')],
+  replacementsRunning: [{}, (world) => world.run()],
+  resumeRequested: [{}, (world) => world.suspend(false)],
+};
+
+const states = Object.values(tfjobChart.root.states);
+const transitions = states.flatMap(({ key, on }) =>
+  (on.judge ?? []).map(({ guard, target }) => [key, guard as string, target?.[0]?.key ?? key] as const),
+);
+
+test.each(transitions)('%s, on %s, goes to %s', (from, guard, to) => {
+  const [given, trigger] = triggers[guard]!;
+  const world = reach[from]!(given);
+  expect(world.decision.state).toBe(from);
+  trigger(world);
+  expect(world.pass()).toMatchObject({ cause: guard, state: to });
+  expect(world.status.conditions.at(-1).type).toBe(to === 'Creating' ? (from === to ? 'Created' : 'Suspended') : to);
+});
+
+const finish = (state: string, runPolicy: object) => {
+  const world = reach.Running!({ runPolicy }).exit('chief-0', state === 'Succeeded' ? 0 : 1);
+  world.pass();
+  return world;
+};
+const substates: Record<string, (state: string) => World> = {
+  starting: (state) => reach[state]!({}),
+  training: () => reach.Running!({}).run(),
+  awaitingEvaluator: () => reach.Running!(triggers.evaluatorAtWork![0]).exit('chief-0', 0),
+  waitingForGang(state) {
+    const world = reach[state]!({});
+    world.given.settings = { gangScheduler: 'volcano' };
+    return world;
+  },
+  blocked: (state) => reach[state]!({}).set('worker-0', { conditions: [{ type: 'PodScheduled', status: 'False' }] }),
+  retryDelay: (state) => reach[state]!({}).evict('worker-0'),
+  waitingForOldPods: (state) => reach[state]!({}).drain('worker-0'),
+  stoppingPods: () => reach.Running!({}).bind().suspend(),
+  paused: () => reach.Suspended!({}),
+  retained: (state) => finish(state, {}),
+  cleaningUp: (state) => finish(state, {}).edit((spec) => (spec.runPolicy.cleanPodPolicy = 'All')),
+  expired: (state) => finish(state, { ttlSecondsAfterFinished: 5 }).after(5),
+};
+
+test.each(states.flatMap(({ key, states }) => Object.keys(states).map((substate) => [key, substate] as const)))(
+  '%s.%s is reached',
+  (state, substate) => expect(substates[substate]!(state).pass()).toMatchObject({ state, substate }),
+);
+
+test('no transition leaves a verdict', () => {
+  expect(transitions.filter(([from]) => from === 'Succeeded' || from === 'Failed')).toEqual([]);
+});
+
+test('the actor falls back to the stored status when its write was lost', () => {
+  const world = reach.Running!({});
+  const stored = world.job.status;
+  world.exit('chief-0', 0).pass();
+  world.job.status = stored;
+  expect(world.run('chief-0').pass().state).toBe('Running');
+});
+
+test('a change of state is written at once, and one of counts within a second', () => {
+  const world = reach.Running!({}).run('worker-0');
+  const { intents, timer } = world.pass();
+  expect([intents, timer?.purpose]).toEqual([[], 'statusWrite']);
+  expect(world.after(0.5).run('worker-1').pass().timer).toEqual(timer);
+  world.after(0.5).pass();
+  expect(world.counts()).toBe('2/0/0');
+});

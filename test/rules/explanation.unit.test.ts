@@ -1,0 +1,60 @@
+import { expect, test } from 'vitest';
+import { World } from './world.js';
+
+const waiting = (reason: string, lastState = {}) => ({
+  containerStatuses: [{ name: 'tensorflow', lastState, state: { waiting: { reason, message: 'the cause' } } }],
+});
+const unscheduled = (reason: string) => ({
+  conditions: [{ type: 'PodScheduled', status: 'False', reason, message: 'the cause' }],
+});
+
+test.each([
+  ['Unschedulable', unscheduled('Unschedulable')],
+  ['SchedulingGated', unscheduled('SchedulingGated')],
+  ['ImagePullFailed', waiting('ImagePullBackOff')],
+  ['ImagePullFailed', waiting('InvalidImageName')],
+  ['ContainerCannotStart', waiting('CreateContainerConfigError')],
+  ['CrashLoopBackOff', waiting('CrashLoopBackOff', { terminated: { exitCode: 3 } })],
+])('%s names the pod and the cause, once, and clears', (reason, status) => {
+  const world = new World({ Worker: 2 }).start().set('worker-1', status).settle();
+  expect([world.status.reason, world.status.message]).toEqual([reason, expect.stringMatching(/j-worker-1.*the cause/)]);
+  expect([world.events.length, world.settle().events.length]).toEqual([1, 0]);
+  expect(world.run('worker-1').settle().status).not.toHaveProperty('reason');
+});
+
+test('an OOM kill is named', () => {
+  const world = new World({ Worker: 1 }).start();
+  const { status } = world.exit('worker-0', 137, { containerStatuses: [world.exited(137, 'OOMKilled')] }).settle();
+  expect([status.reason, status.message]).toEqual([
+    'OOMKilled',
+    expect.stringMatching(/j-worker-0.*code 137.*out of memory/),
+  ]);
+});
+
+test('a refused pod holds up only its own type, and status is written all the same (D11)', () => {
+  const world = new World({ Worker: 2, PS: 1 });
+  const retryAt = world.now + 5000;
+  world.extra = {
+    refusals: [
+      { kind: 'Pod', name: 'j-worker-0', label: 'worker', reason: 'QuotaExceeded', detail: 'no GPUs', retryAt },
+    ],
+  };
+  expect([...world.settle().pods.keys()]).toEqual(['j-ps-0']);
+  expect(world.status).toMatchObject({ reason: 'QuotaExceeded', startTime: expect.any(String) });
+  expect(world.decision.timer).toEqual({ purpose: 'createRetry', at: retryAt });
+  expect([world.after(5).settle().pods.size, world.status.reason]).toEqual([3, 'PodsPending']);
+});
+
+test.each([
+  ['orphaned', (metadata) => delete metadata.ownerReferences, 'has no owner'],
+  ['relabelled', (metadata) => (metadata.labels['training.kubeflow.org/replica-index'] = '-1'), 'labels were changed'],
+])('a pod that was %s is reported, and neither counted nor deleted (D13)', (_, change, words) => {
+  const world = new World({ Worker: 2 }).start();
+  change(world.pod('worker-1').metadata);
+  expect([world.settle().writes, world.counts(), world.status.reason]).toEqual([
+    ['write status'],
+    '1/0/0',
+    'NameTaken',
+  ]);
+  expect(world.status.message).toContain(words);
+});

@@ -1,0 +1,272 @@
+// One job, its children and a clock, in memory. `pass` runs the real chart once and carries out its intents.
+import { JobActor, type Decision } from '../../machines/tfjob/actor.js';
+import { readChild, readPodGroup } from '../../machines/tfjob/child.js';
+import type { JobEvent } from '../../machines/tfjob/intents.js';
+import { readJob, type Settings } from '../../machines/tfjob/job.js';
+import type { Observation } from '../../machines/tfjob/observation.js';
+import { readPod, type Pod } from '../../machines/tfjob/pod.js';
+import { commonPart } from '../../machines/tfjob/status.js';
+import { formatTime } from '../../machines/tfjob/time.js';
+import { buildPodGroup } from '../../src/children/pod-group.js';
+import { podBuilder } from '../../src/children/pod.js';
+import { buildService } from '../../src/children/service.js';
+
+export const T0 = Date.parse('2026-01-01T00:00:00Z');
+export const template = (container = {}, pod = {}) => ({
+  spec: { containers: [{ name: 'tensorflow', image: 'tf', ...container }], ...pod },
+});
+const json = (value: unknown) => JSON.parse(JSON.stringify(value));
+
+export interface Given {
+  policy?: string;
+  runPolicy?: object;
+  spec?: object;
+  options?: Record<string, string>;
+  settings?: Settings;
+  name?: string;
+  /** As under upstream's CRD, with an operator that is restarted before every pass. */
+  pruned?: boolean;
+}
+
+export class World {
+  now = T0;
+  readonly job;
+  readonly pods = new Map();
+  readonly services = new Map();
+  podGroup;
+  events: JobEvent[] = [];
+  /** Such as `create Pod j-worker-0`, since the last `settle`. */
+  writes: string[] = [];
+  decision!: Decision;
+  extra: Partial<Observation> = {};
+  deleted = false;
+  #actor = new JobActor();
+  #seen = new Map<string, Pod>();
+  #gone: Pod[] = [];
+  #serial = 0;
+
+  constructor(
+    replicas: Record<string, number | object>,
+    readonly given: Given = {},
+  ) {
+    const group = (value: number | object) => ({
+      restartPolicy: given.policy,
+      template: template(),
+      ...(typeof value === 'number' ? { replicas: value } : value),
+    });
+    const annotations = Object.entries(given.options ?? {}).map(([name, value]) => [`tfjob-operator/${name}`, value]);
+    this.job = {
+      metadata: {
+        name: given.name ?? 'j',
+        namespace: 'n',
+        uid: 'job-1',
+        resourceVersion: '1',
+        generation: 1,
+        annotations: Object.fromEntries(annotations),
+      },
+      spec: {
+        tfReplicaSpecs: Object.fromEntries(Object.entries(replicas).map(([type, value]) => [type, group(value)])),
+        runPolicy: { ...given.runPolicy },
+        ...given.spec,
+      },
+    };
+  }
+
+  get status() {
+    return this.job.status ?? {};
+  }
+  get state() {
+    return `${this.decision.state}.${this.decision.substate}`;
+  }
+  /** Such as `Created, !Running, Failed`. */
+  get conditions() {
+    return this.status.conditions.map(({ type, status }) => (status === 'True' ? type : `!${type}`)).join(', ');
+  }
+  get lastMessage() {
+    return this.status.conditions.at(-1).message;
+  }
+  counts(type = 'Worker') {
+    const { active = 0, succeeded = 0, failed = 0 } = this.status.replicaStatuses[type];
+    return `${active}/${succeeded}/${failed}`;
+  }
+  count(prefix: string) {
+    return this.writes.filter((write) => write.startsWith(`${prefix} `)).length;
+  }
+  pod(name: string) {
+    return this.pods.get(`j-${name}`);
+  }
+
+  pass(podsConfirmed = false): Decision {
+    const settings = this.given.settings ?? {};
+    const job = readJob(json(this.job), settings);
+    const observation = {
+      now: this.now,
+      settings,
+      job,
+      pods: [...[...this.pods.values()].map((pod) => this.#look(pod)), ...this.#gone],
+      services: [...this.services.values()].map((service) => readChild(service, job.name)),
+      podGroup: this.podGroup && readPodGroup(this.podGroup, job.name),
+      podsConfirmed,
+      ...this.extra,
+    };
+    const decision = (this.decision = this.#actor.decide('resync', observation));
+    if (decision.intents[0]?.type === 'confirmPods') return this.pass(true);
+    this.#gone = [];
+    for (const intent of decision.intents) {
+      if (intent.type === 'writeStatus') {
+        const status = json(this.given.pruned ? commonPart(intent.status) : intent.status);
+        if (this.given.pruned && JSON.stringify(status) === JSON.stringify(this.job.status)) continue;
+        this.job.status = status;
+        this.writes.push('write status');
+        this.events.push(...intent.events);
+      } else if (intent.type === 'create') {
+        const build = podBuilder(job, intent.blueprint, settings, 0);
+        for (const replica of intent.pods) this.#create(this.pods, build(replica));
+        for (const replica of intent.services)
+          this.#create(this.services, buildService(job, intent.blueprint, replica, 0));
+      } else if (intent.type === 'delete') {
+        for (const { kind, child, force } of intent.deletions) {
+          this.writes.push(`delete ${kind} ${child.name}`);
+          if (kind === 'Service') this.services.delete(child.name);
+          else if (kind === 'PodGroup') this.podGroup = undefined;
+          else this.#deletePod(this.pods.get(child.name), force);
+        }
+      } else if (intent.type === 'syncPodGroup') {
+        this.writes.push('sync PodGroup j');
+        this.podGroup = { ...this.podGroup, ...json(buildPodGroup(job, intent.spec, settings.gangScheduler, 0)) };
+      } else if (intent.type === 'deleteJob') this.deleted = true;
+    }
+    return decision;
+  }
+
+  /** Passes until one writes nothing, waiting only for a status write that is held back. */
+  settle(): this {
+    this.writes = [];
+    this.events = [];
+    for (let passes = 0; !this.deleted; passes++) {
+      if (passes > 100) throw new Error(`never came to rest: ${this.writes.slice(-5).join()}`);
+      const before = this.writes.length;
+      const { timer, cause } = this.pass();
+      if (timer?.purpose === 'statusWrite') this.now = timer.at;
+      else if (this.writes.length === before && (cause === undefined || cause === 'evaluatorAtWork')) break;
+    }
+    return this;
+  }
+
+  /** Creates the children and has them all run. */
+  start(): this {
+    return this.settle().run().settle();
+  }
+
+  after(seconds: number): this {
+    this.now += seconds * 1000;
+    return this;
+  }
+
+  edit(change: (spec) => unknown): this {
+    change(this.job.spec);
+    this.job.metadata.generation++;
+    return this;
+  }
+
+  suspend(suspend = true): this {
+    return this.edit((spec) => (spec.runPolicy.suspend = suspend));
+  }
+
+  scale(replicas: number, type = 'Worker'): this {
+    return this.edit((spec) => (spec.tfReplicaSpecs[type].replicas = replicas));
+  }
+
+  /** The named pods, or all that are pending. */
+  run(...names: string[]): this {
+    const pods = names.length
+      ? names.map((name) => this.pod(name))
+      : [...this.pods.values()].filter((pod) => !pod.status);
+    for (const pod of pods)
+      pod.status = { phase: 'Running', containerStatuses: [{ name: 'tensorflow', state: { running: {} } }] };
+    return this;
+  }
+
+  set(name: string, status: object): this {
+    this.pod(name).status = status;
+    this.#look(this.pod(name));
+    return this;
+  }
+
+  restart(name: string, restartCount: number): this {
+    this.pod(name).status.containerStatuses[0].restartCount = restartCount;
+    return this;
+  }
+
+  exited(exitCode: number, reason?: string) {
+    return { name: 'tensorflow', state: { terminated: { exitCode, reason, finishedAt: formatTime(this.now) } } };
+  }
+
+  exit(names: string, exitCode: number, status = {}): this {
+    for (const name of names.split(' ')) {
+      this.set(name, {
+        phase: exitCode ? 'Failed' : 'Succeeded',
+        containerStatuses: [this.exited(exitCode)],
+        ...status,
+      });
+    }
+    return this;
+  }
+
+  /** Ended by its node, and left in place. */
+  evict(name: string, exitCode = 137): this {
+    return this.exit(name, exitCode, {
+      conditions: [{ type: 'DisruptionTarget', status: 'True', reason: 'TerminationByKubelet' }],
+    });
+  }
+
+  /** Pods on a node stay terminating when deleted. */
+  bind(): this {
+    for (const pod of this.pods.values()) pod.spec.nodeName = 'node';
+    return this;
+  }
+
+  drain(name: string): this {
+    this.pod(name).spec.nodeName = 'node';
+    this.#deletePod(this.pod(name));
+    return this;
+  }
+
+  remove(...names: string[]): this {
+    for (const name of names) this.#deletePod(this.pod(name), true);
+    return this;
+  }
+
+  /** As if it went while no operator was watching. */
+  vanish(...names: string[]): this {
+    for (const name of names) this.pods.delete(`j-${name}`);
+    return this;
+  }
+
+  #look(pod): Pod {
+    const view = readPod(pod, this.job.metadata.name, this.#seen.get(pod.metadata.uid));
+    this.#seen.set(view.uid, view);
+    return view;
+  }
+
+  #create(into: Map<string, unknown>, manifest: object) {
+    const object = json(manifest);
+    if (into.has(object.metadata.name)) throw new Error(`${object.kind} ${object.metadata.name} was created twice`);
+    Object.assign(object.metadata, {
+      uid: `uid-${++this.#serial}`,
+      resourceVersion: '1',
+      creationTimestamp: formatTime(this.now),
+    });
+    into.set(object.metadata.name, object);
+    this.writes.push(`create ${object.kind} ${object.metadata.name}`);
+  }
+
+  #deletePod(pod, force = false) {
+    const lingers = !force && pod.spec.nodeName && !['Succeeded', 'Failed'].includes(pod.status?.phase);
+    pod.metadata.deletionTimestamp ??= formatTime(this.now + (lingers ? 30_000 : 0));
+    pod.metadata.deletionGracePeriodSeconds ??= lingers ? 30 : 0;
+    if (lingers) return;
+    this.pods.delete(pod.metadata.name);
+    this.#gone.push({ ...this.#look(pod), gone: true });
+  }
+}
