@@ -1,0 +1,52 @@
+// The same scenarios through another operator and ours. Whatever differs must be on the list of intended differences.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { PACKAGE_ROOT } from '../support/harness.js';
+import { compare, describeDifference, type Difference } from './differential/compare.js';
+import { INTENDED } from './differential/intended.js';
+import { record, type Recording } from './differential/record.js';
+import { gangScenarios, plainScenarios } from './differential/scenarios.js';
+import { SCHEDULER_PLUGINS, VOLCANO } from './gang-schedulers.js';
+import { startOurs, startTheirs } from './operators.js';
+import { need, peer } from './peers.js';
+
+const OPERATOR = ['PEER_OPERATOR_COMMAND', 'PEER_OPERATOR_CRD'] as const;
+
+const unintended = (differences: Difference[]) =>
+  differences.filter((one) => !INTENDED.some(({ explains }) => explains(one))).map(describeDifference);
+
+describe('another operator and ours differ only as intended', () => {
+  const seen: Difference[][] = [];
+  let plainRecording: Promise<Recording> | undefined;
+
+  test.for(['our', 'their'])('with ours under %s CRD', async (whose, context) => {
+    need(context, ...OPERATOR);
+    const crd = peer('PEER_OPERATOR_CRD');
+    const theirs = await (plainRecording ??= record(plainScenarios, { start: startTheirs, crd }));
+    const ours = await record(plainScenarios, { start: startOurs, crd: whose === 'their' ? crd : undefined });
+    seen.push(compare(theirs, ours));
+    expect(unintended(seen.at(-1)!)).toEqual([]);
+  });
+
+  test.for([VOLCANO, SCHEDULER_PLUGINS])('with gang scheduling by $name', async (gang, context) => {
+    need(context, ...OPERATOR, gang.crd);
+    const theirs = await record(gangScenarios, { start: startTheirs, crd: peer('PEER_OPERATOR_CRD'), gang });
+    const ours = await record(gangScenarios, { start: startOurs, gang });
+    seen.push(compare(theirs, ours));
+    expect(unintended(seen.at(-1)!)).toEqual([]);
+  });
+
+  test('and every intended difference was seen', (context) => {
+    context.skip(seen.length < 4, 'it takes all four comparisons above');
+    const unseen = INTENDED.filter(({ explains }) => !seen.flat().some(explains));
+    expect(unseen.map(({ name }) => name)).toEqual([]);
+  });
+});
+
+test('docs/differences.md lists the intended differences, and no others as compared', () => {
+  const page = readFileSync(join(PACKAGE_ROOT, 'docs', 'differences.md'), 'utf8');
+  const section = page.split(/^## /m).find((text) => text.startsWith('Pods, Services and status')) ?? '';
+  const documented = [...section.matchAll(/^\| \*\*(.+?)\*\* \|/gm)].map(([, name]) => name);
+  expect(documented).toEqual(INTENDED.map(({ name }) => name));
+});

@@ -1,0 +1,78 @@
+// Turns one job and its children into flat facts that two clusters can agree on. Nothing is left out but what the API
+// server or the test itself wrote. A UID or a time becomes the step in which it first appeared, so a pod that was
+// replaced, or a clock that was reset, still shows.
+import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { JobCondition } from '../../support/harness.js';
+
+/** Paths such as `pod worker-0.spec.restartPolicy`, and their values. */
+export type Facts = Record<string, string>;
+
+export interface StoredObject {
+  metadata: V1ObjectMeta;
+  spec: { ports?: { port: number }[] };
+  status?: { conditions?: JobCondition[] };
+}
+
+type Stored = Record<'jobs' | 'pods' | 'services' | 'groups', StoredObject[]>;
+
+const TIME = /^\d{4}-\d\d-\d\dT[\d:]+Z$/;
+const TOKEN_VOLUME = /kube-api-access-\w{5}/g;
+
+export class FactFinder {
+  readonly #firstSeen = new Map<string, number>();
+  #uid: string | undefined;
+
+  constructor(private readonly job: string) {}
+
+  find(step: number, { jobs, pods, services, groups }: Stored): Facts {
+    const facts: Facts = {};
+    const since = (key: string) => {
+      if (!this.#firstSeen.has(key)) this.#firstSeen.set(key, step);
+      return `step ${this.#firstSeen.get(key)}`;
+    };
+    const add = (path: string, value: unknown): void => {
+      if (typeof value === 'object' && value !== null && Object.keys(value).length > 0) {
+        for (const [key, inner] of Object.entries(value)) add(`${path}.${key}`, inner);
+      } else if (typeof value === 'string') {
+        facts[path] = TIME.test(value) ? since(`${path} ${value}`) : this.#anonymous(value);
+      } else if (value !== undefined) {
+        facts[path] = JSON.stringify(value);
+      }
+    };
+    const addObject = (path: string, { metadata, spec }: StoredObject) => {
+      const { uid, labels, annotations, finalizers, ownerReferences, deletionTimestamp } = metadata;
+      facts[path] = `made in ${since(uid!)}${deletionTimestamp ? ', terminating' : ''}`;
+      // Upstream lists a Service's ports in no fixed order.
+      const ports = spec.ports && Object.fromEntries(spec.ports.map((port) => [port.port, port]));
+      add(path, { labels, annotations, finalizers, ownerReferences, spec: { ...spec, ports } });
+    };
+
+    const job = jobs.find(({ metadata }) => metadata.name === this.job);
+    // A deleted job's children go when the garbage collector gets to them, whoever the operator is.
+    if (!job) return facts;
+    this.#uid = job.metadata.uid;
+    addObject('job', job);
+    const { conditions, ...status } = job.status ?? {};
+    facts.conditions =
+      conditions?.map(({ type, status }) => (status === 'True' ? type : `not ${type}`)).join(', ') ?? '';
+    for (const condition of conditions ?? []) add(`condition ${condition.type}`, condition);
+    for (const [key, value] of Object.entries(status)) add(`status.${key}`, value);
+
+    for (const [kind, objects] of Object.entries({ pod: pods, service: services, podgroup: groups })) {
+      for (const child of objects.filter((object) => this.#isChild(object))) {
+        addObject(`${kind} ${child.metadata.name!.slice(this.job.length + 1)}`.trim(), child);
+      }
+    }
+    return facts;
+  }
+
+  #isChild({ metadata }: StoredObject): boolean {
+    const owned = metadata.ownerReferences?.some(({ uid }) => uid === this.#uid);
+    return owned || metadata.name === this.job || metadata.labels?.['training.kubeflow.org/job-name'] === this.job;
+  }
+
+  #anonymous(text: string): string {
+    if (text === this.#uid) return '<uid>';
+    return text.replaceAll(this.job, '<job>').replace(TOKEN_VOLUME, 'kube-api-access');
+  }
+}

@@ -1,0 +1,5 @@
+import { PACKAGE_ROOT, run } from '../support/harness.js';
+
+export default async function build(): Promise<void> {
+  if (!process.env.TFJOB_SKIP_BUILD) await run('npm', ['run', 'build'], { cwd: PACKAGE_ROOT });
+}
