@@ -138,6 +138,10 @@ export class JobRunner {
       writes?.recordEvents();
     }
 
+    // A substate can change with nothing to store, as when the last pod of a suspended job has gone.
+    const isOnRecord =
+      job.status.conditions && decision.state === job.state && decision.timer?.purpose !== 'statusWrite';
+    if (job === observation.job && isOnRecord) this.#noteStep(cause, observation, decision, job.status);
     if (this.#gonePods.length > 0) {
       const judged = new Set(observation.pods);
       this.#gonePods = this.#gonePods.filter((pod) => !judged.has(pod));
@@ -177,7 +181,8 @@ export class JobRunner {
     const from = this.#position ?? (job.status.conditions ? job.state : undefined);
     this.#position = to;
     if ((from === to || from === decision.state) && decision.cause === undefined) return;
-    if (from === to && decision.cause === 'evaluatorAtWork') return;
+    // This guard holds on every pass of the wait.
+    if (to === from && decision.cause === 'evaluatorAtWork') return;
     const cause = decision.cause ?? (from === undefined ? 'submitted' : (status.reason ?? decision.substate));
     const message = status.message ?? status.conditions?.at(-1)?.message ?? '';
     this.#context.transitions?.transition(job, { from, to, cause, event, message, at: now });
