@@ -29,7 +29,8 @@ export function wantedPodGroup(pass: Pass): PodGroupSpec {
   const minMember = Math.max(1, remaining < replicas.length ? Math.min(asked, remaining) : asked);
   const common = { minMember, minResources: policy.minResources ?? neededResources(pass, minMember) };
   if (pass.settings.gangScheduler !== VOLCANO) {
-    return { ...common, scheduleTimeoutSeconds: policy.scheduleTimeoutSeconds };
+    const minResources = Object.keys(common.minResources).length > 0 ? common.minResources : undefined;
+    return { minMember, minResources, scheduleTimeoutSeconds: policy.scheduleTimeoutSeconds };
   }
   const queue = ownPodGroup(pass)?.spec.queue || policy.queue || 'default';
   return { ...common, queue, priorityClassName: policy.priorityClass || undefined };
