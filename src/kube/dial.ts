@@ -10,7 +10,13 @@ import type { ClusterAccess } from './kubeconfig.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-export async function dial(access: ClusterAccess, secureContext: SecureContext, closed: AbortSignal): Promise<Socket> {
+export interface TlsState {
+  readonly secureContext: SecureContext;
+  /** From the last verified connection. Resuming it spares both ends the certificates. */
+  session: Buffer | undefined;
+}
+
+export async function dial(access: ClusterAccess, tls: TlsState, closed: AbortSignal): Promise<Socket> {
   const { server, proxy, cluster } = access;
   const host = hostOf(server);
   const port = Number(server.port || (server.protocol === 'https:' ? 443 : 80));
@@ -34,16 +40,17 @@ export async function dial(access: ClusterAccess, secureContext: SecureContext, 
     const name = cluster['tls-server-name'] ?? host;
     socket = tlsConnect({
       socket,
-      secureContext,
+      ...tls,
       servername: isIP(name) ? undefined : name,
       checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
       rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
       ALPNProtocols: ['http/1.1'],
-    });
+    }).on('session', (session) => (tls.session = session));
     await once(socket, 'secureConnect', { signal });
     return socket;
   } catch (error) {
     socket?.destroy();
+    tls.session = undefined;
     throw signal.aborted ? new ConnectionError('no connection could be made in time', 'ETIMEDOUT') : error;
   } finally {
     clearTimeout(timer);

@@ -6,7 +6,7 @@ import type { Duplex } from 'node:stream';
 import type { SecureContext } from 'node:tls';
 import { Line } from '../line.js';
 import { onAbort } from './abort.js';
-import { dial } from './dial.js';
+import { dial, type TlsState } from './dial.js';
 import { ConnectionError } from './errors.js';
 import type { ClusterAccess } from './kubeconfig.js';
 
@@ -45,20 +45,28 @@ interface UnderWay {
 /** Hands a request its socket only once that is connected, so that the fence can run with nothing left to wait for. */
 class Pool extends Agent {
   readonly #dial: () => Promise<Duplex>;
+  readonly #idleSince = new WeakMap<Duplex, number>();
 
   constructor(connect: () => Promise<Duplex>) {
     super({ keepAlive: true, timeout: KEEP_IDLE_MS });
     this.#dial = connect;
+    this.on('free', (socket: Duplex) => this.#idleSince.set(socket, performance.now()));
   }
 
   override createConnection(_: unknown, done: (error: Error | null, socket?: Duplex) => void): undefined {
     this.#dial().then((socket) => done(null, socket), done);
   }
 
+  closeIdleBefore(time: number): void {
+    for (const socket of Object.values(this.freeSockets).flat()) {
+      if (socket && (this.#idleSince.get(socket) ?? 0) < time) socket.destroy();
+    }
+  }
+
   /** Closes idle connections now, and the others when their exchanges end. */
   retire(): void {
     this.maxFreeSockets = 0;
-    for (const socket of Object.values(this.freeSockets).flat()) socket?.destroy();
+    this.closeIdleBefore(Infinity);
   }
 }
 
@@ -69,7 +77,9 @@ export class Transport {
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
   #answeredAt = 0;
-  /** An exchange timed out, and the server has answered no other since that one began. */
+  /** The first timeout since the last answer. */
+  #timedOutAt = 0;
+  /** Two exchanges in a row timed out, with no answer to any other. One alone is as likely a busy server. */
   #silent = false;
 
   constructor(access: ClusterAccess, closed: AbortSignal) {
@@ -164,7 +174,10 @@ export class Transport {
   #poolFor(secureContext: SecureContext): Pool {
     if (secureContext !== this.#secureContext) this.#retirePool();
     this.#secureContext = secureContext;
-    this.#pool ??= new Pool(() => dial(this.#access, secureContext, this.#closed));
+    if (!this.#pool) {
+      const tls: TlsState = { secureContext, session: undefined };
+      this.#pool = new Pool(() => dial(this.#access, tls, this.#closed));
+    }
     return this.#pool;
   }
 
@@ -174,12 +187,14 @@ export class Transport {
   }
 
   /**
-   * What killed one connection silently has likely killed the idle ones, and each would cost a timeout to find out.
-   * If the server answered nothing at all meanwhile, the same goes for the watches.
+   * What killed one connection silently has likely killed the long idle ones, and each would cost a timeout to find out.
+   * If the server has gone silent, the same goes for the watches. The others are spared: handshakes slow a slow server.
    */
   #noteTimeout(startedAt: number): void {
-    this.#retirePool();
+    this.#pool?.closeIdleBefore(startedAt);
     if (this.#answeredAt > startedAt) return;
+    if (this.#answeredAt >= this.#timedOutAt) this.#timedOutAt = performance.now();
+    if (startedAt < this.#timedOutAt) return;
     this.#silent = true;
     this.#cut(({ streaming, heardAt }) => streaming && heardAt < startedAt);
   }

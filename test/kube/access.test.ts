@@ -147,6 +147,9 @@ test("verifies the server's certificate and name, unless told not to", async () 
   });
   expect(await attempt({ ...clusterOf(access), 'tls-server-name': 'kubernetes.default' })).toBe('admin');
   expect(await attempt({ 'insecure-skip-tls-verify': true })).toBe('admin');
+  // A resumed session skips the check of the name, so none may come from a connection that failed it.
+  const misnamed = await clientOf({ ...clusterOf(access), 'tls-server-name': 'other' }, admin);
+  for (let i = 0; i < 3; i++) await expect(nameOf(misnamed)).rejects.toThrow('altnames');
 });
 
 test("presents a client certificate, keeps the server URL's path, and reuses the connection", async () => {
@@ -168,6 +171,8 @@ test("presents a client certificate, keeps the server URL's path, and reuses the
     ]);
   }
   expect(sockets.size).toBeLessThanOrEqual(2);
+  const resumed = await Promise.all([1, 2, 3, 4].map(() => client.request<string[]>({ method: 'GET', path: '/api' })));
+  expect(resumed.map(([name]) => name)).toEqual(Array(4).fill('ada'));
 });
 
 test('tunnels through an HTTP proxy with a login', async () => {

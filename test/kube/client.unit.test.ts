@@ -124,8 +124,24 @@ test('a stream gives whole lines, however its bytes are split, and drops a last 
 
 test('when a silent server answers again, what was sent into the silence fails without waiting for its timeout', async () => {
   const { client } = await scriptedServer((request, response) => request.url === '/back' && response.end());
-  await expect(client.request({ ...post, timeoutMs: 50 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  for (let i = 0; i < 2; i++) {
+    await expect(client.request({ ...post, timeoutMs: 50 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  }
   const lost = client.request({ ...post, timeoutMs: 3_600_000 }).catch((error) => error);
   await client.request({ method: 'GET', path: '/back' });
   expect(await lost).toMatchObject({ code: 'ETIMEDOUT', message: expect.stringContaining('fallen silent') });
+});
+
+test('one timeout on a busy server costs no other exchange its connection', async () => {
+  let watch: ServerResponse | undefined;
+  const { client } = await scriptedServer((request, response) => {
+    if (request.url === '/watch') (watch = response).write('first\n');
+  });
+  const lines: string[] = [];
+  const watching = client.streamLines({ path: '/watch', lifetimeMs: 60_000 }, (line) => lines.push(line));
+  await waitFor('the watch', () => lines.length > 0);
+  await Promise.allSettled([1, 2, 3].map(() => client.request({ ...post, timeoutMs: 50 })));
+  watch!.end('second\n');
+  await watching;
+  expect(lines).toEqual(['first', 'second']);
 });

@@ -112,7 +112,7 @@ test('a watch that dies silently is replaced at its deadline', async () => {
   expect(told).toEqual(['list ', 'ADDED a', 'ADDED b']);
 });
 
-test('a silent watch is replaced sooner when another request times out', async () => {
+test('a silent watch is replaced sooner when two other requests in a row time out', async () => {
   const { client, path, create, relay } = await setUp();
   const { watch, until, told } = follow(client, path, { watchSeconds: 3600 });
   await watch.sync();
@@ -121,7 +121,9 @@ test('a silent watch is replaced sooner when another request times out', async (
   relay.silence();
   relay.hold();
   await create('b');
-  await expect(client.request({ method: 'GET', path, timeoutMs: 200 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  for (let i = 0; i < 2; i++) {
+    await expect(client.request({ method: 'GET', path, timeoutMs: 200 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  }
   relay.release();
   await until('ADDED b');
   expect(told).toEqual(['list ', 'ADDED a', 'ADDED b']);
