@@ -39,7 +39,7 @@ describe('another operator and ours differ only as intended', () => {
 
   test('and every intended difference was seen', (context) => {
     context.skip(seen.length < 4, 'it takes all four comparisons above');
-    const unseen = INTENDED.filter(({ explains }) => !seen.flat().some(explains));
+    const unseen = INTENDED.filter(({ explains, byChance }) => !byChance && !seen.flat().some(explains));
     expect(unseen.map(({ name }) => name)).toEqual([]);
   });
 });

@@ -4,6 +4,8 @@ import type { Difference } from './compare.js';
 
 export interface Intended {
   name: string;
+  /** It comes of a race in upstream, so a run may not show it. */
+  byChance?: boolean;
   explains: (difference: Difference) => boolean;
 }
 
@@ -156,5 +158,11 @@ export const INTENDED: Intended[] = [
   {
     name: 'PodGroup resources',
     explains: outcome('gang-gpu-in-limits', 0, { 'podgroup.spec.minResources.nvidia.com/gpu': '2' }),
+  },
+  {
+    name: 'lastReconcileTime',
+    byChance: true,
+    explains: ({ path, ours, facts }) =>
+      path === 'status.lastReconcileTime' && ours === undefined && !('podgroup.spec.queue' in facts),
   },
 ];
