@@ -1,4 +1,5 @@
 // A private cluster with three instances and a stream of jobs: what faults are done to, and the checks afterwards.
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Service } from '@kubernetes/client-node';
 import { Redis } from 'ioredis';
@@ -43,6 +44,8 @@ export class Rig {
     readonly options: RigOptions,
     private readonly audit: ReturnType<typeof scratchDirectory>,
   ) {
+    // Every job's script may be waiting on it.
+    setMaxListeners(0, this.#ending.signal);
     this.installation = new Installation(namespace, options);
     this.workload = new Workload(namespace, this.#recorder, options.jobsPerSecond, this.#ending.signal);
   }

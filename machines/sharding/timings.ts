@@ -9,6 +9,7 @@ export interface Timings {
   readonly silenceMs: number;
   /** After an outage every Lease looks expired. This long is left for their holders to renew them. */
   readonly graceMs: number;
+  /** As long as can be while two requests in a row still fit in a hold, and one with its retry in the grace. */
   readonly requestTimeoutMs: number;
   readonly retryMs: number;
   /** How long a stopping instance tries to give its Leases back. */
@@ -21,8 +22,8 @@ export function timingsOf(leaseDurationMs: number, renewEveryMs: number): Timing
     renewEveryMs,
     holdMs: leaseDurationMs * 0.8,
     silenceMs: renewEveryMs + (leaseDurationMs - renewEveryMs) / 4,
-    graceMs: leaseDurationMs / 4,
-    requestTimeoutMs: Math.max(1000, leaseDurationMs / 4),
+    graceMs: leaseDurationMs * 0.4,
+    requestTimeoutMs: Math.max(1000, leaseDurationMs * 0.35),
     retryMs: Math.min(250, renewEveryMs),
     releaseWithinMs: Math.min(5000, leaseDurationMs / 2),
   };

@@ -63,7 +63,8 @@ export class RosterWatch {
       current = false;
       end();
     };
-    this.#expectNews();
+    // A list from an overloaded server must get the time to finish.
+    this.#expectNews(this.#options.timings.leaseDurationMs);
   }
 
   stop(): void {
@@ -123,12 +124,12 @@ export class RosterWatch {
       heardAt: now,
       contactSince: wasSilent ? now : this.#roster.contactSince,
     };
-    this.#expectNews();
+    this.#expectNews(timings.renewEveryMs + timings.requestTimeoutMs);
     onChange();
   }
 
-  #expectNews(): void {
+  #expectNews(withinMs: number): void {
     this.#cancelSilenceTimer?.();
-    this.#cancelSilenceTimer = this.#options.clock.after(this.#options.timings.silenceMs, () => this.restart());
+    this.#cancelSilenceTimer = this.#options.clock.after(withinMs, () => this.restart());
   }
 }

@@ -153,7 +153,7 @@ describe.each(ROLES)('when a %s fails', (role) => {
     expect(await world.timeToBalance()).toBeLessThan(12_000);
     expect(victim.membership.notReady()).toBe('the watch of Leases is silent');
     victim.link = 'up';
-    expect(await world.timeToBalance()).toBeLessThan(5000);
+    expect(await world.timeToBalance()).toBeLessThan(10_200);
   });
 
   test('the reply to each of its writes is lost: nothing moves', async () => {
@@ -175,6 +175,14 @@ describe.each(ROLES)('when a %s fails', (role) => {
 });
 
 describe('when all fail', () => {
+  test.each([1, 3])('an API server that takes 3.4 s to answer stops no shard of %i instances', async (count) => {
+    const world = await World.of(count);
+    const before = starts(world);
+    for (const instance of world.instances) instance.latencyMs = () => 1700;
+    await world.run(120_000);
+    expect([world.isBalanced(), starts(world)]).toEqual([true, before]);
+  });
+
   test.each([9000, 12_000, 13_100, 61_700])(
     'work resumes after an outage of %i ms, with nobody evicted',
     async (ms) => {
@@ -186,7 +194,7 @@ describe('when all fail', () => {
       expect(world.instances.map((instance) => instance.state)).toEqual(['Lapsed', 'Lapsed', 'Lapsed']);
       expect(world.instances[0]?.membership.notReady()).toBe('the Lease is lost: timed out');
       for (const instance of world.instances) instance.link = 'up';
-      expect(await world.timeToBalance()).toBeLessThan(3000);
+      expect(await world.timeToBalance()).toBeLessThan(4000);
       await world.run(20_000);
       expect([...world.leases.stored.keys()]).toEqual(names);
       expect(world.instances.map((instance) => new Set(instance.shards))).toEqual(shards);
@@ -201,7 +209,7 @@ describe('when all fail', () => {
     leader.life = 'dead';
     for (const instance of world.instances) instance.link = 'up';
     await world.run(5000, () => world.healthy.every((instance) => instance.state === 'Holding'));
-    expect(await world.timeToBalance()).toBeLessThan(2700);
+    expect(await world.timeToBalance()).toBeLessThan(4200);
   });
 
   test('an installation that is killed whole and restarted waits one duration, and clears the old Leases', async () => {

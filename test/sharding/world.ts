@@ -1,5 +1,6 @@
 // Real Memberships on simulated time, each behind a link of its own to Leases kept in memory.
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
+import { timingsOf } from '../../machines/sharding/timings.js';
 import type { LeaseListener, LeaseStore } from '../../src/sharding/lease-store.js';
 import { DEFAULT_LEASE_DURATION_MS, DEFAULT_RENEW_EVERY_MS, Membership } from '../../src/sharding/membership.js';
 import { createLogger } from '../../src/telemetry/logger.js';
@@ -8,7 +9,7 @@ import { MemoryLeases } from './memory-leases.js';
 import { RecordingHost } from './recording-host.js';
 import { SimulatedTime } from './simulated-time.js';
 
-const REQUEST_TIMEOUT_MS = 2500;
+const REQUEST_TIMEOUT_MS = timingsOf(DEFAULT_LEASE_DURATION_MS, DEFAULT_RENEW_EVERY_MS).requestTimeoutMs;
 const logger = createLogger({ level: 'silent' });
 const metrics = new Metrics();
 
