@@ -9,7 +9,8 @@ RUN npm run build
 FROM node:24-slim AS dependencies
 WORKDIR /dependencies
 COPY package.json package-lock.json ./
-RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund
+# Optional ones too: the TypeScript compiler is an optional peer of one of Bull Board's dependencies.
+RUN npm ci --omit=dev --omit=optional --ignore-scripts --no-audit --no-fund
 
 # The files belong to root and the operator writes none, so it runs as any user on a read-only root.
 FROM node:24-slim
