@@ -40,6 +40,5 @@ export function expiry(job: Job): number | undefined {
 
 /** A pod with no grace period left is held by a finalizer, which forcing does not lift. */
 export function forceDeleteTime(job: Job, { deletion, gone }: Pod): number | undefined {
-  if (!deletion || gone || deletion.graceEndsAt === deletion.requestedAt) return undefined;
-  return after(deletion.graceEndsAt, job.options.forceDeleteAfterSeconds);
+  return gone ? undefined : after(deletion?.graceEndsAt, job.options.forceDeleteAfterSeconds);
 }

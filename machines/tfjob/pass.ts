@@ -39,7 +39,10 @@ export function beginPass(observation: Observation): Pass {
   const pass: Pass = { ...observation, census, ledger: census.ledger, started, newlyEnded: census.newlyEnded };
   const ledger = noteProgress(pass);
   // A start deadline that has been met must not be missed later, for a pod that is replaced before this is stored.
-  return { ...pass, ledger, decided: ledger.allStarted === true && !census.ledger.allStarted };
+  // And until `assembled` is stored, the next instance would take a lost pod for one that was never made.
+  const decided =
+    (ledger.allStarted === true && !census.ledger.allStarted) || ledger.assembled !== census.ledger.assembled;
+  return { ...pass, ledger, decided };
 }
 
 /** Takes a decision into the ledger, and sorts the pods again by it. */

@@ -1,5 +1,5 @@
 // The few fields of a pod that the rules read. A cache holds these, and never the pod's spec.
-import type { ContainerState, ContainerStatus, PodObject } from './api.js';
+import type { ContainerState, ContainerStatus, ObjectMeta, PodObject } from './api.js';
 import { readChild, type Child } from './child.js';
 import { POD_ANNOTATIONS } from './names.js';
 import { TRAINING_CONTAINER } from './tensorflow.js';
@@ -40,7 +40,8 @@ export interface Pod extends Child {
   /** The containers that still run although training has ended. */
   readonly lingering: readonly string[] | undefined;
   readonly trouble: Trouble | undefined;
-  readonly deletion: { readonly requestedAt: number; readonly graceEndsAt: number } | undefined;
+  /** `graceEndsAt` is undefined once no grace period is left to cut short. */
+  readonly deletion: { readonly requestedAt: number; readonly graceEndsAt: number | undefined } | undefined;
   readonly disruption: { readonly reason: string; readonly at: number | undefined } | undefined;
   /** We saw the pod, or its training container, ended while nothing was deleting or disrupting it. */
   readonly seenEnded: boolean;
@@ -65,9 +66,9 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
   const exit = training && readExit(training.name, training.state);
   const endTimes = containers.flatMap(({ state }) => parseTime(state?.terminated?.finishedAt) ?? []);
   const lingering = exit ? containers.filter(({ state }) => state?.running).map(({ name }) => name) : [];
-  const graceEndsAt = parseTime(metadata.deletionTimestamp);
+  const deletion = readDeletion(metadata, earlier);
   const target = status.conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
-  const undisturbed = graceEndsAt === undefined && !target;
+  const undisturbed = !deletion && !target;
   return {
     ...readChild(object, jobName),
     run: readNumber(annotations[POD_ANNOTATIONS.run]),
@@ -83,14 +84,25 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
     finishedAt: endTimes.length > 0 ? Math.max(...endTimes) : undefined,
     lingering: lingering.length > 0 ? lingering : undefined,
     trouble: readTrouble(status, [...initContainers, ...containers]),
-    deletion:
-      graceEndsAt === undefined
-        ? undefined
-        : { requestedAt: graceEndsAt - (metadata.deletionGracePeriodSeconds ?? 0) * 1000, graceEndsAt },
+    deletion,
     disruption: target && { reason: target.reason ?? 'DisruptionTarget', at: parseTime(target.lastTransitionTime) },
     seenEnded: hasEnded({ phase }) && (undisturbed || earlier?.seenEnded === true),
     seenExited: exit !== undefined && (undisturbed || earlier?.seenExited === true),
     gone: false,
+  };
+}
+
+/**
+ * The kubelet's last delete, with no grace period, moves `deletionTimestamp` up to the present: past the exit that the
+ * first delete caused. So the earliest request that we have seen is the one that counts.
+ */
+function readDeletion(metadata: ObjectMeta, earlier: Pod | undefined): Pod['deletion'] {
+  const stamp = parseTime(metadata.deletionTimestamp);
+  if (stamp === undefined) return undefined;
+  const graceMs = (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  return {
+    requestedAt: Math.min(stamp - graceMs, earlier?.deletion?.requestedAt ?? Infinity),
+    graceEndsAt: graceMs > 0 ? stamp : undefined,
   };
 }
 

@@ -75,23 +75,22 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
   }
 
   change(type: ChangeType, object: KubeObject): void {
+    // Told twice, a deletion would be read without what was seen of the object before it.
+    if (object.metadata.resourceVersion === this.#watchedUpTo) return;
     const version = (this.#watchedUpTo = object.metadata.resourceVersion);
     const known = this.#byId.get(idOf(object.metadata.namespace, object.metadata.name));
-    if (known && type !== 'DELETED' && !isNewer(version, known.view.resourceVersion)) {
+    if (known && !isNewer(version, known.view.resourceVersion)) {
       if (version === known.view.resourceVersion) known.ahead = false;
       return;
     }
     const entry = this.#read(object);
     if (entry && type !== 'DELETED') {
       if (this.#put(entry)) this.#options.onChange(entry.key);
-      return;
+    } else if (known) {
+      // A last state is only ever read with the earlier ones: alone, it cannot tell an interrupted pod from a finished one.
+      this.#remove(known);
+      this.#announceGone(entry?.view.uid === known.view.uid ? entry : known);
     }
-    const isStale = known !== undefined && isNewer(known.view.resourceVersion, version);
-    if (known && !isStale) this.#remove(known);
-    // An object that lost its shard label and has it again was never gone.
-    if (isStale && known.view.uid === object.metadata.uid) return;
-    const last = entry ?? known;
-    if (last) this.#announceGone(last);
   }
 
   bookmark(version: string): void {
@@ -109,9 +108,9 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
   }
 
   /** The name stays taken until the watch says otherwise. */
-  markDeleting(namespace: string, { name, uid }: Child, changes?: Partial<View>): void {
+  markDeleting(namespace: string, { name, uid }: Child, amend = (view: View): View => view): void {
     const entry = this.#byId.get(idOf(namespace, name));
-    if (entry?.view.uid === uid) entry.view = { ...entry.view, ...changes, deleting: true };
+    if (entry?.view.uid === uid) entry.view = { ...amend(entry.view), deleting: true };
   }
 
   #read(object: KubeObject): Entry<View> | undefined {

@@ -218,7 +218,10 @@ export class ChildWrites {
       }
     }
     if (force) {
-      context.children.Pod.markDeleting(job.namespace, child, { deletion: undefined });
+      context.children.Pod.markDeleting(job.namespace, child, (pod) => ({
+        ...pod,
+        deletion: pod.deletion && { ...pod.deletion, graceEndsAt: undefined },
+      }));
       const message = `Pod ${child.name} was still terminating ${job.options.forceDeleteAfterSeconds} s after its grace period, and was force-deleted`;
       recordEvent(context, job, { type: 'Warning', reason: 'ForceDeletedPod', message });
     } else context.children[kind].markDeleting(job.namespace, child);

@@ -45,8 +45,9 @@ test('a late reply does not bring back what the watch saw deleted', () => {
   expect(uids()).toEqual([]);
 });
 
-test("a late deletion takes the old object, not its name's new holder", () => {
+test("a late deletion spares the name's new holder", () => {
   const { cache, gone, uids } = rig();
+  cache.change('ADDED', object('a', 9));
   cache.overlay(object('b', 20));
   cache.change('DELETED', object('a', 10));
   expect([uids(), gone]).toEqual([['b'], ['a']]);

@@ -12,7 +12,7 @@ describe('a pod that is interrupted (D3)', () => {
     (policy, code) => {
       const world = new World({ Worker: 2 }, { policy, runPolicy: { backoffLimit: 0 } }).start();
       expect(world.drain('worker-0').exit('worker-0', code).settle().state).toBe('Running.waitingForOldPods');
-      expect(world.remove('worker-0').settle().count('create Pod')).toBe(1);
+      expect(world.after(5).remove('worker-0').settle().count('create Pod')).toBe(1);
       expect([world.conditions, world.status.ledger.retries]).toEqual(['Created, Running', undefined]);
     },
   );

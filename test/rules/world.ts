@@ -263,8 +263,10 @@ export class World {
 
   #deletePod(pod, force = false) {
     const lingers = !force && pod.spec.nodeName && !['Succeeded', 'Failed'].includes(pod.status?.phase);
-    pod.metadata.deletionTimestamp ??= formatTime(this.now + (lingers ? 30_000 : 0));
-    pod.metadata.deletionGracePeriodSeconds ??= lingers ? 30 : 0;
+    if (pod.metadata.deletionTimestamp) this.#look(pod);
+    // As the API server does, the last delete stamps the pod anew.
+    pod.metadata.deletionTimestamp = formatTime(this.now + (lingers ? 30_000 : 0));
+    pod.metadata.deletionGracePeriodSeconds = lingers ? 30 : 0;
     if (lingers) return;
     this.pods.delete(pod.metadata.name);
     this.#gone.push({ ...this.#look(pod), gone: true });
