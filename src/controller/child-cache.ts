@@ -75,8 +75,6 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
   }
 
   change(type: ChangeType, object: KubeObject): void {
-    // Told twice, a deletion would be read without what was seen of the object before it.
-    if (object.metadata.resourceVersion === this.#watchedUpTo) return;
     const version = (this.#watchedUpTo = object.metadata.resourceVersion);
     const known = this.#byId.get(idOf(object.metadata.namespace, object.metadata.name));
     if (known && !isNewer(version, known.view.resourceVersion)) {
