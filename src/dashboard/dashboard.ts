@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import type { JobObserver } from '../controller/observers.js';
 import type { KubeClient } from '../kube/client.js';
 import type { QueueHub } from '../queue/hub.js';
 import type { ShardingView } from '../sharding/view.js';
@@ -32,7 +33,7 @@ export interface DashboardOptions {
 }
 
 export interface Dashboard {
-  readonly jobs: JobIndex;
+  readonly jobs: JobObserver;
   readonly transitions: History;
   /** Resolves to the URL. */
   listen(): Promise<string | undefined>;
@@ -66,7 +67,13 @@ export function createDashboard(options: DashboardOptions): Dashboard {
   server.maxConnections = MAX_CONNECTIONS;
 
   return {
-    jobs: index,
+    jobs: {
+      beginList: () => index.beginList(),
+      change(type, job) {
+        index.change(type, job);
+        if (type === 'DELETED') history.forget(job.metadata.uid);
+      },
+    },
     transitions: history,
     async listen() {
       if (!address) return undefined;

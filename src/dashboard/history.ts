@@ -20,6 +20,7 @@ export class History {
   readonly #prefix: string;
   readonly #logger: Logger;
   readonly #pending = new Map<string, Step[]>();
+  readonly #deleted: string[] = [];
   #pendingSteps = 0;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -39,6 +40,13 @@ export class History {
     this.#flushAfter(FLUSH_AFTER_MS);
   }
 
+  /** No page shows a deleted job, and short jobs with a TTL would otherwise fill Redis for a week. */
+  forget(uid: string): void {
+    if (this.#closed || this.#deleted.length >= MAX_PENDING_STEPS) return;
+    this.#deleted.push(uid);
+    this.#flushAfter(FLUSH_AFTER_MS);
+  }
+
   /** Oldest first. Rejects when Redis does not answer. */
   async read(uid: string): Promise<Step[]> {
     const stored = await this.#redis.lrange(this.#keyOf(uid), 0, -1);
@@ -52,6 +60,10 @@ export class History {
     await this.#flush();
   }
 
+  #hasWork(): boolean {
+    return this.#pendingSteps > 0 || this.#deleted.length > 0;
+  }
+
   #keyOf(uid: string): string {
     return `${this.#prefix}:history:${uid}`;
   }
@@ -60,12 +72,12 @@ export class History {
     this.#timer ??= setTimeout(async () => {
       await this.#flush();
       this.#timer = undefined;
-      if (this.#pendingSteps > 0 && !this.#closed) this.#flushAfter(RETRY_AFTER_MS);
+      if (this.#hasWork() && !this.#closed) this.#flushAfter(RETRY_AFTER_MS);
     }, delayMs).unref();
   }
 
   async #flush(): Promise<void> {
-    while (this.#pendingSteps > 0 && this.#redis.status === 'ready') {
+    while (this.#hasWork() && this.#redis.status === 'ready') {
       const batch = this.#redis.pipeline();
       let jobs = 0;
       for (const [uid, steps] of this.#pending) {
@@ -75,6 +87,10 @@ export class History {
         this.#pending.delete(uid);
         this.#pendingSteps -= steps.length;
         if (++jobs === JOBS_PER_BATCH) break;
+      }
+      // Only after every pending step, which would bring a key back.
+      if (this.#pendingSteps === 0 && this.#deleted.length > 0) {
+        batch.unlink(this.#deleted.splice(0, JOBS_PER_BATCH).map((uid) => this.#keyOf(uid)));
       }
       // A batch that fails is not sent again: Redis may have taken it, and a gap misleads less than a repeat.
       const error = await batch.exec().then(

@@ -49,6 +49,7 @@ export const until = <T>(read: () => T) => expect.poll(read, { timeout: PATIENCE
 export async function screenshots(page: Page, name: string): Promise<void> {
   const directory = process.env.TFJOB_SCREENSHOTS;
   if (!directory) return;
+  await page.evaluate('scrollTo(0, 0)');
   for (const colorScheme of ['dark', 'light'] as const) {
     await page.emulateMedia({ colorScheme });
     await page.screenshot({

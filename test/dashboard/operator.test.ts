@@ -154,6 +154,15 @@ test('the page and `explain` give one diagnosis, with markup and escape codes as
   expect(text.stdout).not.toContain('\u001b');
 });
 
+test('the path of a job that is submitted suspended is marked from the start', async () => {
+  const ns = namespace();
+  await ns.createJob('queued', { runPolicy: { suspend: true } });
+  const page = await open();
+  await page.goto(`/jobs/${ns.name}/queued`);
+  await until(() => page.locator('.edge.taken .fired').allTextContents()).toEqual(['suspendRequested']);
+  expect(await page.locator('.edge.taken[data-edge=".start Creating"]').count()).toBe(1);
+});
+
 test('`explain` names a missing job, and a missing right', async () => {
   const ns = namespace();
   const kubeconfig = ns.cluster.writeKubeconfig(await ns.cluster.account(ns.name, []), ns.name);
@@ -184,6 +193,7 @@ test('512 replicas fit on the screen, the troubled one comes first, and the keyb
   const grid = page.getByRole('listbox', { name: 'Worker replicas' });
   expect(await grid.getByRole('option').count()).toBe(512);
   expect((await grid.boundingBox())!.height).toBeLessThan(300);
+  expect(await grid.locator('[data-tone=warning]').getAttribute('id')).toBe('wide-worker-300');
   await grid.press('End');
   expect(await page.locator('tr.picked').textContent()).toMatch(/Worker 511.*gpu-node-63/);
   await screenshots(page, 'job-wide');

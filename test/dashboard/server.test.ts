@@ -94,13 +94,17 @@ describe('on loopback', () => {
     expect(await jobReads()).toBeLessThanOrEqual(1 + (Date.now() - startedAt) / 900);
   });
 
-  test('history keeps the latest steps of each UID, and expires', async () => {
+  test('history keeps the latest steps of each UID, expires, and goes with its job', async () => {
     for (let at = 1; at <= MAX_STEPS + 50; at++) dashboard.transitions.transition({ uid: 'one' }, step(at));
     await waitFor('the flush', async () => (await dashboard.transitions.read('one')).length > 0);
     const steps = await dashboard.transitions.read('one');
     expect([steps.length, steps[0]?.at, steps.at(-1)?.at]).toEqual([MAX_STEPS, 51, MAX_STEPS + 50]);
     expect(await dashboard.hub.client.ttl(`${dashboard.prefix}:history:one`)).toBeGreaterThan(0);
     expect(await dashboard.transitions.read('two')).toEqual([]);
+
+    dashboard.transitions.transition({ uid: 'one' }, step(0));
+    dashboard.jobs.change('DELETED', { metadata: { namespace: 'n', name: 'one', uid: 'one', resourceVersion: '1' } });
+    await waitFor('the key to go', async () => (await dashboard.transitions.read('one')).length === 0);
   });
 });
 

@@ -15,7 +15,7 @@ export function JobTimeline({ timeline: { source, steps } }: { timeline: Timelin
   return (
     <Card
       title="Timeline"
-      aside={source === 'history' ? 'Newest first' : 'From the job’s conditions: Redis has no history of it'}
+      aside={source === 'history' ? 'Newest first' : 'From the job’s conditions, for want of history from Redis'}
     >
       {steps.length === 0 ? (
         <Empty title="Nothing has happened yet" />
@@ -39,7 +39,7 @@ export function JobTimeline({ timeline: { source, steps } }: { timeline: Timelin
                 <div>
                   <b>{state}</b>
                   {substate && <span class="muted">{substate}</span>}
-                  {(cause || event) && <code title={event && `Woken by ${event}`}>{cause || event}</code>}
+                  {cause && cause !== substate && <code title={event && `Woken by ${event}`}>{cause}</code>}
                   <span>
                     {spentMs !== undefined && <b>{`${formatShortDuration(spentMs)}${ongoing ? ' so far' : ''} · `}</b>}
                     {at === undefined ? 'time not kept' : <Moment at={at} />}

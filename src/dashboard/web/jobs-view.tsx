@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { JOB_STATES } from '../../../machines/tfjob/conditions.js';
+import { isFinished, JOB_STATES } from '../../../machines/tfjob/conditions.js';
 import { JOB_SORTS, type JobList, type JobRow, type JobSort } from '../api.js';
 import { useLive } from './live.js';
 import { Age, Badge, Empty, formatCount, formatShard, Loaded } from './parts.js';
@@ -52,7 +52,7 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
             type="search"
             aria-label="Search jobs"
             aria-keyshortcuts="/"
-            placeholder="Search names and reasons   /"
+            placeholder="Search names and reasons ( / )"
             value={query.get('q') ?? ''}
             onInput={(event) => navigate(urlWith('q', event.currentTarget.value), { replace: true })}
           />
@@ -139,6 +139,13 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
   );
 }
 
+/** Waits that end by themselves. Any other reason of an unfinished job may need someone to act. */
+const ORDINARY_WAIT = /^(PodsPending|RetryDelay|Suspended|WaitingFor\w+)$/;
+
+function needsAttention({ state, reason }: JobRow): boolean {
+  return !isFinished(state) && reason !== undefined && !ORDINARY_WAIT.test(reason);
+}
+
 function JobTable({ jobs }: { jobs: JobRow[] }): JSX.Element {
   return (
     <div class="scroll">
@@ -165,7 +172,9 @@ function JobTable({ jobs }: { jobs: JobRow[] }): JSX.Element {
                 <Badge tone={job.state} />
               </td>
               <td class="clipped" title={job.message}>
-                {job.managedBy ? `Managed by ${job.managedBy}` : job.reason}
+                <span class={needsAttention(job) ? 'toned' : undefined} data-tone="warning">
+                  {job.managedBy ? `Managed by ${job.managedBy}` : job.reason}
+                </span>
                 <small>{job.message}</small>
               </td>
               <td>

@@ -66,7 +66,7 @@ export function Replicas({ replicas }: { replicas: readonly ReplicaDiagnosis[] }
                   <span class="dotted" data-tone={standingOf(replica)}>
                     {standingLabel(standingOf(replica))}
                   </span>{' '}
-                  <span class="muted">{replica.reason}</span>
+                  {replica.reason && <span class="muted">· {replica.reason}</span>}
                 </td>
                 <td class="number">{replica.exitCode ?? '–'}</td>
                 <td class="number">{restartsOf(replica)}</td>
@@ -135,7 +135,7 @@ function Group({ type, replicas, numbered, picked, pick }: GroupProps): JSX.Elem
             id={replica.name}
             role="option"
             class={restartsOf(replica) > 0 ? 'cell restarted' : 'cell'}
-            data-tone={standingOf(replica)}
+            data-tone={isStuck(replica) ? 'warning' : standingOf(replica)}
             aria-selected={replica === picked}
             aria-label={describe(replica)}
             title={describe(replica)}
@@ -147,6 +147,10 @@ function Group({ type, replicas, numbered, picked, pick }: GroupProps): JSX.Elem
       </div>
     </div>
   );
+}
+
+function isStuck({ fate, reason }: ReplicaDiagnosis): boolean {
+  return fate === 'pending' ? reason !== undefined : fate === 'running' && reason === 'CrashLoopBackOff';
 }
 
 function describe(replica: ReplicaDiagnosis): string {

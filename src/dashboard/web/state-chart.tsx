@@ -28,7 +28,8 @@ interface Props {
 const CORNER_RADIUS = 8;
 const topLevel = (path: string): string => path.split('.')[0] ?? path;
 
-export function StateChart({ label, drawing, current, moves = [] }: Props): JSX.Element {
+export function StateChart({ label, drawing, current, moves: given = [] }: Props): JSX.Element {
+  const moves = given.flatMap((move) => throughInitialState(drawing, move));
   const arrow = useId();
   const visited = moves.flatMap(({ from, to }) => (from ? [from, to] : [to]));
   const taken = new Map<DrawnEdge, Move[]>();
@@ -74,6 +75,12 @@ export function StateChart({ label, drawing, current, moves = [] }: Props): JSX.
       </svg>
     </div>
   );
+}
+
+/** A job that is submitted suspended, say, passes through the initial state within its first move. */
+function throughInitialState({ edges }: ChartDrawing, move: Move): Move[] {
+  const initial = edges.find((edge) => edge.from === START)?.to;
+  return move.from || !initial ? [move] : [{ to: initial }, { ...move, from: initial }];
 }
 
 function edgeOf({ edges }: ChartDrawing, move: Move): DrawnEdge | undefined {
