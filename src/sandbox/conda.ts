@@ -75,6 +75,10 @@ export async function condaCommand(
   const prefix = join(cache, `${name}@${process.pid}-${Date.now()}`);
   try {
     if (existsSync(program)) return program;
+    // Others may be running programs from a published environment, so it is never replaced.
+    if (existsSync(join(cache, name))) {
+      throw new UsageError(`${spec} in ${join(cache, name)} holds no ${command}. If it is damaged, delete it`);
+    }
     await removeAbandoned(cache, name);
     progress(`Installing ${spec} from conda-forge into ${cache} (first run only)`);
     await createEnvironment(conda, prefix, spec, { env, progress, signal: options.signal });

@@ -13,7 +13,6 @@ const PACKAGES: Readonly<Record<string, string>> = {
   'kube-scheduler': 'kubernetes-server',
   kubectl: 'kubernetes-client',
   helm: 'kubernetes-helm',
-  promtool: 'prometheus',
 };
 
 /**

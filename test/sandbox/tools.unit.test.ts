@@ -68,6 +68,13 @@ test('never uses an install that failed or was interrupted', async () => {
   expect(slow.calls()).toEqual(['etcd', 'etcd']);
 });
 
+test('keeps an installed package when asked for a program that it lacks', async () => {
+  const { options, calls } = machine('micromamba');
+  const etcd = await findTool('etcd', options);
+  await expect(findTool('other', { ...options, condaPackage: 'etcd' })).rejects.toThrow('holds no other');
+  expect([existsSync(etcd), calls()]).toEqual([true, ['etcd']]);
+});
+
 test('takes over from an installer that was killed', async () => {
   const { options, cache } = machine('micromamba');
   const dead = `${2 ** 22 + 1}-${Date.now()}`;
