@@ -1,0 +1,197 @@
+// The API server's rules, in memory. Stored objects are never changed in place, so watchers may keep them.
+import type { JobStatus, KubeObject, ObjectMeta, PodObject, TFJob } from '../../machines/tfjob/api.js';
+import { commonPart, sameJson } from '../../machines/tfjob/status.js';
+import { formatTime } from '../../machines/tfjob/time.js';
+import type { KubeRequest } from '../../src/kube/client.js';
+import { ApiError } from '../../src/kube/errors.js';
+import type { ChangeType } from '../../src/kube/list-watch.js';
+import type { Scenario } from './scenario.js';
+import { EPOCH, type Timeline } from './timeline.js';
+
+export const NAMESPACE = 'team';
+export const GRACE_SECONDS = 5;
+
+export type Kind = 'TFJob' | 'Pod' | 'Service' | 'PodGroup';
+export const CHILD_KINDS = ['Pod', 'Service', 'PodGroup'] as const;
+const KINDS: Record<string, Kind> = { tfjobs: 'TFJob', pods: 'Pod', services: 'Service', podgroups: 'PodGroup' };
+
+export interface Change<T = KubeObject> {
+  type: ChangeType;
+  object: T;
+  before: T | undefined;
+}
+
+export interface Target {
+  kind: Kind;
+  name: string | undefined;
+  subresource: string | undefined;
+}
+
+export interface DeleteOptions {
+  preconditions?: { uid?: string; resourceVersion?: string };
+  gracePeriodSeconds?: number;
+}
+
+type JsonPatch = { path: string; value: unknown }[];
+type Watcher = (change: Change<never>) => void;
+
+export function targetOf({ path }: KubeRequest): Target {
+  const [resource, name, subresource] = path.slice(path.indexOf(NAMESPACE) + NAMESPACE.length + 1).split('/');
+  return { kind: KINDS[resource!]!, name, subresource };
+}
+
+export const ownerOf = ({ metadata }: KubeObject) => metadata.ownerReferences?.[0]?.uid;
+export const isTerminal = ({ status }: PodObject) => status?.phase === 'Succeeded' || status?.phase === 'Failed';
+
+const refusal = (status: number, reason: string, message = reason) => new ApiError(status, { reason, message });
+
+export class ApiServer {
+  readonly stored = {
+    TFJob: new Map<string, TFJob>(),
+    Pod: new Map<string, PodObject>(),
+    Service: new Map<string, KubeObject>(),
+    PodGroup: new Map<string, KubeObject>(),
+  };
+  /** It passes from two digits to three in most runs, which a comparison of versions as text would get wrong. */
+  version = 80;
+  readonly #watchers: Record<Kind, Set<Watcher>> = {
+    TFJob: new Set(),
+    Pod: new Set(),
+    Service: new Set(),
+    PodGroup: new Set(),
+  };
+
+  constructor(
+    private readonly timeline: Timeline,
+    private readonly scenario: Pick<Scenario, 'pruned' | 'quota'>,
+  ) {}
+
+  watch<T extends KubeObject>(kind: Kind, watcher: (change: Change<T>) => void) {
+    this.#watchers[kind].add(watcher);
+    return () => void this.#watchers[kind].delete(watcher);
+  }
+
+  create<T extends { metadata: Partial<ObjectMeta> }>(kind: Kind, body: T) {
+    const { timeline, stored } = this;
+    const { quota } = this.scenario;
+    if (kind === 'Pod' && quota && timeline.now < quota.untilMs && ownerOf(body as KubeObject)) {
+      if ([...stored.Pod.values()].filter((pod) => !isTerminal(pod)).length >= quota.pods) {
+        timeline.count('fault: quota refuses a pod');
+        throw refusal(403, 'Forbidden', 'exceeded quota: pods');
+      }
+    }
+    if (stored[kind].has(body.metadata.name!)) throw refusal(409, 'AlreadyExists');
+    const born = {
+      namespace: NAMESPACE,
+      uid: `u${this.version + 1}`,
+      creationTimestamp: timeline.timestamp,
+      generation: 1,
+    };
+    return this.#commit(kind, 'ADDED', { ...body, metadata: { ...body.metadata, ...born } as ObjectMeta });
+  }
+
+  update<T extends KubeObject>(kind: Kind, object: T) {
+    return this.#commit(kind, 'MODIFIED', object);
+  }
+
+  /** A pod that is on a node and has not ended only begins to terminate. Its kubelet does the rest. */
+  delete(kind: Kind, name: string, { preconditions, gracePeriodSeconds }: DeleteOptions = {}) {
+    let object: PodObject = this.#find(kind, name, preconditions);
+    if (kind === 'Pod') {
+      const grace = object.spec?.nodeName && !isTerminal(object) ? (gracePeriodSeconds ?? GRACE_SECONDS) : 0;
+      const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = object.metadata;
+      if (deletionTimestamp && grace > 0) return;
+      // Shortening the grace period keeps the time of the first request.
+      const askedAt = deletionTimestamp
+        ? Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000
+        : EPOCH + this.timeline.now;
+      const deletion = { deletionTimestamp: formatTime(askedAt + grace * 1000), deletionGracePeriodSeconds: grace };
+      object = this.update(kind, { ...object, metadata: { ...object.metadata, ...deletion } });
+      if (grace > 0) return;
+    }
+    this.#commit(kind, 'DELETED', object);
+  }
+
+  /** Answers one of the operator's requests, or throws an ApiError. */
+  serve(request: KubeRequest, { kind, name }: Target): unknown {
+    const shaped = (object: KubeObject) => (request.metadataOnly ? { metadata: object.metadata } : object);
+    switch (request.method) {
+      case 'POST':
+        return shaped(this.create(kind, request.body as KubeObject));
+      case 'DELETE':
+        return this.delete(kind, name!, request.body as DeleteOptions);
+      case 'PATCH':
+        if (Array.isArray(request.body)) return shaped(this.#patch(kind, name!, request.body));
+        break;
+      case 'GET': {
+        if (name) return shaped(this.#find(kind, name));
+        const wanted = request.query!.labelSelector!.split(',').map((term) => term.split('='));
+        const matches = ({ metadata }: KubeObject) => wanted.every(([key, value]) => metadata.labels?.[key!] === value);
+        const items = [...this.stored[kind].values()].filter(matches).map(shaped);
+        return { items, metadata: { resourceVersion: String(this.version) } };
+      }
+    }
+    throw new Error(`the simulated API server does not know ${request.method} ${request.path}`);
+  }
+
+  #patch(kind: Kind, name: string, patch: JsonPatch) {
+    const {
+      '/metadata/uid': uid,
+      '/metadata/resourceVersion': resourceVersion,
+      '/status': status,
+      '/spec': spec,
+      ...rest
+    } = Object.fromEntries(patch.map(({ path, value }) => [path, value]));
+    if (Object.keys(rest).length > 0)
+      throw new Error(`the simulated API server cannot patch ${Object.keys(rest).join()}`);
+    const object: TFJob = this.#find(kind, name, { uid, resourceVersion } as DeleteOptions['preconditions']);
+    const fields = status ? { status: this.scenario.pruned ? commonPart(status as JobStatus) : status } : { spec };
+    const patched: TFJob = { ...object, ...JSON.parse(JSON.stringify(fields)) };
+    return sameJson(patched, object) ? object : this.update(kind, patched);
+  }
+
+  #find(kind: Kind, name: string, { uid, resourceVersion }: DeleteOptions['preconditions'] = {}) {
+    const object = this.stored[kind].get(name);
+    if (!object) throw refusal(404, 'NotFound');
+    const { metadata } = object;
+    if (
+      (uid ?? metadata.uid) !== metadata.uid ||
+      (resourceVersion ?? metadata.resourceVersion) !== metadata.resourceVersion
+    ) {
+      throw refusal(409, 'Conflict');
+    }
+    return object;
+  }
+
+  #commit<T extends KubeObject>(kind: Kind, type: ChangeType, given: T): T {
+    const stored = this.stored[kind] as Map<string, KubeObject>;
+    const object = { ...given, metadata: { ...given.metadata, resourceVersion: String(++this.version) } };
+    const change = { type, object, before: stored.get(object.metadata.name) };
+    if (type === 'DELETED') stored.delete(object.metadata.name);
+    else stored.set(object.metadata.name, object);
+    this.timeline.trace?.('api', `${type} ${kind} ${describe(kind, object)}`);
+    for (const watcher of this.#watchers[kind]) watcher(change as Change<never>);
+    return object;
+  }
+}
+
+function describe(kind: Kind, object: KubeObject) {
+  const { name, uid, resourceVersion, deletionTimestamp, annotations = {} } = object.metadata;
+  const words: unknown[] = [name, uid, `v${resourceVersion}`, deletionTimestamp && 'terminating'];
+  if (kind === 'Pod') {
+    const { phase, conditions, containerStatuses: [training] = [] } = (object as PodObject).status ?? {};
+    const exit = training?.state?.terminated;
+    const marks = ['run', 'attempt', 'retries'].map((mark) => annotations[`tfjob-operator/${mark}`] ?? 0);
+    words.push(`of ${ownerOf(object)} run/attempt/retries ${marks.join('/')}`, phase, exit && `exit ${exit.exitCode}`);
+    words.push(training?.restartCount && `restarts ${training.restartCount}`, conditions?.[0]?.reason);
+  } else if (kind === 'TFJob') {
+    const { spec, status } = object as TFJob;
+    words.push(
+      spec?.runPolicy?.suspend && '(suspend)',
+      status?.conditions?.at(-1)?.reason,
+      status?.reason,
+      JSON.stringify(status?.ledger),
+    );
+  }
+  return words.filter(Boolean).join(' ');
+}

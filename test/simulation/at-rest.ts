@@ -1,0 +1,60 @@
+// What must hold once nothing is left to happen.
+import { CHILD_KINDS, isTerminal, ownerOf } from './api-server.js';
+import type { Cluster } from './cluster.js';
+import { checkRetries } from './scripted-verdict.js';
+import { isTrue, type JobTruth } from './truth.js';
+
+export function checkAtRest(cluster: Cluster) {
+  for (const job of cluster.truth.jobs.values()) {
+    const { plot, name } = job.script;
+    if (job.deleted || plot === 'foreign') continue;
+    if (job.finishedAt !== undefined) checkCleanedUp(cluster, job);
+    else if (plot === 'endless') checkRunning(cluster, job);
+    else cluster.timeline.fail('no lost wake-up', `nothing is left to happen, and ${name} has no verdict`);
+  }
+}
+
+function childrenOf({ server }: Cluster, kind: (typeof CHILD_KINDS)[number], job: JobTruth) {
+  return [...server.stored[kind].values()]
+    .filter((child) => ownerOf(child) === job.object.metadata.uid)
+    .map(({ metadata }) => metadata.name);
+}
+
+function checkCleanedUp(cluster: Cluster, job: JobTruth) {
+  const { name, cleanPodPolicy, ttlSecondsAfterFinished } = job.script;
+  const leak = (what: string) => cluster.timeline.fail('nothing leaks', `${name} is finished, and ${what}`);
+  if (ttlSecondsAfterFinished !== undefined) leak('has outlived its TTL');
+  for (const kind of cleanPodPolicy === 'None' ? (['PodGroup'] as const) : (['PodGroup', 'Service'] as const)) {
+    for (const child of childrenOf(cluster, kind, job)) leak(`${kind} ${child} remains`);
+  }
+  for (const pod of job.pods) {
+    const { metadata } = pod.object;
+    if (pod.gone) continue;
+    const unwanted =
+      cleanPodPolicy === 'Running' ||
+      metadata.deletionTimestamp ||
+      (!cluster.scenario.pruned && (pod.createdAt > job.finishedAt! || (pod.disowned && !pod.hasEnded)));
+    if (cleanPodPolicy === 'All' || (unwanted && !isTerminal(pod.object))) leak(`pod ${metadata.name} remains`);
+  }
+}
+
+function checkRunning(cluster: Cluster, job: JobTruth) {
+  const { timeline, scenario } = cluster;
+  const { name, options } = job.script;
+  const stuck = (what: string) => timeline.fail('no lost wake-up', `${name} should be running, but ${what}`);
+  const present = job.pods.filter(({ gone }) => !gone);
+  if (!isTrue(job.object, 'Running')) stuck('its status says otherwise');
+  for (const replica of job.replicas) {
+    const pod = present.find((pod) => pod.replica === replica);
+    const training = pod?.object.status?.containerStatuses?.[0]?.state?.running && pod.disturbedAt === undefined;
+    if (!training && job.successesOf(replica).length === 0) stuck(`${replica} is not`);
+    if (training && (pod.disowned || pod.record.outcome) && !scenario.pruned)
+      timeline.fail('nothing leaks', `a pod of ${replica} that counts for nothing runs on`);
+  }
+  for (const { replica } of present)
+    if (!job.replicas.includes(replica)) timeline.fail('nothing leaks', `${replica} was scaled away, and remains`);
+  const services = childrenOf(cluster, 'Service', job).sort().join();
+  const wanted = options.service ? [name] : job.replicas.map((replica) => `${name}-${replica}`);
+  if (services !== wanted.sort().join() && !job.ledgerLost) stuck(`its Services are [${services}]`);
+  if (!scenario.pruned) checkRetries(cluster, job);
+}

@@ -1,0 +1,31 @@
+// The other controllers that act on a job's children: the garbage collector, and Volcano's admission of a gang.
+import type { KubeObject } from '../../machines/tfjob/api.js';
+import { CHILD_KINDS, ownerOf, type ApiServer, type Kind } from './api-server.js';
+import type { Timeline } from './timeline.js';
+
+export function collectGarbage(timeline: Timeline, server: ApiServer) {
+  const deletedJobs = new Set<string | undefined>();
+  const collect = (kind: Kind, child: KubeObject) => {
+    if (!deletedJobs.has(ownerOf(child))) return;
+    const { name, uid } = child.metadata;
+    timeline.after(timeline.random.spread(10, 5000), () => {
+      if (server.stored[kind].get(name)?.metadata.uid === uid) server.delete(kind, name);
+    });
+  };
+  server.watch('TFJob', ({ type, object }) => {
+    if (type !== 'DELETED') return;
+    deletedJobs.add(object.metadata.uid);
+    for (const kind of CHILD_KINDS) for (const child of server.stored[kind].values()) collect(kind, child);
+  });
+  for (const kind of CHILD_KINDS) server.watch(kind, ({ type, object }) => type === 'ADDED' && collect(kind, object));
+}
+
+export function admitGangs(timeline: Timeline, server: ApiServer) {
+  server.watch('PodGroup', ({ type, object: { metadata } }) => {
+    if (type !== 'ADDED') return;
+    timeline.after(timeline.random.spread(10, 2000), () => {
+      const group = server.stored.PodGroup.get(metadata.name);
+      if (group?.metadata.uid === metadata.uid) server.update('PodGroup', { ...group, status: { phase: 'Inqueue' } });
+    });
+  });
+}

@@ -1,0 +1,89 @@
+// One process of the operator: it can be paused or killed between any two steps, and its wall clock is its own.
+import { StatusPruning } from '../../src/controller/status-pruning.js';
+import type { Fence, ShardHost } from '../../src/sharding/fence.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { Metrics } from '../../src/telemetry/metrics.js';
+import type { Cluster } from './cluster.js';
+import { RunningShard } from './running-shard.js';
+import { EPOCH } from './timeline.js';
+
+const logger = createLogger({ level: 'silent' });
+const metrics = new Metrics();
+
+export class Instance implements ShardHost {
+  life: 'running' | 'paused' | 'dead' = 'running';
+  readonly shards = new Map<number, RunningShard>();
+  readonly environment;
+  readonly #timers = new Set<() => void>();
+  #postponed: (() => void)[] = [];
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly name: string,
+  ) {
+    const { timeline, scenario } = cluster;
+    const skewMs = timeline.random.between(-scenario.skewMs, scenario.skewMs);
+    if (skewMs !== 0) timeline.count('fault: skewed clock');
+    timeline.trace?.(name, `starts, its clock off by ${skewMs} ms`);
+    this.environment = {
+      clock: {
+        now: () => EPOCH + timeline.now + skewMs,
+        after: (ms: number, callback: () => void) => this.after(ms, callback),
+      },
+      events: { record: () => undefined },
+      settings: { gangScheduler: scenario.gang ? 'volcano' : undefined },
+      priorities: new Map<string, number>(),
+      pruning: new StatusPruning(logger, metrics),
+      metrics,
+      logger,
+    };
+  }
+
+  /** Shards with no job are not worth running. */
+  start(shards: readonly number[], fence: Fence) {
+    for (const shard of shards) {
+      if (this.cluster.jobsByShard.has(shard)) this.shards.set(shard, new RunningShard(this, shard, fence));
+    }
+  }
+
+  async stop(shard: number) {
+    const running = this.shards.get(shard);
+    this.shards.delete(shard);
+    await running?.stop();
+  }
+
+  after(delayMs: number, callback: () => void): () => void {
+    if (this.life === 'dead') return () => undefined;
+    let cancelTimer: () => void;
+    const cancel = () => {
+      this.#timers.delete(cancel);
+      cancelTimer();
+    };
+    const schedule = (ms: number) => {
+      cancelTimer = this.cluster.timeline.after(ms, () => {
+        if (this.life === 'running') {
+          this.#timers.delete(cancel);
+          callback();
+        } else
+          this.#postponed.push(() => this.#timers.has(cancel) && schedule(this.cluster.timeline.random.between(0, 20)));
+      });
+    };
+    this.#timers.add(cancel);
+    schedule(delayMs);
+    return cancel;
+  }
+
+  /** What fell due in the meantime runs in any order. */
+  resume() {
+    this.life = 'running';
+    for (const reschedule of this.#postponed.splice(0)) reschedule();
+  }
+
+  /** Requests that it has sent still land. */
+  die() {
+    this.life = 'dead';
+    for (const cancel of this.#timers) cancel();
+    for (const shard of this.shards.values()) shard.closeWatches();
+    this.shards.clear();
+  }
+}

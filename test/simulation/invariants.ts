@@ -1,0 +1,188 @@
+// What must hold at every write of the operator, judged from the API server's record and from what really happened.
+import type { KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
+import { sameJson } from '../../machines/tfjob/status.js';
+import type { KubeRequest } from '../../src/kube/client.js';
+import { GRACE_SECONDS, isTerminal, ownerOf, type DeleteOptions, type Target } from './api-server.js';
+import type { Cluster } from './cluster.js';
+import type { RunningShard } from './running-shard.js';
+import { checkVerdict } from './scripted-verdict.js';
+import { isTrue, verdictOf, type JobTruth, type PodTruth } from './truth.js';
+
+export interface Write {
+  request: KubeRequest;
+  target: Target;
+  sender: RunningShard;
+  /** The job whose pass sent it. */
+  jobUid: string | undefined;
+  sentAt: number;
+  podsSeenUpTo: number;
+  /** Its sender gave up on it, and went on. */
+  late: boolean;
+}
+
+export class Invariants {
+  constructor(private readonly cluster: Cluster) {}
+
+  sent({ request, target, sender }: Write) {
+    const { timeline, holders } = this.cluster;
+    const holder = holders.get(sender.number)!;
+    if (holder !== sender) {
+      timeline.fail(
+        'one writer',
+        `${sender.instance.name} sent ${request.method} ${request.path} after ${holder.instance.name} took the shard`,
+      );
+    }
+    if (target.kind === 'TFJob' && request.method !== 'DELETE' && target.subresource !== 'status') {
+      timeline.fail('only what it owns', `${request.method} ${request.path} writes more than status`);
+    }
+  }
+
+  /** Lets the API server serve the write, and judges it unless it is refused. */
+  landing(write: Write, serve: () => unknown) {
+    const { server, truth, timeline } = this.cluster;
+    const { method, body } = write.request;
+    const { kind, name = (body as KubeObject).metadata.name } = write.target;
+    const before: KubeObject | undefined = server.stored[kind].get(name);
+    const reply = serve();
+    const object = before ?? server.stored[kind].get(name)!;
+    const owner = kind === 'TFJob' ? object.metadata.uid : ownerOf(object);
+    const job = truth.jobs.get(owner);
+    if (!job || owner !== write.jobUid || job.script.plot === 'foreign') {
+      timeline.fail(
+        'only what it owns',
+        `a pass for ${write.jobUid} did ${method} on ${kind} ${name}, which belongs to ${owner ?? 'nobody'}`,
+      );
+    } else if (kind === 'TFJob') {
+      if (method === 'DELETE') this.#jobDeleted(job);
+      else this.#statusWritten(job, before!, write);
+    } else if (kind === 'Pod') {
+      const pod = truth.pods.get(object.metadata.uid)!;
+      if (method === 'POST') this.#podCreated(pod, write);
+      else this.#podDeleted(pod, before!, write);
+    } else if (method === 'DELETE') this.#otherDeleted(job, write.target);
+    else if (
+      kind === 'Service' &&
+      (name === job.script.name) !== Boolean(job.script.options.service) &&
+      !job.ledgerLost
+    ) {
+      timeline.fail('option', `Service ${name} is not of the kind that the job started with`);
+    }
+    return reply;
+  }
+
+  /** Clocks may be off either way, and stored times are whole seconds. */
+  checkNotEarly(what: string, since: number, seconds: number | undefined) {
+    const { timeline, scenario } = this.cluster;
+    const elapsed = timeline.now - since;
+    if (seconds === undefined) timeline.fail('never early', `${what}, which the job did not ask for`);
+    else if (elapsed < seconds * 1000 - 2 * scenario.skewMs - 1000) {
+      timeline.fail('never early', `${what} after ${elapsed} ms, and not ${seconds} s`);
+    }
+  }
+
+  #statusWritten(job: JobTruth, before: TFJob, write: Write) {
+    const { timeline, scenario } = this.cluster;
+    const { object, script } = job;
+    const retries = object.status?.ledger?.retries ?? 0;
+    if (isTrue(object, 'Succeeded') && isTrue(object, 'Failed'))
+      timeline.fail('one verdict', `${script.name} has both`);
+    if (verdictOf(before) && !sameJson(before.status, object.status)) {
+      timeline.fail('one verdict', `the status of ${script.name} changed after its verdict`);
+    }
+    if (!scenario.pruned && (retries > job.retries.most || retries < (before.status?.ledger?.retries ?? 0))) {
+      timeline.fail('scripted retries', `${script.name} went to ${retries} retries after ${job.retries.most} failures`);
+    }
+    // The clocks that a write starts are read before it is sent.
+    if (isTrue(before, 'Suspended') && !isTrue(object, 'Suspended')) job.activeSince = write.sentAt;
+    if (verdictOf(object) && !verdictOf(before)) {
+      job.decidedAt = write.sentAt;
+      checkVerdict(this.cluster, job);
+    }
+  }
+
+  #jobDeleted({ script, decidedAt }: JobTruth) {
+    if (decidedAt === undefined)
+      this.cluster.timeline.fail('stored before deleted', `${script.name} was deleted with no verdict`);
+    else this.checkNotEarly(`${script.name} was deleted for its TTL`, decidedAt, script.ttlSecondsAfterFinished);
+  }
+
+  #podCreated(pod: PodTruth, { sentAt, podsSeenUpTo, late }: Write) {
+    const { timeline, scenario } = this.cluster;
+    const { job, replica } = pod;
+    const { options, plot } = job.script;
+    const { metadata, spec } = pod.object;
+    pod.late = late;
+    if (plot === 'invalid') timeline.fail('option', `${metadata.name} was made for a job with a bad option`);
+    if (Boolean(spec!.subdomain) !== Boolean(options.service) && !job.ledgerLost) {
+      timeline.fail('option', `${metadata.name} is not named for the kind of Service that the job started with`);
+    }
+    if (options.restart && spec!.restartPolicy !== 'Never')
+      timeline.fail('option', `${metadata.name} would restart by itself`);
+    // A create that has been sent cannot be called back. What it leaves must be gone when all is at rest.
+    if (late || job.deleted) return;
+    if (sentAt > (job.finishedAt ?? Infinity))
+      timeline.fail('never run again', `${metadata.name} was made after the verdict`);
+    if (job.ledgerLost || (scenario.pruned && (options.restart || job.wasSuspended))) return;
+    for (const { excused, stored, version } of job.successesOf(replica)) {
+      if (stored || (!excused && version <= podsSeenUpTo))
+        timeline.fail('never run again', `${metadata.name} was made after it had succeeded`);
+    }
+    const old =
+      options.restart &&
+      job.pods.find(
+        (other) =>
+          !other.gone &&
+          !other.late &&
+          other.run < pod.run &&
+          !other.record.outcome &&
+          job.replicas.includes(other.replica),
+      );
+    if (old)
+      timeline.fail(
+        'option',
+        `${metadata.name} was made while ${old.object.metadata.name} of an earlier round was still there`,
+      );
+  }
+
+  #podDeleted(pod: PodTruth, before: PodObject, { request }: Write) {
+    const { timeline, scenario } = this.cluster;
+    const { job } = pod;
+    const { options, cleanPodPolicy } = job.script;
+    const { name, deletionTimestamp } = before.metadata;
+    if ((request.body as DeleteOptions).gracePeriodSeconds === 0) {
+      const seconds = options['force-delete-after-seconds'];
+      timeline.count('option: a pod is force-deleted');
+      if (!deletionTimestamp) return timeline.fail('option', `${name} was force-deleted with no grace`);
+      return this.checkNotEarly(
+        `${name} was force-deleted`,
+        pod.disturbedAt!,
+        seconds === undefined ? undefined : GRACE_SECONDS + seconds,
+      );
+    }
+    const active = !isTerminal(before);
+    const cleanedUp =
+      job.finishedAt !== undefined &&
+      (cleanPodPolicy === 'All' || (active && (cleanPodPolicy === 'Running' || pod.late)));
+    const scaledAway = pod.label === 'worker' && pod.index >= job.fewestWorkers;
+    const surplus = active && pod.record.outcome !== undefined;
+    const keptForItsOutcome = !active && pod.record.outcome !== undefined && job.ledger.rounds === 0 && pod.hasEnded;
+    if (cleanedUp || scaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
+    // With no ledger on record, only a healthy pod of a job that nothing has happened to is sure to be wanted.
+    if (
+      scenario.pruned &&
+      (job.endings.length > 0 || job.wasSuspended || pod.late || options.restart || before.status?.conditions)
+    )
+      return;
+    timeline.fail('stored before deleted', `${name} was deleted, and the stored status gives no reason for it`);
+  }
+
+  #otherDeleted(job: JobTruth, { kind, name }: Target) {
+    const cleanedUp = job.finishedAt !== undefined && (kind === 'PodGroup' || job.script.cleanPodPolicy !== 'None');
+    const scaledAway = Number(/-worker-(\d+)$/.exec(name!)?.[1]) >= job.fewestWorkers;
+    if (cleanedUp || scaledAway || job.wasSuspended || job.ledgerLost) return;
+    this.cluster.timeline.fail(
+      'stored before deleted',
+      `${kind} ${name} was deleted, and the stored status gives no reason for it`,
+    );
+  }
+}

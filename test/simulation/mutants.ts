@@ -1,0 +1,67 @@
+// Safeguards to take out of the real source, one at a time. If the simulation passes without one, it proves too little.
+import type { Rule } from './timeline.js';
+
+export interface Mutation {
+  file: string;
+  replace: string;
+  with: string;
+  /** The rules that may catch it: it must fail for the right reason. */
+  breaks: Rule[];
+}
+
+export const MUTANTS = {
+  'no-fence': {
+    file: 'src/controller/shard-context.ts',
+    replace: 'fence.assertHeld();\n      stopping',
+    with: 'stopping',
+    breaks: ['one writer'],
+  },
+  'no-owner-uid': {
+    file: 'machines/tfjob/child.ts',
+    replace: 'child.ownerUid === job.uid',
+    with: 'child.ownerUid !== undefined',
+    breaks: ['only what it owns', 'scripted verdict', 'scripted retries'],
+  },
+  'no-delete-uid': {
+    file: 'src/controller/child-writes.ts',
+    replace: 'preconditions = { uid: child.uid, ',
+    with: 'preconditions = { ',
+    breaks: ['only what it owns', 'stored before deleted'],
+  },
+  'cleanup-before-verdict': {
+    file: 'machines/tfjob/plan.ts',
+    replace: '[write, ...cleanUp.intents]',
+    with: '[...cleanUp.intents, write]',
+    breaks: ['stored before deleted'],
+  },
+  'delete-before-retry': {
+    file: 'machines/tfjob/plan.ts',
+    replace: '[write, ...writes]',
+    with: '[...writes, write]',
+    breaks: ['stored before deleted'],
+  },
+  'no-status-version': {
+    file: 'src/controller/job-writes.ts',
+    replace: "{ op: 'replace', path: '/metadata/resourceVersion', value: job.resourceVersion },",
+    with: '',
+    breaks: ['one verdict', 'only what it owns', 'scripted retries'],
+  },
+  'forgets-gone-pods': {
+    file: 'src/controller/job-runner.ts',
+    replace: 'pods.concat(this.#gonePods)',
+    with: 'pods',
+    breaks: ['never run again', 'scripted retries', 'scripted verdict'],
+  },
+  'drained-pod-counts': {
+    file: 'machines/tfjob/fate.ts',
+    replace: 'hasEnded(pod) && (pod.seenEnded || endedFirst(pod, pod.finishedAt))',
+    with: 'hasEnded(pod)',
+    breaks: ['scripted verdict', 'scripted retries'],
+  },
+  'no-timer': {
+    file: 'src/controller/job-runner.ts',
+    replace: "this.#wake('timer');",
+    with: '',
+    breaks: ['no lost wake-up'],
+  },
+} satisfies Record<string, Mutation>;

@@ -1,0 +1,159 @@
+// A real Shard, wired as the controller wires it, to simulated watches, a simulated queue and a network that fails.
+import type { KubeObject } from '../../machines/tfjob/api.js';
+import { LABELS } from '../../machines/tfjob/names.js';
+import { childKinds } from '../../src/controller/paths.js';
+import { Shard } from '../../src/controller/shard.js';
+import type { KubeRequest } from '../../src/kube/client.js';
+import { ApiError, ConnectionError } from '../../src/kube/errors.js';
+import type { Fence } from '../../src/sharding/fence.js';
+import { targetOf } from './api-server.js';
+import type { Instance } from './instance.js';
+import type { Write } from './invariants.js';
+import { Watch } from './watch.js';
+
+const MISHAPS = ['server error', 'lost request', 'lost reply', 'lost reply', 'late request', 'late request'] as const;
+
+export class RunningShard {
+  readonly shard: Shard;
+  readonly watches: Watch[];
+  readonly #podWatch: Watch;
+  /** The cause of each key's one waiting item. */
+  readonly #waiting = new Map<string, string>();
+  /** The UID of the job that each pass under way began with. */
+  readonly #passes = new Map<string, string | undefined>();
+  readonly #inFlight = new Set<(error: unknown) => void>();
+  #onDrained: (() => void) | undefined;
+
+  constructor(
+    readonly instance: Instance,
+    readonly number: number,
+    private readonly fence: Fence,
+  ) {
+    const { cluster, environment } = instance;
+    const { truth, timeline } = cluster;
+    const names = cluster.jobsByShard.get(number)!;
+    const client = { request: <T>(request: KubeRequest) => this.#request(request) as Promise<T> };
+    const shard = (this.shard = new Shard(number, fence, { ...environment, client }));
+    cluster.holders.set(number, this);
+    timeline.trace?.(instance.name, `takes shard ${number}`);
+
+    const onListed = () => {
+      if (shard.started || this.watches.some(({ seenUpTo }) => seenUpTo === 0)) return;
+      truth.noteGap(names, 0);
+      shard.start((key, cause) => this.#enqueue(key, cause), new Map());
+    };
+    const jobWatch = new Watch(instance, {
+      kind: 'TFJob',
+      matches: ({ metadata }) => names.includes(metadata.name),
+      handler: { beginList: () => shard.context.jobs.beginList(), change: (type, job) => shard.jobChanged(type, job) },
+      onListed,
+    });
+    const label = number.toString(16);
+    const matches = ({ metadata }: KubeObject) => metadata.labels?.[LABELS.shard] === label;
+    const childWatches = childKinds(environment.settings).map((kind) => {
+      const onGap = kind === 'Pod' ? (seenUpTo: number) => truth.noteGap(names, seenUpTo) : undefined;
+      return new Watch(instance, { kind, matches, handler: shard.context.children[kind], onGap, onListed });
+    });
+    this.#podWatch = childWatches[0]!;
+    this.watches = [jobWatch, ...childWatches];
+  }
+
+  /** Resolves when the passes under way have ended. */
+  async stop() {
+    this.instance.cluster.timeline.trace?.(this.instance.name, `stops shard ${this.number}`);
+    this.shard.stop();
+    this.closeWatches();
+    if (this.fence.signal.aborted) for (const abort of this.#inFlight) abort(this.fence.signal.reason);
+    if (this.#passes.size > 0) await new Promise<void>((resolve) => (this.#onDrained = resolve));
+  }
+
+  closeWatches() {
+    for (const watch of this.watches) watch.close();
+  }
+
+  #enqueue(key: string, cause: string) {
+    this.instance.cluster.enqueued++;
+    if (this.#waiting.has(key)) return;
+    this.#waiting.set(key, cause);
+    if (!this.#passes.has(key)) this.#deliverSoon(key);
+  }
+
+  #deliverSoon(key: string) {
+    const { cluster } = this.instance;
+    // Two seconds is how long a key may wait for a Redis that has stopped answering.
+    const delayMs = cluster.flakes() ? cluster.timeline.random.spread(50, 2000) : cluster.timeline.random.spread(2, 60);
+    this.instance.after(delayMs, () => void this.#pass(key));
+  }
+
+  async #pass(key: string) {
+    const { timeline } = this.instance.cluster;
+    const cause = this.#waiting.get(key)!;
+    this.#waiting.delete(key);
+    this.#passes.set(key, this.shard.context.jobs.entries.get(key)?.job.uid);
+    timeline.trace?.(this.instance.name, `pass for ${key} (${cause})`);
+    try {
+      await this.shard.process(key, cause);
+    } catch (error) {
+      const expected = error instanceof ApiError || error instanceof ConnectionError;
+      if (!expected) timeline.fail('no unexpected error', `a pass threw ${String(error)}`);
+    }
+    this.#passes.delete(key);
+    if (this.#waiting.has(key)) this.#deliverSoon(key);
+    if (this.#passes.size === 0) this.#onDrained?.();
+  }
+
+  #request(request: KubeRequest) {
+    const { instance } = this;
+    const { cluster } = instance;
+    const { timeline, server, invariants } = cluster;
+    const { random } = timeline;
+    return new Promise((resolve, reject) => {
+      request.signal?.throwIfAborted();
+      request.beforeSend?.();
+      const target = targetOf(request);
+      const mishap = cluster.flakes() ? random.pick(MISHAPS) : undefined;
+      const write: Write | undefined =
+        request.method === 'GET'
+          ? undefined
+          : {
+              request,
+              target,
+              sender: this,
+              jobUid: this.#passes.get(request.fairnessKey!),
+              sentAt: timeline.now,
+              podsSeenUpTo: this.#podWatch.seenUpTo,
+              late: mishap === 'late request',
+            };
+      if (write) invariants.sent(write);
+      if (mishap) timeline.count(`fault: ${mishap}`);
+      const describe = () =>
+        `${request.method} ${target.kind} ${target.name ?? (request.body as KubeObject)?.metadata.name ?? 'list'}`;
+      timeline.trace?.(instance.name, `sends ${describe()}${mishap ? ` (${mishap})` : ''}`);
+
+      this.#inFlight.add(reject);
+      const answer = (delayMs: number, settle: (outcome: unknown) => void, outcome: unknown) =>
+        instance.after(delayMs, () => {
+          this.#inFlight.delete(reject);
+          settle(outcome);
+        });
+      if (mishap === 'server error')
+        return answer(random.spread(1, 30), reject, new ApiError(random.pick([429, 500, 503]), {}));
+      if (mishap) answer(random.spread(10, 3000), reject, new ConnectionError('no reply', 'ECONNRESET'));
+      if (mishap === 'lost request') return;
+
+      timeline.after(mishap === 'late request' ? random.spread(500, 15_000) : random.spread(1, 30), () => {
+        try {
+          const reply = write
+            ? invariants.landing(write, () => server.serve(request, target))
+            : server.serve(request, target);
+          if (write) cluster.noteWrite(instance);
+          if (!mishap) answer(random.spread(1, 30), resolve, reply);
+        } catch (error) {
+          if (!(error instanceof ApiError)) throw error;
+          timeline.trace?.('api', `refuses ${describe()}: ${error.message}`);
+          if (!mishap) answer(random.spread(1, 30), reject, error);
+        }
+      });
+    });
+  }
+}

@@ -1,0 +1,234 @@
+// What a seed stands for, as plain data: the jobs and how their pods end, what users do, and what goes wrong.
+import { Random } from './random.js';
+
+/** How a job must end. But for `race`, each has one right verdict, in whatever order things happen. */
+export type Plot =
+  | 'success'
+  | 'failure'
+  | 'race'
+  | 'backoff'
+  | 'deadline'
+  | 'startDeadline'
+  | 'endless'
+  | 'invalid'
+  | 'foreign';
+export type Policy = 'Never' | 'OnFailure' | 'ExitCode';
+
+export interface Options {
+  restart?: 'job';
+  service?: 'per-job';
+  'retry-exit-codes'?: string;
+  'start-deadline-seconds'?: number;
+  completion?: 'container';
+  'evaluator-wait-seconds'?: number;
+  'force-delete-after-seconds'?: number;
+}
+
+export type Disruption = 'drain' | 'deletePod' | 'evict' | 'loseNode';
+
+export type Action = { at: number } & (
+  | { type: Disruption | 'deleteService' | 'editOptions' | 'delete' }
+  | { type: 'suspend'; forMs: number }
+  | { type: 'scale'; workers: number }
+  | { type: 'recreate'; afterMs: number }
+);
+
+export interface JobScript {
+  name: string;
+  createdAt: number;
+  plot: Plot;
+  groups: Record<string, { replicas: number; policy: Policy }>;
+  /** Replicas are named like `worker-0`. */
+  lead: string;
+  /** The replica that fails for good, fails every time, or never starts, as the plot has it. */
+  culprit: string;
+  /** A replica for each failure that is to be retried. */
+  setbacks: string[];
+  /** Whether the workers that do not lead succeed by themselves, or run until they are stopped. */
+  workersFinish: boolean;
+  evaluatorFinishes: boolean;
+  allWorkers: boolean;
+  cleanPodPolicy: 'None' | 'Running' | 'All';
+  backoffLimit?: number;
+  activeDeadlineSeconds?: number;
+  ttlSecondsAfterFinished?: number;
+  options: Options;
+  /** Something deletes its pods soon after they end. */
+  swept: boolean;
+  /** For this long, somebody else's pod holds the name of its first worker. */
+  squatterMs?: number;
+  actions: Action[];
+}
+
+const FAULTS = [
+  'crash',
+  'crashAfterWrite',
+  'pause',
+  'pause',
+  'handover',
+  'stall',
+  'stall',
+  'missEvents',
+  'resync',
+] as const;
+
+export interface Fault {
+  at: number;
+  type: (typeof FAULTS)[number];
+  forMs: number;
+}
+
+export interface Scenario {
+  seed: number;
+  jobs: JobScript[];
+  faults: Fault[];
+  /** The share of requests that fail, lose their reply or land late, and of watch events that come twice. */
+  flakiness: number;
+  /** The instance dies as each of these writes, counted from 1, is stored. */
+  crashAfterWrites: { first: number; last: number } | undefined;
+  /** Each instance's wall clock is off by up to this much, either way. */
+  skewMs: number;
+  /** The CRD is upstream's, which drops our own status fields. */
+  pruned: boolean;
+  gang: boolean;
+  quota: { pods: number; untilMs: number } | undefined;
+  /** Three instances run the real Lease protocol, in place of one holder at a time. */
+  realLeases: boolean;
+}
+
+/** Users and faults begin within this time. */
+const BUSY_MS = 12_000;
+/** A deadline that no job meets unless time spent suspended is counted. */
+const DISTANT_SECONDS = 20_000;
+const MONTH_SECONDS = 30 * 86_400;
+/** Renewing Leases costs some twenty times as much as all the rest of a run. */
+const REAL_LEASES_EVERY = 100;
+
+export function scenarioOf(seed: number): Scenario {
+  const random = new Random(seed);
+  const realLeases = seed % REAL_LEASES_EVERY === 0;
+  const jobs = random.some(1, realLeases ? 3 : random.chance(0.2) ? 2 : 1, (index) =>
+    jobScript(random, `${'abc'[index]}${random.between(0, 9)}`, !realLeases),
+  );
+  const firstCrash = random.between(1, 12);
+  return {
+    seed,
+    jobs,
+    faults: random.some(realLeases ? 2 : 0, 4, () => ({
+      at: random.between(0, BUSY_MS),
+      type: random.pick(FAULTS),
+      forMs: random.chance(0.5) ? random.spread(50, 8000) : random.between(8000, 20_000),
+    })),
+    flakiness: random.pick([0, 0, 0.05, 0.15, 0.3]),
+    crashAfterWrites: !realLeases && random.chance(0.05) ? { first: firstCrash, last: firstCrash + 15 } : undefined,
+    skewMs: random.pick([0, 0, 900, 5000, 60_000].slice(0, realLeases ? 4 : 5)),
+    pruned: random.chance(0.12),
+    gang: random.chance(0.1),
+    quota: random.chance(0.1) ? { pods: random.between(0, 2), untilMs: random.between(500, BUSY_MS) } : undefined,
+    realLeases,
+  };
+}
+
+/** The same jobs and users, and an operator to which nothing happens. */
+export function withoutFaults(scenario: Scenario): Scenario {
+  return { ...scenario, faults: [], flakiness: 0, crashAfterWrites: undefined, skewMs: 0, realLeases: false };
+}
+
+const PLOTS: readonly Plot[] = [
+  ...Array<Plot>(9).fill('success'),
+  ...(['failure', 'failure', 'race', 'backoff', 'backoff', 'deadline', 'startDeadline', 'endless', 'endless'] as const),
+];
+
+function jobScript(random: Random, name: string, longWaits: boolean): JobScript {
+  const plot = random.chance(0.03) ? random.pick(['invalid', 'foreign']) : random.pick(PLOTS);
+  const hasFatalFailure = plot === 'failure' || plot === 'race';
+  const options = optionsOf(random, plot, longWaits);
+  if (hasFatalFailure) delete options.restart;
+
+  const group = (replicas: number) => ({
+    replicas,
+    policy: random.pick(['Never', 'OnFailure', 'ExitCode', 'ExitCode']),
+  });
+  const groups: JobScript['groups'] = { Worker: group(random.pick([1, 1, 2, 2, 3])) };
+  if (random.chance(0.25) || plot === 'race') groups.Chief = group(1);
+  if (random.chance(0.15)) groups.PS = group(1);
+  if (options['evaluator-wait-seconds'] !== undefined) groups.Evaluator = group(1);
+  const lead = groups.Chief ? 'chief-0' : 'worker-0';
+
+  const actions = random.some(0, 3, () => actionOf(random, longWaits));
+  // A replica that is scaled away takes its part in the plot with it, so it is given none.
+  const fewestWorkers = Math.min(...actions.map((action) => (action.type === 'scale' ? action.workers : Infinity)));
+  const cast = Object.entries(groups).flatMap(([type, group]) =>
+    Array.from({ length: Math.min(group.replicas, fewestWorkers) }, (_, index) => ({
+      replica: `${type.toLowerCase()}-${index}`,
+      group,
+    })),
+  );
+  const culprit = random.pick(cast.filter(({ replica }) => plot !== 'race' || replica !== lead));
+  if (hasFatalFailure && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
+  if (plot === 'backoff' && culprit.group.policy === 'Never') culprit.group.policy = 'ExitCode';
+
+  const retried = cast.filter(({ group }) => options.restart || group.policy !== 'Never');
+  const hasSetbacks = retried.length > 0 && ['success', 'failure', 'endless'].includes(plot);
+  const setbacks = hasSetbacks ? random.some(0, 2, () => random.pick(retried)) : [];
+  // The tightest limit that the script fits in, so that one retry too many changes the verdict.
+  const restartsInPlace = !options.restart && setbacks.some(({ group }) => group.policy === 'OnFailure');
+  const tightLimit = setbacks.length + Number(restartsInPlace);
+  const distant = longWaits && plot !== 'endless' && random.chance(0.15) ? DISTANT_SECONDS : undefined;
+  const allWorkers = !groups.Chief && random.chance(0.4);
+  return {
+    name,
+    createdAt: random.spread(1, 3000),
+    plot,
+    groups,
+    lead,
+    culprit: culprit.replica,
+    setbacks: setbacks.map(({ replica }) => replica),
+    workersFinish: allWorkers || random.chance(0.6),
+    evaluatorFinishes: random.chance(0.5),
+    allWorkers,
+    cleanPodPolicy: random.pick(['None', 'Running', 'All']),
+    backoffLimit: plot === 'backoff' ? random.between(0, 2) : random.chance(0.6) ? tightLimit : undefined,
+    activeDeadlineSeconds: plot === 'deadline' ? random.between(1, 15) : distant,
+    ttlSecondsAfterFinished: random.chance(0.25)
+      ? random.pick([0, 3, longWaits && random.chance(0.1) ? MONTH_SECONDS : 10])
+      : undefined,
+    options,
+    swept: random.chance(0.15),
+    squatterMs: random.chance(0.06) ? random.between(500, BUSY_MS) : undefined,
+    actions,
+  };
+}
+
+function optionsOf(random: Random, plot: Plot, longWaits: boolean): Options {
+  const options: Options = {};
+  if (random.chance(0.25)) options.restart = 'job';
+  if (random.chance(0.3)) options.service = 'per-job';
+  if (random.chance(0.2)) options['retry-exit-codes'] = '1,70-75';
+  if (random.chance(0.2)) options.completion = 'container';
+  if (random.chance(0.15)) options['evaluator-wait-seconds'] = random.pick([0, 4, 20]);
+  if (random.chance(0.25)) options['force-delete-after-seconds'] = random.pick([0, 5]);
+  if (plot === 'startDeadline') options['start-deadline-seconds'] = random.between(1, 15);
+  else if (longWaits && random.chance(0.15)) options['start-deadline-seconds'] = DISTANT_SECONDS;
+  return options;
+}
+
+function actionOf(random: Random, longWaits: boolean): Action {
+  const at = random.chance(0.5) ? random.spread(5, BUSY_MS) : random.between(0, BUSY_MS / 2);
+  switch (random.pick(['suspend', 'suspend', 'scale', 'recreate', 'pod', 'pod', 'pod', 'other'])) {
+    case 'suspend':
+      return {
+        at,
+        type: 'suspend',
+        forMs: longWaits && random.chance(0.1) ? DISTANT_SECONDS * 1500 : random.spread(2, 8000),
+      };
+    case 'scale':
+      return { at, type: 'scale', workers: random.between(1, 3) };
+    case 'recreate':
+      return { at, type: 'recreate', afterMs: random.spread(1, 1000) };
+    case 'pod':
+      return { at, type: random.pick(['drain', 'drain', 'deletePod', 'evict', 'loseNode']) };
+    case 'other':
+      return { at, type: random.pick(['deleteService', 'editOptions', 'editOptions', 'delete']) };
+  }
+}

@@ -1,0 +1,88 @@
+// Whether a verdict, at the moment when it is stored, is the one that the job's script and its pods' endings call for.
+import type { Cluster } from './cluster.js';
+import type { Plot } from './scenario.js';
+import { verdictOf, type JobTruth } from './truth.js';
+
+const FAILURE_REASONS: Partial<Record<Plot, string>> = {
+  failure: 'ReplicaFailed',
+  race: 'ReplicaFailed',
+  backoff: 'BackoffLimitExceeded',
+  deadline: 'DeadlineExceeded',
+  startDeadline: 'StartDeadlineExceeded',
+  invalid: 'InvalidSpec',
+};
+
+export function checkVerdict(cluster: Cluster, job: JobTruth) {
+  const { timeline, scenario } = cluster;
+  const { name, plot } = job.script;
+  const verdict = verdictOf(job.object);
+  const objection = verdict === 'Succeeded' ? objectionToSuccess(cluster, job) : objectionToFailure(cluster, job);
+  timeline.count(`verdict: ${verdict === 'Succeeded' ? verdict : FAILURE_REASONS[plot]}`);
+  for (const option of Object.keys(job.script.options)) timeline.count(`option: ${option}`);
+  if (objection) timeline.fail('scripted verdict', `${name} is ${verdict}, but ${objection}`);
+  if (plot !== 'backoff' && !scenario.pruned) checkRetries(cluster, job);
+}
+
+export function checkRetries({ timeline }: Cluster, job: JobTruth) {
+  const { least, most } = job.retries;
+  const retries = job.object.status?.ledger?.retries ?? 0;
+  if (retries < least || retries > most) {
+    timeline.fail(
+      'scripted retries',
+      `${job.script.name} has ${retries} retries on record, after ${least} to ${most} failures`,
+    );
+  }
+}
+
+function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
+  const { name, lead, allWorkers, options } = job.script;
+  const deciding = allWorkers ? job.replicas.filter((replica) => replica.startsWith('worker')) : [lead];
+  const unfinished = deciding.find((replica) => job.successesOf(replica).length === 0);
+  if (unfinished) return `${unfinished} has not succeeded`;
+
+  const waitSeconds = options['evaluator-wait-seconds'];
+  const evaluatorEnded = job.pods.some(
+    (pod) =>
+      pod.label === 'evaluator' &&
+      (pod.object.status?.containerStatuses?.[0]?.state?.terminated || pod.object.status?.phase === 'Failed'),
+  );
+  if (waitSeconds !== undefined && !evaluatorEnded && job.suspendAskedAt === undefined) {
+    timeline.count('option: the wait for an evaluator runs out');
+    const since = Math.max(...deciding.map((replica) => job.successesOf(replica)[0]!.at));
+    invariants.checkNotEarly(`${name} stopped waiting for its evaluator`, since, waitSeconds);
+  }
+  return undefined;
+}
+
+function objectionToFailure({ invariants, scenario }: Cluster, job: JobTruth) {
+  const { name, plot, lead, options, backoffLimit, activeDeadlineSeconds } = job.script;
+  const { reason, ledger } = job.object.status!;
+  const expected = FAILURE_REASONS[plot];
+  const blamesPeer = job.endings.some(({ pod }) => pod.collateral);
+  if (blamesPeer && job.retries.most > (backoffLimit ?? Infinity)) return undefined;
+  if (!expected || (!scenario.pruned && reason !== expected))
+    return `its plot is ${plot}, and the reason given is ${reason}`;
+  if (plot === 'deadline') invariants.checkNotEarly(`${name} met its deadline`, job.activeSince, activeDeadlineSeconds);
+  if (plot === 'startDeadline') {
+    invariants.checkNotEarly(`${name} met its start deadline`, job.activeSince, options['start-deadline-seconds']);
+  }
+  if (plot === 'failure' || plot === 'race') {
+    const fatal = job.endings.findLast(({ kind }) => kind === 'fatal');
+    if (!fatal) return 'no replica has failed for good';
+    if (job.successesOf(lead).some(({ version, excused }) => version < fatal.version && !excused))
+      return 'its lead had succeeded first';
+  }
+  if (plot === 'backoff') {
+    const limit = backoffLimit!;
+    const { least, most } = job.retries;
+    // A container restart that reaches the limit ends the job, whereas a failed pod is still replaced.
+    const inPlace = job.endings.some(({ kind }) => kind === 'restart');
+    if (most < (inPlace ? Math.max(1, limit) : limit + 1))
+      return `it has failed only ${most} times, with a limit of ${limit}`;
+    if (inPlace || scenario.pruned) return undefined;
+    if (least > limit + 1 || (ledger?.retries ?? 0) !== limit) {
+      return `it failed ${least} times and has ${ledger?.retries} retries on record, with a limit of ${limit}`;
+    }
+  }
+  return undefined;
+}

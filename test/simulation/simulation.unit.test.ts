@@ -1,0 +1,84 @@
+import { describe, expect, test } from 'vitest';
+import { loadSimulation } from './load.js';
+import { MUTANTS } from './mutants.js';
+import { scenarioOf, withoutFaults } from './scenario.js';
+
+const SEEDS = 300;
+const SWEPT_SCENARIOS = 12;
+const timeout = 300_000;
+const simulate = await loadSimulation();
+const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
+
+async function traceOf(run: typeof simulate, seed: number) {
+  const trace: string[] = [];
+  return { trace, ...(await run(scenarioOf(seed), (line) => trace.push(line))) };
+}
+
+async function firstFailure(run: typeof simulate, expected: string[]) {
+  for (const seed of upTo(2 * SEEDS)) {
+    const { violation } = await run(scenarioOf(seed));
+    if (violation && expected.includes(violation.rule)) return { seed, violation };
+  }
+  return undefined;
+}
+
+test(`keeps every invariant over ${SEEDS} seeds, which meet every fault, option and verdict`, { timeout }, async () => {
+  const failures = [];
+  const met = new Set<string>();
+  for (const seed of upTo(SEEDS)) {
+    const { violation, tally } = await simulate(scenarioOf(seed));
+    if (violation) failures.push({ replay: `npm run simulate -- --seeds 1 --from ${seed}`, ...violation });
+    for (const what of tally.keys()) met.add(what);
+  }
+  expect(failures).toEqual([]);
+  const expected = {
+    fault:
+      'crash, crashAfterWrite, pause, handover, stall, missEvents, repeated event, skewed clock, lost request, lost reply, late request, server error, quota refuses a pod',
+    user: "suspend, scale, delete, recreate, drain, deletePod, evict, loseNode, deleteService, editOptions, takes a pod's name",
+    option:
+      'restart, service, retry-exit-codes, start-deadline-seconds, completion, evaluator-wait-seconds, force-delete-after-seconds, a pod is force-deleted, the wait for an evaluator runs out',
+    verdict: 'Succeeded, ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartDeadlineExceeded, InvalidSpec',
+    mode: 'real Leases, pruned status, gang scheduling',
+  };
+  const all = Object.entries(expected).flatMap(([kind, names]) => names.split(', ').map((name) => `${kind}: ${name}`));
+  expect(all.filter((what) => !met.has(what))).toEqual([]);
+});
+
+test('is unharmed by a crash after its first write, its second, and so on to its last', { timeout }, async () => {
+  for (const seed of upTo(SWEPT_SCENARIOS)) {
+    const scenario = withoutFaults(scenarioOf(seed));
+    for (const write of upTo((await simulate(scenario)).writes)) {
+      const { violation, tally } = await simulate({ ...scenario, crashAfterWrites: { first: write, last: write } });
+      expect({ seed, write, violation, crashes: tally.get('fault: crashAfterWrite') }).toEqual({
+        seed,
+        write,
+        crashes: 1,
+      });
+    }
+  }
+});
+
+describe('replay', () => {
+  test.for([7, 100])('seed %i takes the same steps every time, traced or not', { timeout }, async (seed) => {
+    const { trace, ...result } = await traceOf(simulate, seed);
+    expect(trace.length).toBeGreaterThan(20);
+    expect(await simulate(scenarioOf(seed))).toEqual(result);
+    expect((await traceOf(simulate, seed)).trace).toEqual(trace);
+  });
+
+  test('a seed that fails among others fails in the same way alone', { timeout }, async () => {
+    const mutation = MUTANTS['no-fence'];
+    const amongOthers = await loadSimulation(mutation);
+    const { seed, violation } = (await firstFailure(amongOthers, mutation.breaks))!;
+    const alone = await traceOf(await loadSimulation(mutation), seed);
+    expect(alone.violation).toEqual(violation);
+    expect(alone.trace).toEqual((await traceOf(amongOthers, seed)).trace);
+  });
+});
+
+test.for(Object.entries(MUTANTS))('catches the mutant %s', { timeout }, async ([, mutation]) => {
+  const failure = await firstFailure(await loadSimulation(mutation), mutation.breaks);
+  expect(failure).toBeDefined();
+  // The same seed passes with the safeguard in place.
+  expect((await simulate(scenarioOf(failure!.seed))).violation).toBeUndefined();
+});

@@ -1,0 +1,87 @@
+// What every part of one run shares: its time, its chance, its trace and its first violation.
+import { formatTime } from '../../machines/tfjob/time.js';
+import type { SimulatedTime } from '../sharding/simulated-time.js';
+import { Random } from './random.js';
+
+export const EPOCH = Date.UTC(2030, 0, 1);
+
+export type Rule =
+  | 'one writer'
+  | 'stored before deleted'
+  | 'only what it owns'
+  | 'one verdict'
+  | 'never run again'
+  | 'scripted verdict'
+  | 'scripted retries'
+  | 'never early'
+  | 'option'
+  | 'no lost wake-up'
+  | 'nothing leaks'
+  | 'quiet at rest'
+  | 'no unexpected error';
+
+export interface Violation {
+  rule: Rule;
+  detail: string;
+  at: number;
+}
+
+export class Timeline {
+  readonly random: Random;
+  /** Undefined unless a trace is wanted. Write `trace?.(…)`, so that other runs do not pay for the text. */
+  readonly trace: ((who: string, what: string) => void) | undefined;
+  /** How often each fault, outcome and limit was met. */
+  readonly tally = new Map<string, number>();
+  violation: Violation | undefined;
+  /** Timers that have yet to fire, but for the Lease protocol's, which never rests. */
+  pending = 0;
+  steps = 0;
+  readonly #time: SimulatedTime;
+  #stamp = { second: -1, text: '' };
+
+  constructor(time: SimulatedTime, seed: number, print?: (line: string) => void) {
+    this.#time = time;
+    this.random = new Random(~seed);
+    this.trace =
+      print && ((who, what) => print(`${(this.now / 1000).toFixed(3).padStart(9)}  ${who.padEnd(8)} ${what}`));
+  }
+
+  /** Milliseconds since the run began. */
+  get now() {
+    return this.#time.now;
+  }
+
+  /** The time as the API server and the nodes write it. */
+  get timestamp() {
+    const second = Math.floor(this.now / 1000);
+    if (second !== this.#stamp.second) this.#stamp = { second, text: formatTime(EPOCH + this.now) };
+    return this.#stamp.text;
+  }
+
+  after(delayMs: number, callback: () => void): () => void {
+    let waiting = true;
+    this.pending++;
+    const cancel = this.#time.after(delayMs, () => {
+      waiting = false;
+      this.pending--;
+      this.steps++;
+      callback();
+    });
+    return () => {
+      if (!waiting) return;
+      waiting = false;
+      this.pending--;
+      cancel();
+    };
+  }
+
+  count(what: string) {
+    this.tally.set(what, (this.tally.get(what) ?? 0) + 1);
+  }
+
+  fail(rule: Rule, detail: string) {
+    if (this.violation) return;
+    this.violation = { rule, detail, at: this.now };
+    this.trace?.('VIOLATED', `${rule}: ${detail}`);
+  }
+}
