@@ -25,6 +25,7 @@ export const MEASURES = {
   smallEventCpu: "CPU for one pod's event in a job of 8 (ms)",
   hugeEventCpu: "CPU for one pod's event in a job of 2,000 (ms)",
   overtakeMs: 'A job of 8 submitted while one of 2,000 is being created (ms)',
+  overtakeFullMs: 'The same when that one has the full TF_CONFIG (ms)',
   emptySingleMs: 'One job of 8 in an empty cluster (ms)',
   foreignSingleMs: 'The same beside 10,000 pods that are not ours (ms)',
   finishedSingleMs: 'The same beside those and 10,000 finished jobs (ms)',

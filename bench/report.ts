@@ -18,6 +18,8 @@ export interface Run {
 /** Medians. NaN where nothing was measured. */
 interface Medians {
   ours(measure: Measure): number;
+  /** Our highest run, for counts that must be 0: a median would hide one bad run. */
+  worst(measure: Measure): number;
   floor(measure: Measure): number;
   /** Of whichever peer did best on this measure. */
   peer(measure: Measure, best?: (...values: number[]) => number): number;
@@ -41,7 +43,8 @@ const TARGETS: Target[] = [
     1.4,
   ],
   ['Writes per job', (m) => m.ours('lifeWrites'), 'at most', 25],
-  ['Conflicts', (m) => m.ours('lifeConflicts'), 'at most', 0],
+  ['Conflicts, in the worst run', (m) => m.worst('lifeConflicts'), 'at most', 0],
+  ['Passes that bypassed Redis, in the worst run', (m) => m.worst('directPasses'), 'at most', 0],
   ['CPU, over the peer', (m) => m.ours('lifeCpu') / m.peer('lifeCpu'), 'at most', 0.5],
   ['A job of 512, times as fast as the peer', (m) => m.peer('wideSeconds') / m.ours('wideSeconds'), 'at least', 2],
   ['A job of 8, times as fast as the peer', (m) => m.peer('singleMs') / m.ours('singleMs'), 'at least', 1],
@@ -72,12 +75,13 @@ const TARGETS: Target[] = [
     1.1,
   ],
   [
-    'Writes that those cause',
-    (m) => m.ours('foreignWrites') + m.ours('finishedWrites') + m.ours('touchedBystanders'),
+    'Writes that those cause, in the worst run',
+    (m) => m.worst('foreignWrites') + m.worst('finishedWrites') + m.worst('touchedBystanders'),
     'at most',
     0,
   ],
   ['A small job during a wide one (ms)', (m) => m.ours('overtakeMs'), 'at most', 1000],
+  ['The same with the full TF_CONFIG (ms)', (m) => m.ours('overtakeFullMs'), 'at most', 1000],
   // The largest share is 6 shards of 16, give or take how the names fall.
   ['Largest share of the pods among three instances', (m) => m.ours('threePodShare'), 'at most', 0.45],
   [
@@ -97,6 +101,7 @@ export function report(runs: readonly Run[]): string {
   const peers = sides.filter((side) => runs.some((run) => run.side === side && run.kind === 'peer'));
   const medians: Medians = {
     ours: (measure) => median(valuesOf('ours', measure)),
+    worst: (measure) => valuesOf('ours', measure).toSorted((a, b) => b - a)[0] ?? NaN,
     floor: (measure) => median(valuesOf('floor', measure)),
     peer: (measure, best = Math.min) => {
       const each = peers.map((side) => median(valuesOf(side, measure))).filter(Number.isFinite);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Pod } from '@kubernetes/client-node';
 import { type Namespace, pathOf, waitFor } from '../test/support/harness.js';
 import { median, type Figures } from './measures.js';
-import { type Rig, WORKERS } from './rig.js';
+import { type Batch, type Rig, WORKERS } from './rig.js';
 import { cloneStored, ORIGINAL_NAME } from './seed.js';
 import type { Side } from './sides.js';
 import { peakMebibytes } from './usage.js';
@@ -12,8 +12,8 @@ const BURST_JOBS = 250;
 const HUGE_WORKERS = 2000;
 const BYSTANDERS = 10_000;
 const TIMED_JOBS = 20;
-/** Far enough apart that each event gets a pass of its own. */
-const EVENT_GAP_MS = 20;
+/** Longer than the queue gathers wake-ups, so that each event gets a pass of its own. */
+const EVENT_GAP_MS = 40;
 
 export interface Scenario {
   /** The kinds of side that it runs for. */
@@ -99,8 +99,7 @@ async function huge(rig: Rig): Promise<Figures> {
   const workers = rig.size(HUGE_WORKERS);
   const before = rig.cpu();
   const wide = rig.submit(1, workers, { spec: { enableDynamicWorker: true } });
-  await rig.until(() => wide.pods.count > workers / 10);
-  const [overtakeMs] = await rig.timeJobsAlone(1);
+  const overtakeMs = await overtake(rig, wide);
   if (!(await rig.created(wide)).complete) return { overtakeMs };
   const hugeCpuPerPod = ((rig.cpu() - before) * 1000) / (workers + WORKERS);
 
@@ -115,6 +114,12 @@ async function huge(rig: Rig): Promise<Figures> {
   return { overtakeMs, hugeCpuPerPod, smallEventCpu, hugeEventCpu };
 }
 
+/** Milliseconds for a small job to get its pods, from when a tenth of the wide job's exist. */
+async function overtake(rig: Rig, wide: Batch): Promise<number | undefined> {
+  await rig.until(() => wide.pods.count > wide.workers / 10);
+  return (await rig.timeJobsAlone(1))[0];
+}
+
 async function cpuPerEvent(rig: Rig, pods: string[]): Promise<number> {
   await rig.quiet();
   const before = rig.cpu();
@@ -127,8 +132,14 @@ async function hugeFull(rig: Rig): Promise<Figures> {
   await rig.startSide();
   const workers = rig.size(HUGE_WORKERS);
   const before = rig.cpu();
-  if (!(await rig.created(rig.submit(1, workers))).complete) return {};
-  return { hugeFullCpuPerPod: ((rig.cpu() - before) * 1000) / workers, hugeFullMemory: rig.peakMemory() };
+  const wide = rig.submit(1, workers);
+  const overtakeFullMs = await overtake(rig, wide);
+  if (!(await rig.created(wide)).complete) return { overtakeFullMs };
+  return {
+    overtakeFullMs,
+    hugeFullCpuPerPod: ((rig.cpu() - before) * 1000) / (workers + WORKERS),
+    hugeFullMemory: rig.peakMemory(),
+  };
 }
 
 /** The side starts afresh for each of the three timings, so that none has the advantage of a warmer process. */
