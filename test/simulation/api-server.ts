@@ -99,13 +99,12 @@ export class ApiServer {
     let object: PodObject = this.#find(kind, name, preconditions);
     if (kind === 'Pod') {
       const grace = object.spec?.nodeName && !isTerminal(object) ? (gracePeriodSeconds ?? GRACE_SECONDS) : 0;
-      const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = object.metadata;
-      if (deletionTimestamp && grace > 0) return;
-      // Shortening the grace period keeps the time of the first request.
-      const askedAt = deletionTimestamp
-        ? Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000
-        : EPOCH + this.timeline.now;
-      const deletion = { deletionTimestamp: formatTime(askedAt + grace * 1000), deletionGracePeriodSeconds: grace };
+      if (object.metadata.deletionTimestamp && grace > 0) return;
+      // The last delete, with no grace, moves the timestamp to the present: the time of the first is then lost.
+      const deletion = {
+        deletionTimestamp: formatTime(EPOCH + this.timeline.now + grace * 1000),
+        deletionGracePeriodSeconds: grace,
+      };
       object = this.update(kind, { ...object, metadata: { ...object.metadata, ...deletion } });
       if (grace > 0) return;
     }

@@ -18,6 +18,7 @@ export interface Write {
   podsSeenUpTo: number;
   /** Its sender gave up on it, and went on. */
   late: boolean;
+  answered: boolean;
 }
 
 export class Invariants {
@@ -92,6 +93,7 @@ export class Invariants {
     if (!scenario.pruned && (retries > job.retries.most || retries < (before.status?.ledger?.retries ?? 0))) {
       timeline.fail('scripted retries', `${script.name} went to ${retries} retries after ${job.retries.most} failures`);
     }
+    if (scenario.pruned && !write.answered) job.ledgerLost = true;
     // The clocks that a write starts are read before it is sent.
     if (isTrue(before, 'Suspended') && !isTrue(object, 'Suspended')) job.activeSince = write.sentAt;
     if (verdictOf(object) && !verdictOf(before)) {
@@ -163,10 +165,10 @@ export class Invariants {
     const cleanedUp =
       job.finishedAt !== undefined &&
       (cleanPodPolicy === 'All' || (active && (cleanPodPolicy === 'Running' || pod.late)));
-    const scaledAway = pod.label === 'worker' && pod.index >= job.fewestWorkers;
+
     const surplus = active && pod.record.outcome !== undefined;
     const keptForItsOutcome = !active && pod.record.outcome !== undefined && job.ledger.rounds === 0 && pod.hasEnded;
-    if (cleanedUp || scaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
+    if (cleanedUp || pod.wasScaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
     // With no ledger on record, only a healthy pod of a job that nothing has happened to is sure to be wanted.
     if (
       scenario.pruned &&

@@ -42,7 +42,10 @@ export class Kubelet {
       pod.nodeLost = true;
       timeline.after(timeline.random.spread(100, 5000), () => evict('DeletionByTaintManager'));
       // With the option, the node stays in the cluster for ever, so only the operator can free the name.
-      const helped = pod.job.script.options['force-delete-after-seconds'] !== undefined;
+      // It will not do so for a later job of the same name, which does not own the pod.
+      const { options, actions } = pod.job.script;
+      const helped =
+        options['force-delete-after-seconds'] !== undefined && actions.every(({ type }) => type !== 'recreate');
       timeline.after(timeline.random.between(6000, 20_000), () => {
         if (pod.gone || helped) return;
         this.#report(pod, { phase: 'Failed', conditions: mark('DeletionByPodGC') });

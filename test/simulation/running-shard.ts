@@ -123,6 +123,7 @@ export class RunningShard {
               sentAt: timeline.now,
               podsSeenUpTo: this.#podWatch.seenUpTo,
               late: mishap === 'late request',
+              answered: !mishap,
             };
       if (write) invariants.sent(write);
       if (mishap) timeline.count(`fault: ${mishap}`);

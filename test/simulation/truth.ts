@@ -72,6 +72,10 @@ export class PodTruth {
     return this.job.endings.some(({ pod, kind }) => pod === this && kind !== 'restart');
   }
 
+  get wasScaledAway() {
+    return this.label === 'worker' && this.index >= this.job.fewestWorkers;
+  }
+
   get record() {
     return recordOf(this.job.ledger, this.label, this.index);
   }
@@ -96,7 +100,7 @@ export class JobTruth {
   resized = false;
   suspendAskedAt: number | undefined;
   wasSuspended = false;
-  /** It changed hands under a CRD that prunes the ledger. */
+  /** Under a CRD that prunes the ledger, it changed hands, or the reply to a status write was lost. */
   ledgerLost = false;
   /** Its creation, or its last resumption. */
   activeSince: number;
@@ -155,7 +159,7 @@ export class Truth {
     const { job } = pod;
     const ending = { pod, kind, restarts, at: this.timeline.now, version: this.server.version + 1, stored: false };
     job.endings.push(ending);
-    if (pod.label === 'worker' && pod.index >= job.fewestWorkers) this.#excuse(ending, 'ended as it was scaled away');
+    if (pod.wasScaledAway) this.#excuse(ending, 'ended as it was scaled away');
     if (pod.late) this.#excuse(ending, 'made by a create that landed late');
     if (kind === 'failure') this.#noteFall(pod, 'failure');
     return ending;
@@ -165,7 +169,7 @@ export class Truth {
   noteGap(names: readonly string[], seenUpTo: number) {
     for (const job of this.jobs.values()) {
       if (!names.includes(job.script.name)) continue;
-      if (this.scenario.pruned && seenUpTo === 0 && job.pods.length > 0) job.ledgerLost = true;
+      if (this.scenario.pruned && seenUpTo === 0 && (job.pods.length > 0 || job.object.status)) job.ledgerLost = true;
       if (job.ledger.assembled === undefined) this.#forgetLoss(job);
       for (const ending of job.endings) {
         const { pod, at, version, stored } = ending;
@@ -268,7 +272,8 @@ export class Truth {
     )
       return;
     // Which came first, a failure or the loss of a peer, is more than the pods can tell.
-    if (!pod.hasEnded) this.#noteFall(pod, 'disruption');
+    if (pod.wasScaledAway) job.resized = true;
+    else if (!pod.hasEnded) this.#noteFall(pod, 'disruption');
     for (const ending of job.endings) {
       if (!ending.stored && ending.kind === 'failure' && ending.pod !== pod)
         this.#excuse(ending, 'ended in a round that was also disrupted');
