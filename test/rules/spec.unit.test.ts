@@ -154,7 +154,9 @@ describe('the stored ledger', () => {
   test('writes any set of indexes so that it reads back', () => {
     const indexes = fc.uniqueArray(fc.nat(60), { minLength: 1 });
     fc.assert(
-      fc.property(indexes, (some) => void expect(parseRanges(formatRanges(some), 60)).toEqual(new Set(some))),
+      fc.property(indexes, (some) => {
+        expect(parseRanges(formatRanges(some), 60)).toEqual(new Set(some));
+      }),
       { seed: 1 },
     );
   });
