@@ -25,6 +25,7 @@ export interface ObjectMeta {
   labels?: StringMap;
   annotations?: StringMap;
   ownerReferences?: OwnerReference[];
+  finalizers?: string[];
   managedFields?: { manager?: string; subresource?: string; time?: string }[];
 }
 

@@ -72,8 +72,9 @@ export function takeCensus(observation: Observation, ledger: Ledger): Census {
     if (!own || !replica || !counts(pod, replica, ledger, job)) {
       if (pod.gone) continue;
       if (replica) replica.occupant = pod;
-      // A spec with no lead is a mistake, not a wish to scale down to nothing.
-      if (own && (replica || (lead && pod.index >= 0))) discarded.push(pod);
+      // A spec with no lead is a mistake, not a wish to scale down to nothing. Its pods go only with their run.
+      const unwanted = lead !== undefined || ((pod.run ?? 0) < ledger.run && !hasEnded(pod));
+      if (own && (replica || (unwanted && pod.index >= 0))) discarded.push(pod);
       continue;
     }
     if (replica.pod && replica.fate === 'failed' && !replica.record.outcome) {
@@ -112,6 +113,8 @@ function learn({ record, fate, group }: Replica, pod: Pod, job: Job): ReplicaRec
   if (fate === 'failed' && consequenceOf(pod, job, group) === 'tolerate') {
     return { ...settled(learnt), outcome: 'Failed' };
   }
+  // The kubelet's last delete moves the deletion's time past this exit, which a later instance would take for a result.
+  if (fate === 'leaving' && pod.held && hasEnded(pod)) return { ...learnt, attempt: pod.attempt + 1 };
   return fate === 'running' && learnt.replacing ? settled(learnt) : learnt;
 }
 

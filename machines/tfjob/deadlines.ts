@@ -5,8 +5,13 @@ import type { Pass } from './pass.js';
 import type { Pod } from './pod.js';
 import { parseTime } from './time.js';
 
+/** People write the largest int64 to mean never, and no date can hold that. */
+const END_OF_TIME = Date.UTC(10_000, 0);
+
 function after(start: number | undefined, seconds: number | undefined): number | undefined {
-  return start === undefined || seconds === undefined ? undefined : start + seconds * 1000;
+  if (start === undefined || seconds === undefined) return undefined;
+  const time = start + seconds * 1000;
+  return time < END_OF_TIME ? time : undefined;
 }
 
 export function isDue(time: number | undefined, now: number): boolean {

@@ -4,7 +4,7 @@ import { evaluatorDeadline } from './deadlines.js';
 import { VOLCANO, ownPodGroup } from './gang.js';
 import { totalRetries } from './ledger.js';
 import type { Pass } from './pass.js';
-import { nextRetryAt, podsInTheWay } from './replicas.js';
+import { childName, nextRetryAt, podsInTheWay } from './replicas.js';
 import { backoffLimitOf } from './retry.js';
 import { counted, listSome } from './text.js';
 import { formatTime } from './time.js';
@@ -61,9 +61,10 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       return { reason: 'WaitingForOldPods', message };
     }
     case 'starting': {
-      const waiting = census.replicas.filter((replica) => !hasStarted(replica)).length;
-      const message = `${lastRestart(pass)}Waiting for ${waiting} of ${counted(census.replicas.length, 'replica')} to start.`;
-      return waiting > 0 ? { reason: 'PodsPending', message } : undefined;
+      const waiting = census.replicas.filter((replica) => !hasStarted(replica));
+      const names = listSome(waiting.map((replica) => childName(pass.job.name, replica)));
+      const message = `${lastRestart(pass)}Waiting for ${waiting.length} of ${counted(census.replicas.length, 'replica')} to start: ${names}.`;
+      return waiting.length > 0 ? { reason: 'PodsPending', message } : undefined;
     }
     case 'stoppingPods':
     case 'paused':

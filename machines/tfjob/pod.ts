@@ -42,6 +42,8 @@ export interface Pod extends Child {
   readonly trouble: Trouble | undefined;
   /** `graceEndsAt` is undefined once no grace period is left to cut short. */
   readonly deletion: { readonly requestedAt: number; readonly graceEndsAt: number | undefined } | undefined;
+  /** A finalizer may keep it in sight long after the kubelet has done with it. */
+  readonly held: boolean;
   readonly disruption: { readonly reason: string; readonly at: number | undefined } | undefined;
   /** We saw the pod, or its training container, ended while nothing was deleting or disrupting it. */
   readonly seenEnded: boolean;
@@ -85,6 +87,7 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
     lingering: lingering.length > 0 ? lingering : undefined,
     trouble: readTrouble(status, [...initContainers, ...containers]),
     deletion,
+    held: Boolean(metadata.finalizers?.length),
     disruption: target && { reason: target.reason ?? 'DisruptionTarget', at: parseTime(target.lastTransitionTime) },
     seenEnded: hasEnded({ phase }) && (undisturbed || earlier?.seenEnded === true),
     seenExited: exit !== undefined && (undisturbed || earlier?.seenExited === true),

@@ -20,11 +20,14 @@ export function isVacant({ record, pod, fate, occupant }: Replica): boolean {
 }
 
 /** The pods that must go before a replica can have a new one. */
-export function podsInTheWay({ census }: Pass): Pod[] {
-  return census.replicas.flatMap(({ record, pod, fate, occupant }) => {
+export function podsInTheWay({ job, census }: Pass): Pod[] {
+  const holders = census.replicas.flatMap(({ record, pod, fate, occupant }) => {
     if (record.outcome) return [];
     return occupant ?? (fate === 'leaving' && pod && !pod.gone ? pod : []);
   });
+  // A round also waits for the old pods of replicas that the job no longer has.
+  const awaitsRound = job.options.restartWholeJob && census.replicas.some(isVacant);
+  return awaitsRound ? [...new Set([...holders, ...census.discarded])] : holders;
 }
 
 /** When the next replacement that is still waiting out its delay may be made. */
@@ -44,9 +47,7 @@ function notBefore({ record }: Replica, roundNotBefore: number | undefined): num
 export function replicasDueAPod(pass: Pass): Replica[] {
   const { job, census, ledger, now } = pass;
   // A new round's pods must never meet the old round's.
-  if (job.options.restartWholeJob && census.replicas.some(({ occupant, record }) => occupant && !record.outcome)) {
-    return [];
-  }
+  if (job.options.restartWholeJob && podsInTheWay(pass).length > 0) return [];
   return census.replicas.filter(
     (replica) => isVacant(replica) && replica.group.template && notBefore(replica, ledger.roundNotBefore) <= now,
   );

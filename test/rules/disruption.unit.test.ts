@@ -172,3 +172,20 @@ describe('verdicts that upstream misses', () => {
     expect(world.settle().count('create')).toBe(2);
   });
 });
+
+test.each([0, 143])('a deleted pod that exited %i, and that a finalizer holds, fools no later instance', (code) => {
+  const world = new World({ Worker: 1 }).start().after(10).drain('worker-0');
+  const { metadata } = world.pod('worker-0');
+  metadata.finalizers = ['example.com/hold'];
+  world.after(2).exit('worker-0', code).settle().after(2);
+  // The kubelet's last delete hides when the first was asked for, and under a new UID nothing is remembered of the pod.
+  Object.assign(metadata, { deletionTimestamp: formatTime(world.now), deletionGracePeriodSeconds: 0, uid: 'unseen' });
+  expect(world.settle().state).toBe('Running.waitingForOldPods');
+  expect([world.vanish('worker-0').settle().count('create Pod'), world.status.ledger.retries]).toEqual([1, undefined]);
+});
+
+test('suspending stops the pods of a job that was scaled to no lead', () => {
+  const world = new World({ Worker: 2 }).start().scale(0).settle();
+  expect([world.pods.size, world.status.reason]).toEqual([2, 'InvalidSpec']);
+  expect(world.suspend().settle().pods.size).toBe(0);
+});

@@ -58,3 +58,13 @@ test.each([
   ]);
   expect(world.status.message).toContain(words);
 });
+
+test('a pod that is slow to start is named', () => {
+  const world = new World({ Worker: 2 }).settle().run('worker-0').set('worker-1', waiting('ContainerCreating'));
+  expect(world.settle().status.message).toBe('Waiting for 1 of 2 replicas to start: j-worker-1.');
+});
+
+test('a deadline beyond any date sets no timer', () => {
+  const world = new World({ Worker: 1 }, { runPolicy: { activeDeadlineSeconds: 2 ** 62 } }).start();
+  expect([world.state, world.decision.timer]).toEqual(['Running.training', undefined]);
+});

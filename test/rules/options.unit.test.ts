@@ -39,6 +39,13 @@ describe('restart: job', () => {
     const world = new World({ Worker: 2 }, { options }).start().scale(3).settle();
     expect([world.count('delete Pod'), world.count('create Pod')]).toEqual([2, 3]);
   });
+
+  test('a smaller round waits for the pods of the replicas that it dropped', () => {
+    const world = new World({ Worker: 3 }, { options }).start().bind().scale(2).settle();
+    expect(world.remove('worker-0', 'worker-1').settle().count('create Pod')).toBe(0);
+    expect(world.status.message).toContain('1 old pod to go: j-worker-2');
+    expect(world.remove('worker-2').settle().count('create Pod')).toBe(2);
+  });
 });
 
 test.each([false, true])('service: per-job makes one Service, and is fixed once started (pruned: %s)', (pruned) => {
