@@ -77,10 +77,9 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
   change(type: ChangeType, object: KubeObject): void {
     const version = (this.#watchedUpTo = object.metadata.resourceVersion);
     const known = this.#byId.get(idOf(object.metadata.namespace, object.metadata.name));
-    if (known && !isNewer(version, known.view.resourceVersion)) {
-      if (version === known.view.resourceVersion) known.ahead = false;
-      return;
-    }
+    // The echo of a reply is read all the same: the reply may have held only the metadata.
+    const isEcho = known?.ahead && version === known.view.resourceVersion;
+    if (known && !isEcho && !isNewer(version, known.view.resourceVersion)) return;
     const entry = this.#read(object);
     if (entry && type !== 'DELETED') {
       if (this.#put(entry)) this.#options.onChange(entry.key);

@@ -2,9 +2,10 @@
 import type { KubeObject } from '../../machines/tfjob/api.js';
 import type { Replica } from '../../machines/tfjob/census.js';
 import { isAdoptable, isOwnedBy, readChild, type ChildKind } from '../../machines/tfjob/child.js';
+import { samePodGroup } from '../../machines/tfjob/gang.js';
 import type { Deletion, Intent } from '../../machines/tfjob/intents.js';
 import type { Job } from '../../machines/tfjob/job.js';
-import { LABELS } from '../../machines/tfjob/names.js';
+import { LABELS, jobKey } from '../../machines/tfjob/names.js';
 import { childName } from '../../machines/tfjob/replicas.js';
 import { listSome } from '../../machines/tfjob/text.js';
 import { describeHolder } from '../../machines/tfjob/trouble.js';
@@ -20,8 +21,11 @@ import { childrenPath, needsMetadataOnly } from './paths.js';
 import { refusalReason, type Attempt, type Refusals } from './refusals.js';
 import { recordEvent, send, type ShardContext } from './shard-context.js';
 
-/** Requests that one job has waiting or in flight. It bounds the bodies in memory, and those wasted on a full quota. */
-const PARALLEL_WRITES = 32;
+/**
+ * Requests that one job has waiting or in flight. It bounds the bodies in memory, and those wasted on a full quota. It
+ * is below the client's bound for all jobs, so that one behind a slow admission webhook cannot take every place.
+ */
+const PARALLEL_WRITES = 24;
 const NOUNS: Record<ChildKind, string> = { Pod: 'pod', Service: 'service', PodGroup: 'PodGroup' };
 
 interface Creation extends Attempt {
@@ -64,10 +68,12 @@ export class ChildWrites {
       build,
     });
     const buildPod = pods.length > 0 ? podBuilder(job, blueprint, settings, shard) : undefined;
+    const width = pods.length > 0 && services.length > 0 ? PARALLEL_WRITES / 2 : PARALLEL_WRITES;
     await allSettled([
-      this.#createAll(buildPod ? pods.map((replica) => creation('Pod', replica, () => buildPod(replica))) : []),
+      this.#createAll(buildPod ? pods.map((replica) => creation('Pod', replica, () => buildPod(replica))) : [], width),
       this.#createAll(
         services.map((replica) => creation('Service', replica, () => buildService(job, blueprint, replica, shard))),
+        width,
       ),
     ]);
   }
@@ -87,6 +93,9 @@ export class ChildWrites {
         { op: 'add', path: '/spec', value: { ...existing.spec, ...spec } },
       ],
     });
+    // An admission webhook may have undone the patch, and would undo the next.
+    const stored = this.#context.children.PodGroup.of(jobKey(job)).find(({ uid }) => uid === existing.uid);
+    if (stored && !samePodGroup(spec, stored.spec)) this.metStaleCache = true;
   }
 
   async delete(deletions: readonly Deletion[]): Promise<void> {
@@ -108,6 +117,10 @@ export class ChildWrites {
 
   /** One Event for each kind of write, however many children it covers. */
   recordEvents(): void {
+    if (this.#done.has('DeletePodGroup')) {
+      const message = 'Job has been terminated. Deleting PodGroup';
+      recordEvent(this.#context, this.#job, { type: 'Normal', reason: 'JobTerminated', message });
+    }
     for (const [action, { text, names }] of this.#done) {
       const sorted = names.sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
       const event = {
@@ -120,8 +133,8 @@ export class ChildWrites {
   }
 
   /** One first, so that a quota or a policy that refuses them all costs one request. */
-  async #createAll([first, ...rest]: readonly Creation[]): Promise<void> {
-    if (first && (await this.#createOne(first))) await inParallel(rest, (creation) => this.#createOne(creation));
+  async #createAll([first, ...rest]: readonly Creation[], width: number): Promise<void> {
+    if (first && (await this.#createOne(first))) await inParallel(rest, (creation) => this.#createOne(creation), width);
   }
 
   /** Whether others of its kind are worth sending. */
@@ -260,11 +273,15 @@ async function allSettled(tasks: readonly Promise<void>[]): Promise<void> {
 }
 
 /** Starts no more once one has resolved to false. An item that throws does not keep the others from their turn. */
-async function inParallel<Item>(items: readonly Item[], work: (item: Item) => Promise<boolean>): Promise<void> {
+async function inParallel<Item>(
+  items: readonly Item[],
+  work: (item: Item) => Promise<boolean>,
+  width: number = PARALLEL_WRITES,
+): Promise<void> {
   let next = 0;
   const worker = async (): Promise<void> => {
     for (let item = items[next++]; item !== undefined; item = items[next++])
       if (!(await work(item))) next = items.length;
   };
-  await allSettled(Array.from({ length: Math.min(PARALLEL_WRITES, items.length) }, worker));
+  await allSettled(Array.from({ length: Math.min(width, items.length) }, worker));
 }

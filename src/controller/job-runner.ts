@@ -68,8 +68,9 @@ export class JobRunner {
     const observation = this.#observe(entry, false);
     const finished = isFinished(entry.job.state);
     const plan: Plan = finished ? planFinished(observation) : new JobActor().decide('resync', observation);
-    if (plan.intents.length > 0 || (plan.timer?.purpose === 'statusWrite' && !this.#timer)) return true;
-    if (plan.timer?.purpose !== 'statusWrite') this.#setTimer(plan.timer?.at);
+    if (plan.intents.length > 0) return true;
+    if (plan.timer?.purpose === 'statusWrite') return (this.#timer?.at ?? Infinity) > plan.timer.at;
+    this.#setTimer(plan.timer?.at);
     return false;
   }
 

@@ -1,0 +1,111 @@
+// A real shard, whose watches and API server the test plays by hand.
+import { expect, test, vi } from 'vitest';
+import { Shard } from '../../src/controller/shard.js';
+import { StatusPruning } from '../../src/controller/status-pruning.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { Metrics } from '../../src/telemetry/metrics.js';
+import { World, type Given } from './world.js';
+
+function rig(replicas: number, given: Given = {}) {
+  const { job, now } = new World({ Worker: replicas }, given);
+  const metrics = new Metrics();
+  const logger = createLogger({ level: 'error' });
+  let version = 1;
+  let dirty = false;
+  const state = {
+    job,
+    created: new Map(),
+    reasons: [] as string[],
+    /** Stands for admission: it may hold a create back. */
+    admit: async () => {},
+    stamp: (object) => ({
+      ...object,
+      metadata: { uid: object.metadata.name, ...object.metadata, resourceVersion: `${++version}` },
+    }),
+  };
+  const request = async ({ method, path, body, metadataOnly }) => {
+    if (method === 'POST') {
+      await state.admit();
+      const object = state.stamp(body);
+      state.created.set(`${body.kind} ${body.metadata.name}`, object);
+      return metadataOnly ? { metadata: object.metadata } : object;
+    }
+    if (path.endsWith('/status')) state.job = state.stamp({ ...state.job, status: body[1].value });
+    return path.includes('/podgroups/') ? state.created.get('PodGroup j') : state.job;
+  };
+  const shard = new Shard(
+    0,
+    { signal: new AbortController().signal, assertHeld() {} },
+    {
+      client: { request },
+      events: { record: (_, { reason }) => state.reasons.push(reason) },
+      clock: { now: () => now, after: () => () => {} },
+      settings: given.settings ?? {},
+      priorities: new Map(),
+      pruning: new StatusPruning(logger, metrics),
+      metrics,
+      logger,
+    },
+  );
+  shard.context.jobs.beginList().commit('0');
+  shard.jobChanged('ADDED', job);
+  shard.start(() => (dirty = true), new Map());
+  /** Resolves to the number of passes that the shard asked for. */
+  const drain = async () => {
+    let passes = 0;
+    for (; dirty && passes < 50; passes++) {
+      dirty = false;
+      await shard.process('n/j', 'resync');
+    }
+    return passes;
+  };
+  return { state, shard, drain, ...shard.context.children };
+}
+
+test("the watch adds what a create's reply left out: a gated pod is born with its condition", async () => {
+  const { state, drain, Pod } = rig(1);
+  await drain();
+  const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'SchedulingGated' }];
+  Pod.change('ADDED', { ...state.created.get('Pod j-worker-0'), status: { conditions } });
+  expect([Pod.of('n/j')[0].trouble?.reason, await drain()]).toEqual(['SchedulingGated', 1]);
+});
+
+test('resync finds a stale status, though the job has a later timer', async () => {
+  const { state, shard, drain, Pod } = rig(2, { runPolicy: { activeDeadlineSeconds: 3600 } });
+  await drain();
+  const running = (name: string) => state.stamp({ ...state.created.get(`Pod ${name}`), status: { phase: 'Running' } });
+  Pod.change('MODIFIED', running('j-worker-0'));
+  await drain();
+  shard.resync();
+  expect(await drain()).toBe(0);
+  Pod.overlay(running('j-worker-1'));
+  shard.resync();
+  expect(await drain()).toBe(1);
+});
+
+test('a PodGroup that admission keeps changing is not patched in a loop', async () => {
+  const { state, drain, PodGroup } = rig(2, { settings: { gangScheduler: 'volcano' } });
+  await drain();
+  const group = state.created.get('PodGroup j');
+  state.created.set('PodGroup j', state.stamp({ ...group, spec: { ...group.spec, priorityClassName: 'imposed' } }));
+  PodGroup.change('MODIFIED', state.created.get('PodGroup j'));
+  expect(await drain()).toBe(1);
+});
+
+test("deleting a PodGroup records both of upstream's Events", async () => {
+  const { state, shard, drain } = rig(1, { settings: { gangScheduler: 'volcano' } });
+  await drain();
+  state.job = state.stamp({ ...state.job, spec: { ...state.job.spec, runPolicy: { suspend: true } } });
+  shard.jobChanged('MODIFIED', state.job);
+  await drain();
+  expect(state.reasons).toEqual(['TFJobSuspended', 'JobTerminated', 'SuccessfulDeletePodGroup']);
+});
+
+test('a wide job behind slow admission leaves room for the requests of others', async () => {
+  const { state, drain } = rig(100);
+  let creates = 0;
+  state.admit = () => (++creates <= 2 ? Promise.resolve() : new Promise(() => {}));
+  void drain();
+  await vi.waitFor(() => expect(creates).toBeGreaterThan(2));
+  expect(creates - 2).toBe(24);
+});
