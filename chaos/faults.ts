@@ -209,7 +209,7 @@ export const FAULTS: readonly Fault[] = [
       await rig.cluster.controlPlane.startApiServer();
       const countFrom = performance.now();
       rig.workload.startStream();
-      await rig.worksOn();
+      await Promise.all([rig.worksOn(), rig.collectTerminatingPods()]);
       return { countFrom };
     },
   },

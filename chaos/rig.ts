@@ -5,6 +5,7 @@ import type { V1Service } from '@kubernetes/client-node';
 import { Redis } from 'ioredis';
 import { connect } from '../src/kube/client.js';
 import {
+  ignoreStatus,
   type Namespace,
   type PrivateCluster,
   scratchDirectory,
@@ -101,6 +102,18 @@ export class Rig {
     });
   }
 
+  /**
+   * Deleting a pod that has no node takes the API server two writes. Killed between them, it leaves the pod terminating,
+   * for the pod garbage collector, which this cluster does not run.
+   */
+  async collectTerminatingPods(): Promise<void> {
+    for (const { metadata: { name = '', uid, deletionTimestamp } = {} } of await this.namespace.pods()) {
+      if (deletionTimestamp === undefined) continue;
+      const options = { gracePeriodSeconds: 0, preconditions: { uid } };
+      await this.cluster.api.delete('pods', this.namespace.name, name, options).catch(ignoreStatus(409));
+    }
+  }
+
   async redis(command: string, ...args: string[]): Promise<unknown> {
     const client = new Redis(this.cluster.redisUrl, { retryStrategy: () => null, commandTimeout: 5000 });
     client.on('error', () => {});
@@ -162,7 +175,9 @@ export class Rig {
       (service) => kindOf(service) === undefined || kindOf(service)?.options.runPolicy?.cleanPodPolicy !== undefined,
     );
     return [
-      ...pods.map((pod) => `the pod ${pod.metadata?.name} leaked`),
+      ...pods.map(
+        (pod) => `the pod ${pod.metadata?.name} leaked${pod.metadata?.deletionTimestamp ? ', terminating' : ''}`,
+      ),
       ...services.map((service) => `the Service ${service.metadata?.name} leaked`),
     ];
   }
