@@ -268,6 +268,7 @@ export class Truth {
     if (
       !job.script.options.restart ||
       pod.disowned ||
+      pod.record.outcome ||
       job.endings.some((ending) => ending.pod === pod && ending.stored)
     )
       return;
