@@ -52,7 +52,7 @@ function chargeableFailures(pass: Pass): (Replica & { pod: Pod })[] {
   const failures = retryableFailures(pass);
   if (!pass.job.options.restartWholeJob) return failures;
   // When a peer is lost the survivors fail too, and they are not to blame. Otherwise the first to fall pays for all.
-  if (lostReplica(pass)) return [];
+  if (lostReplica(pass) || wasResized(pass)) return [];
   return failures.sort((a, b) => (a.pod.exit?.at ?? 0) - (b.pod.exit?.at ?? 0)).slice(0, 1);
 }
 

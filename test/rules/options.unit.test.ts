@@ -40,6 +40,12 @@ describe('restart: job', () => {
     expect([world.count('delete Pod'), world.count('create Pod')]).toEqual([2, 3]);
   });
 
+  test('a round begun by a change of size costs nothing, though a survivor fails', () => {
+    const world = new World({ Worker: 2 }, { options, runPolicy: { backoffLimit: 0 } }).start();
+    world.vanish('worker-1').scale(1).exit('worker-0', 1).settle();
+    expect([world.decision.state, world.status.ledger.retries]).toEqual(['Restarting', undefined]);
+  });
+
   test('a smaller round waits for the pods of the replicas that it dropped', () => {
     const world = new World({ Worker: 3 }, { options }).start().bind().scale(2).settle();
     expect(world.remove('worker-0', 'worker-1').settle().count('create Pod')).toBe(0);
