@@ -71,8 +71,17 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
   const deletion = readDeletion(metadata, earlier);
   const target = status.conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
   const undisturbed = !deletion && !target;
+  const child = readChild(object, jobName);
+  // Field by field: V8 is slow to add fields after a spread, and this runs for every pod event.
   return {
-    ...readChild(object, jobName),
+    name: child.name,
+    uid: child.uid,
+    resourceVersion: child.resourceVersion,
+    ownerUid: child.ownerUid,
+    label: child.label,
+    index: child.index,
+    wellLabelled: child.wellLabelled,
+    deleting: child.deleting,
     run: readNumber(annotations[POD_ANNOTATIONS.run]),
     attempt: readNumber(annotations[POD_ANNOTATIONS.attempt]) ?? 0,
     earlierRetries: readNumber(annotations[POD_ANNOTATIONS.retries]) ?? 0,
