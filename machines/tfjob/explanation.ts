@@ -4,6 +4,7 @@ import { evaluatorDeadline } from './deadlines.js';
 import { VOLCANO, ownPodGroup } from './gang.js';
 import { totalRetries } from './ledger.js';
 import type { Pass } from './pass.js';
+import type { Pod } from './pod.js';
 import { childName, nextRetryAt, podsInTheWay } from './replicas.js';
 import { backoffLimitOf } from './retry.js';
 import { counted, listSome } from './text.js';
@@ -55,11 +56,8 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       const at = formatTime(nextRetryAt(pass) ?? now);
       return { reason: 'RetryDelay', message: `${lastRestart(pass)}${what} at ${at}${describeRetries(pass)}.` };
     }
-    case 'waitingForOldPods': {
-      const names = podsInTheWay(pass).map(({ name }) => name);
-      const message = `${lastRestart(pass)}Waiting for ${counted(names.length, 'old pod')} to go: ${listSome(names)}.`;
-      return { reason: 'WaitingForOldPods', message };
-    }
+    case 'waitingForOldPods':
+      return { reason: 'WaitingForOldPods', message: lastRestart(pass) + describeOldPods(podsInTheWay(pass)) };
     case 'starting': {
       const waiting = census.replicas.filter((replica) => !hasStarted(replica));
       const names = listSome(waiting.map((replica) => childName(pass.job.name, replica)));
@@ -67,9 +65,14 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       return waiting.length > 0 ? { reason: 'PodsPending', message } : undefined;
     }
     case 'stoppingPods':
+      return { reason: 'Suspended', message: `The job is suspended. ${describeOldPods(census.discarded)}` };
     case 'paused':
       return { reason: 'Suspended', message: 'The job waits for spec.runPolicy.suspend to be set to false.' };
   }
+}
+
+function describeOldPods(pods: readonly Pod[]): string {
+  return `Waiting for ${counted(pods.length, 'old pod')} to go: ${listSome(pods.map(({ name }) => name))}.`;
 }
 
 function describeGang(pass: Pass): string {

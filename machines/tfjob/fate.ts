@@ -21,11 +21,16 @@ export function podRestartPolicy(job: Job, group: ReplicaGroup): Exclude<Restart
   return job.options.restartWholeJob || group.restartPolicy === 'ExitCode' ? 'Never' : group.restartPolicy;
 }
 
+/** Under a policy that restarts it in place, an exited training container is no end. */
+export function hasExitedForGood({ exit }: Pod, job: Job, group: ReplicaGroup): boolean {
+  const policy = podRestartPolicy(job, group);
+  return exit !== undefined && (policy === 'Never' || (policy === 'OnFailure' && exit.code === 0));
+}
+
 export function fateOf(pod: Pod, job: Job, group: ReplicaGroup): Fate {
   const { exit } = pod;
   if (exit && job.options.completeByContainer) {
-    const policy = podRestartPolicy(job, group);
-    const isFinal = hasEnded(pod) || policy === 'Never' || (policy === 'OnFailure' && exit.code === 0);
+    const isFinal = hasEnded(pod) || hasExitedForGood(pod, job, group);
     if (isFinal && (pod.seenExited || endedFirst(pod, exit.at))) return exit.code === 0 ? 'succeeded' : 'failed';
   }
   if (hasEnded(pod) && (pod.seenEnded || endedFirst(pod, pod.finishedAt))) {

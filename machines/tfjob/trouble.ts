@@ -1,6 +1,6 @@
 // What holds a job up that will not pass by itself, or not soon: somebody may have to act.
 import { isOwnedBy, type Child } from './child.js';
-import { describeFall } from './fate.js';
+import { describeFall, hasExitedForGood } from './fate.js';
 import type { JobEvent } from './intents.js';
 import type { Pass } from './pass.js';
 import type { Pod, Trouble } from './pod.js';
@@ -91,14 +91,9 @@ function classify(pod: Pod, { container, reason }: Trouble): { reason: string; p
   return { reason: 'Unschedulable', problem: `Pod ${pod.name} cannot be scheduled` };
 }
 
-function lingeringSidecar({ census }: Pass): Explanation | undefined {
-  // Under a policy that restarts it in place, an exited training container is no end.
+function lingeringSidecar({ job, census }: Pass): Explanation | undefined {
   const pod = census.replicas.find(
-    ({ pod, fate, group: { restartPolicy } }) =>
-      fate === 'running' &&
-      pod?.lingering &&
-      restartPolicy !== 'Always' &&
-      (restartPolicy !== 'OnFailure' || pod.exit?.code === 0),
+    ({ pod, fate, group }) => fate === 'running' && pod?.lingering && hasExitedForGood(pod, job, group),
   )?.pod;
   if (!pod?.lingering) return undefined;
   const message =

@@ -68,3 +68,15 @@ test('a deadline beyond any date sets no timer', () => {
   const world = new World({ Worker: 1 }, { runPolicy: { activeDeadlineSeconds: 2 ** 62 } }).start();
   expect([world.state, world.decision.timer]).toEqual(['Running.training', undefined]);
 });
+
+test('under restart: job, a sidecar that hides a failure is named, whatever the policy of the replica', () => {
+  const world = new World({ Worker: 1 }, { policy: 'OnFailure', options: { restart: 'job' } }).start();
+  const containerStatuses = [world.exited(1), { name: 'mesh', state: { running: {} } }];
+  expect(world.set('worker-0', { phase: 'Running', containerStatuses }).settle().status.reason).toBe('SidecarRunning');
+});
+
+test('a suspended job names the pods that have yet to go', () => {
+  const world = new World({ Worker: 1 }).start().bind().suspend().settle();
+  expect(world.status.message).toContain('1 old pod to go: j-worker-0');
+  expect(world.remove('worker-0').settle().status.message).toContain('spec.runPolicy.suspend');
+});
