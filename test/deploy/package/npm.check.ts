@@ -6,11 +6,11 @@ import { scratch } from '../containers.js';
 import { readYaml } from '../files.js';
 import { copySources, expectWorkingOperator } from './installed.js';
 
-// `npm run` puts this checkout's tools on PATH and its location in variables; a user's shell has neither.
+// `npm run` puts this checkout's tools on PATH and its own settings in variables; a user's shell has neither.
 const env = {
   ...Object.fromEntries(
     Object.keys(process.env)
-      .filter((name) => /^npm_(package|config_local_prefix)/.test(name))
+      .filter((name) => /^npm_(package|config_local_prefix|config_loglevel)/.test(name))
       .map((name) => [name, undefined]),
   ),
   PATH: process.env
