@@ -35,8 +35,8 @@ export function checkRetries({ timeline }: Cluster, job: JobTruth) {
 }
 
 function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
-  const { name, lead, allWorkers, options } = job.script;
-  const deciding = allWorkers ? job.replicas.filter((replica) => replica.startsWith('worker')) : [lead];
+  const { name, options } = job.script;
+  const deciding = job.sealedBy ?? job.deciding;
   const unfinished = deciding.find((replica) => job.successesOf(replica).length === 0);
   if (unfinished) return `${unfinished} has not succeeded`;
 

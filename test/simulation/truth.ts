@@ -100,6 +100,8 @@ export class JobTruth {
   resized = false;
   suspendAskedAt: number | undefined;
   wasSuspended = false;
+  /** While the verdict waits for the evaluator, a success stands even if workers are added. */
+  sealedBy: string[] | undefined;
   /** Under a CRD that prunes the ledger, it changed hands, or the reply to a status write was lost. */
   ledgerLost = false;
   /** Its creation, or its last resumption. */
@@ -125,6 +127,13 @@ export class JobTruth {
     return Object.entries(this.object.spec!.tfReplicaSpecs!).flatMap(([type, spec]) =>
       Array.from({ length: spec!.replicas! }, (_, index) => `${type.toLowerCase()}-${index}`),
     );
+  }
+
+  /** The replicas whose success is the job's. */
+  get deciding() {
+    return this.script.allWorkers
+      ? this.replicas.filter((replica) => replica.startsWith('worker'))
+      : [this.script.lead];
   }
 
   successesOf(replica: string) {
@@ -211,7 +220,9 @@ export class Truth {
         ),
       );
     const job = this.jobs.get(uid)!;
-    const { workers } = job;
+    const { workers, script } = job;
+    const waits = script.options['evaluator-wait-seconds'] !== undefined;
+    if (waits && job.deciding.every((replica) => job.successesOf(replica).length > 0)) job.sealedBy ??= job.deciding;
     job.object = object;
     job.resized ||= job.workers !== workers;
     job.deleted = type === 'DELETED';
@@ -231,6 +242,7 @@ export class Truth {
     const ledger = (job.ledger = readLedger(object.status?.ledger ?? {}));
     const suspends = isTrue(object, 'Suspended') && !isTrue(before, 'Suspended');
     const newRound = ledger.rounds > earlier.rounds;
+    if (newRound) job.sealedBy = undefined;
     const resized = job.script.options.restart && ledger.run > earlier.run && job.resized;
     if (ledger.run > earlier.run) job.resized = false;
     for (const ending of job.endings) {
