@@ -12,7 +12,7 @@ beforeAll(async () => void (browser = await launchChromium()));
 afterAll(() => Promise.all([browser?.close(), cluster.stop()]));
 
 async function serve(auth?: 'kubernetes') {
-  const dashboard = await serveDashboard({ kubeconfig: cluster.kubeconfig, redisUrl: cluster.redisUrl, auth });
+  const dashboard = await serveDashboard(cluster, { auth });
   onTestFinished(() => dashboard.stop());
   return { dashboard, page: await openPage(browser, dashboard.url) };
 }

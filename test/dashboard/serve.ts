@@ -1,22 +1,24 @@
 // The built dashboard in the test's own process, with a real API server and Redis but no controller, so that a test
-// decides which jobs it knows of.
+// decides which jobs it knows of. It has the rights that the chart gives, so a missing one fails the test.
 import { pathToFileURL } from 'node:url';
 import { QueueHub } from '../../src/queue/hub.js';
 import { parseRedisUrl } from '../../src/queue/redis-settings.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { PACKAGE_ROOT, uniqueName, waitFor } from '../support/harness.js';
+import { type Cluster, PACKAGE_ROOT, shippedGrants, uniqueName, waitFor } from '../support/harness.js';
 
 const built = (path: string) => import(pathToFileURL(`${PACKAGE_ROOT}/dist/src/${path}`).href);
 
-export async function serveDashboard(options: { kubeconfig: string; redisUrl: string; auth?: 'kubernetes' }) {
+export async function serveDashboard(cluster: Cluster, options: { redisUrl?: string; auth?: 'kubernetes' } = {}) {
   const { createDashboard }: typeof import('../../src/dashboard/dashboard.js') = await built('dashboard/dashboard.js');
   // From the same build, or its errors would be of classes that the dashboard does not know.
   const { connect }: typeof import('../../src/kube/client.js') = await built('kube/client.js');
   const [logger, metrics, prefix] = [createLogger({ level: 'error' }), new Metrics(), uniqueName('dashboard')];
-  const client = await connect({ kubeconfig: options.kubeconfig, metrics });
+  const grants = [...shippedGrants(), ...(options.auth ? shippedGrants('optional/rbac-dashboard.yaml') : [])];
+  const kubeconfig = cluster.writeKubeconfig(await cluster.account('default', grants));
+  const client = await connect({ kubeconfig, metrics });
   const hub = new QueueHub({
-    redis: parseRedisUrl(options.redisUrl, {}),
+    redis: parseRedisUrl(options.redisUrl ?? cluster.redisUrl, {}),
     prefix,
     concurrency: 1,
     resyncMs: 600_000,

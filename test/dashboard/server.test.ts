@@ -110,7 +110,7 @@ describe('on loopback', () => {
 
 test('a frozen Redis is reported as down, and steps taken while it is dead are stored when it returns', async () => {
   const valkey = await Valkey.start();
-  const dashboard = await serveDashboard({ kubeconfig: cluster.kubeconfig, redisUrl: valkey.url });
+  const dashboard = await serveDashboard(cluster, { redisUrl: valkey.url });
   onTestFinished(() => dashboard.stop().finally(() => valkey.stop()));
   const get = (path: string) => fetch(dashboard.url + path);
   expect((await get('/queues/api/queues')).status).toBe(200);
@@ -146,11 +146,7 @@ describe('with Kubernetes authentication', () => {
     Promise.all(paths.map(async (path) => (await get(path)).status));
 
   beforeAll(async () => {
-    dashboard = await serveDashboard({
-      kubeconfig: cluster.kubeconfig,
-      redisUrl: cluster.redisUrl,
-      auth: 'kubernetes',
-    });
+    dashboard = await serveDashboard(cluster, { auth: 'kubernetes' });
     await listJobs(dashboard);
   });
   afterAll(() => dashboard.stop());
