@@ -54,8 +54,8 @@ export function standingOf({ fate, terminating }: ReplicaDiagnosis): ReplicaStan
 
 export const standingLabel = (standing: ReplicaStanding): string => (standing === 'Missing' ? 'No pod' : standing);
 
-/** Container restarts and pod replacements together. */
-export const restartsOf = ({ restarts, retries }: ReplicaDiagnosis): number => restarts + retries;
+/** Container restarts and pod replacements together. Under a policy that restarts in place, `retries` holds both. */
+export const restartsOf = ({ restarts, retries }: ReplicaDiagnosis): number => Math.max(restarts, retries);
 
 export function countStandings(replicas: readonly ReplicaDiagnosis[]): [ReplicaStanding, number][] {
   return REPLICA_STANDINGS.map((standing): [ReplicaStanding, number] => [

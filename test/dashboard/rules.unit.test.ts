@@ -9,7 +9,7 @@ import { JobIndex } from '../../src/dashboard/job-index.js';
 import { presentedToken, sessionCookies } from '../../src/dashboard/session.js';
 import { SharedReads } from '../../src/dashboard/shared-reads.js';
 import { timelineOf } from '../../src/dashboard/timeline.js';
-import { optionMeaning } from '../../src/dashboard/wording.js';
+import { optionMeaning, restartsOf } from '../../src/dashboard/wording.js';
 
 afterEach(() => void vi.useRealTimers());
 
@@ -163,6 +163,15 @@ test.each([
   [30 * 86_400_000 + 7_200_000, '30d 2h'],
 ])('%i ms reads as %s', (ms, text) => {
   expect(formatDuration(ms)).toBe(text);
+});
+
+test.each([
+  ['restarts in place, which are its retries too', 5, 5, 5],
+  ['replacements', 0, 2, 2],
+  ['restarts in place, after a replacement', 3, 4, 4],
+  ['restarts that are no retries', 2, 0, 2],
+])('a replica’s %s count once', (_, restarts, retries, shown) => {
+  expect(restartsOf({ restarts, retries } as never)).toBe(shown);
 });
 
 test('text for a terminal holds no control characters', () => {
