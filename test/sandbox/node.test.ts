@@ -61,6 +61,12 @@ describe.concurrent('the local node', () => {
     });
   });
 
+  test('lets a container open /dev/stdout and /dev/stderr', async ({ expect }) => {
+    await createPod('devices', shell('echo out > /dev/stdout && echo err > /dev/stderr'));
+    await inPhase('devices', 'Succeeded');
+    expect((await logOf('devices')).trim().split('\n').sort()).toEqual(['err', 'out']);
+  });
+
   test('restarts in place under OnFailure, and keeps the previous log', async ({ expect }) => {
     const script = `echo x >> ${file('runs')}; n=$(grep -c x ${file('runs')}); echo run $n; [ $n = 3 ] || exit 7`;
     await createPod('flaky', shell(script), { restartPolicy: 'OnFailure' });

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container } from '@kubernetes/client-node';
 import { OwnedProcess } from '../processes.js';
 import { ContainerLog, type LogEntry } from './container-log.js';
+import { withOutputPipes } from './output-pipes.js';
 
 interface Terminated {
   exitCode: number;
@@ -136,12 +137,9 @@ export class Container {
     this.#runs++;
     try {
       if (command === undefined) throw new Error('no command: the sandbox ignores images, and so their entry points');
-      const { child, exited } = (this.#process = new OwnedProcess(command, args, {
-        env,
-        cwd,
-        stdio: ['ignore', 'pipe', 'pipe'],
-      }));
-      const streams = [child.stdout, child.stderr].filter((stream) => stream !== null);
+      const [{ child, exited }, streams] = withOutputPipes(
+        (writeEnds) => (this.#process = new OwnedProcess(command, args, { env, cwd, stdio: ['ignore', ...writeEnds] })),
+      );
       const drained = Promise.all(streams.map((stream) => log.capture(stream)));
       if (child.pid !== undefined) {
         this.#enter({ running: { startedAt } });
