@@ -13,6 +13,7 @@ import { JobReporter } from './job-reporter.js';
 import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
 import { OperatorProcess } from './operator-process.js';
+import { CLI_PATH } from './package-root.js';
 import { findTensorFlow, findTool } from './tools.js';
 import { Valkey } from './valkey.js';
 import { waitFor } from './wait-for.js';
@@ -162,6 +163,7 @@ function banner(plane: ControlPlane, kubectl: string, operators: OperatorProcess
   return [
     '',
     'The sandbox is up. Its pods are plain processes on this machine: images are ignored and nothing is isolated.',
+    'While a job runs, TensorFlow listens on every network interface, without authentication.',
     '',
     `  Dashboard   ${operators[0]?.url('dashboard')}`,
     `  Kubeconfig  ${plane.kubeconfig}`,
@@ -174,6 +176,7 @@ function banner(plane: ControlPlane, kubectl: string, operators: OperatorProcess
     'Ctrl-C stops it. In another terminal:',
     `  export KUBECONFIG=${plane.kubeconfig}`,
     `  ${kubectl} get tfjobs,pods`,
+    `  node ${CLI_PATH} explain NAME`,
     '',
   ].join('\n');
 }
