@@ -1,5 +1,5 @@
 // What really happened to each job, which the operator is judged by. An ending that the operator cannot be held to is
-// excused here and nowhere else: `Limit` is the whole list of what is not guaranteed.
+// excused here, by a named `Limit`. docs/simulation.md explains each.
 import type { PodObject, TFJob } from '../../machines/tfjob/api.js';
 import { EMPTY_LEDGER, readLedger, recordOf } from '../../machines/tfjob/ledger.js';
 import { LABELS, POD_ANNOTATIONS } from '../../machines/tfjob/names.js';
@@ -296,6 +296,8 @@ export class Truth {
   #excuse(ending: Ending, limit: Limit) {
     if (ending.excused) return;
     ending.excused = limit;
+    const { job } = ending.pod;
+    if (job.deleted || job.finishedAt !== undefined) return;
     this.timeline.count(`limit: ${limit}`);
     this.timeline.trace?.(
       'truth',
