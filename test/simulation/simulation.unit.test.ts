@@ -4,6 +4,8 @@ import { MUTANTS } from './mutants.js';
 import { scenarioOf, withoutFaults } from './scenario.js';
 
 const SEEDS = 300;
+/** The search stops at the first catch. Any change to the operator reshuffles the runs, so the rarest mutant needs room. */
+const MUTANT_SEEDS = 3000;
 const SWEPT_SCENARIOS = 12;
 const timeout = 300_000;
 const simulate = await loadSimulation();
@@ -15,7 +17,7 @@ async function traceOf(run: typeof simulate, seed: number) {
 }
 
 async function firstFailure(run: typeof simulate, expected: string[]) {
-  for (const seed of upTo(2 * SEEDS)) {
+  for (const seed of upTo(MUTANT_SEEDS)) {
     const { violation } = await run(scenarioOf(seed));
     if (violation && expected.includes(violation.rule)) return { seed, violation };
   }
