@@ -15,7 +15,15 @@ export class JobDriver {
   ) {}
 
   create(options: TFJobOptions): Promise<void> {
-    return this.#insist('its creation', () => this.api.create(tfjob(this.namespace, this.record.name, options)), [409]);
+    const job = tfjob(this.namespace, this.record.name, options);
+    // Else it could finish and expire unseen, while our own watch recovers from an outage.
+    if (options.runPolicy?.ttlSecondsAfterFinished !== undefined) job.metadata.finalizers = ['tfjob-operator/chaos'];
+    return this.#insist('its creation', () => this.api.create(job), [409]);
+  }
+
+  removeFinalizer(): Promise<void> {
+    const patch = { metadata: { finalizers: null } };
+    return this.#insist('an edit', () => this.api.patch('tfjobs', this.namespace, this.record.name, patch), [404]);
   }
 
   suspend(suspend: boolean): Promise<void> {

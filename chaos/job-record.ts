@@ -31,7 +31,8 @@ export class JobRecord {
     return this.pods.filter((pod) => pod.name === `${this.name}-${replica}`);
   }
 
-  sawJob({ status }: TFJobObject): void {
+  sawJob({ metadata, status }: TFJobObject): void {
+    if (metadata.deletionTimestamp) this.deletedAt ??= Date.now();
     this.status = status;
     const verdict = (status?.conditions ?? [])
       .filter((condition) => condition.status === 'True' && ['Succeeded', 'Failed'].includes(condition.type))

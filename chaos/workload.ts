@@ -88,7 +88,10 @@ export class Workload {
     await job.create(kind.options);
     await kind.script(job);
     if (kind.verdict) await record.until('its verdict', () => record.verdicts.length > 0);
-    if (kind.verdict && kind.options.runPolicy?.ttlSecondsAfterFinished === undefined) {
+    if (kind.options.runPolicy?.ttlSecondsAfterFinished !== undefined) {
+      await record.until('its TTL', () => record.deletedAt !== undefined);
+      await job.removeFinalizer();
+    } else if (kind.verdict) {
       await record.until(`its clean-up to leave ${kind.podsLeft} pods`, () => podsLeft() === kind.podsLeft);
       submission.kept = this.#kept++ < KEPT_JOBS;
       if (!submission.kept) await job.deleteJob();

@@ -53,6 +53,7 @@ test.each([
   for (let uid = 0; uid < pods; uid++) record.sawPod({ metadata: { name: 'job-worker-0', uid: String(uid) } });
   for (const type of states) {
     record.sawJob({
+      metadata: {},
       status: { conditions: [{ type, status: 'True' }], ledger: { retries } },
     } as unknown as TFJobObject);
   }
