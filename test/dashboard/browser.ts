@@ -1,18 +1,26 @@
 // Real Chromium, from PATH or from $CHROMIUM.
 import { join } from 'node:path';
 import { type Browser, chromium, type Page } from 'playwright-core';
-import { expect, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
 import { findOnPath } from '../../src/sandbox/conda.js';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const NO_CHROMIUM = 'put Chromium on PATH, or set CHROMIUM to its path';
 const PATIENCE_MS = 60_000;
 
 export const MARKUP = '<img src=x onerror=alert(1)>';
 
-export function launchChromium(): Promise<Browser> {
+/** One browser for the file. No conda package has Chromium, so without it the file's tests are skipped, saying so. */
+export function suiteBrowser(): () => Browser {
   const executablePath = process.env.CHROMIUM || NAMES.map((name) => findOnPath(name, process.env.PATH)).find(Boolean);
-  if (!executablePath) throw new Error('these tests need Chromium: put it on PATH, or set CHROMIUM to its path');
-  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  let browser: Browser | undefined;
+  beforeAll(async () => {
+    if (executablePath) browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+    else process.stderr.write(`Skipping browser tests: ${NO_CHROMIUM}\n`);
+  });
+  beforeEach(({ skip }) => skip(!executablePath, NO_CHROMIUM));
+  afterAll(() => browser?.close());
+  return () => browser!;
 }
 
 /** The test fails if the page throws, opens a dialog, breaks its security policy or asks another host for anything. */

@@ -1,8 +1,8 @@
 // Two real operators, seen through Chromium and through `explain`.
-import type { Browser, Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import type { Page } from 'playwright-core';
+import { afterAll, expect, test } from 'vitest';
 import { cli, type OperatorProcess, suiteNamespace, Valkey, waitFor } from '../support/index.js';
-import { launchChromium, MARKUP, openPage, screenshots, until } from './browser.js';
+import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 
 const SECRETS = {
   env: [{ name: 'API_KEY', value: 'hunter2-env' }],
@@ -11,16 +11,15 @@ const SECRETS = {
 };
 
 let valkey: Valkey;
-let browser: Browser;
 let operators: OperatorProcess[];
 const namespace = suiteNamespace(async (ns) => {
   valkey = await Valkey.start();
   operators = await Promise.all([1, 2].map(() => ns.startOperator({ redisUrl: valkey.url })));
 });
-beforeAll(async () => void (browser = await launchChromium()));
-afterAll(() => Promise.all([browser?.close(), valkey?.stop()]));
+const browser = suiteBrowser();
+afterAll(() => valkey?.stop());
 
-const open = (instance = 0) => openPage(browser, operators[instance]!.url('dashboard'));
+const open = (instance = 0) => openPage(browser(), operators[instance]!.url('dashboard'));
 const lit = (page: Page) =>
   until(async () => (await page.locator('.chart .current > text').allTextContents()).join('.'));
 const explain = (...args: string[]) =>

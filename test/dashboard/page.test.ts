@@ -1,20 +1,18 @@
 // The page in Chromium, over jobs and queue items that the test makes up.
-import type { Browser } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import type { TFJob } from '../../machines/tfjob/api.js';
 import { sharedCluster } from '../support/index.js';
-import { launchChromium, MARKUP, openPage, screenshots, until } from './browser.js';
+import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 import { serveDashboard } from './serve.js';
 
 const cluster = sharedCluster();
-let browser: Browser;
-beforeAll(async () => void (browser = await launchChromium()));
-afterAll(() => Promise.all([browser?.close(), cluster.stop()]));
+const browser = suiteBrowser();
+afterAll(() => cluster.stop());
 
 async function serve(auth?: 'kubernetes') {
   const dashboard = await serveDashboard(cluster, { auth });
   onTestFinished(() => dashboard.stop());
-  return { dashboard, page: await openPage(browser, dashboard.url) };
+  return { dashboard, page: await openPage(browser(), dashboard.url) };
 }
 
 function job(number: number, state: string, namespace = `team-${number % 7}`): TFJob {
