@@ -9,7 +9,7 @@ import { childName, nextRetryAt, podsInTheWay } from './replicas.js';
 import { backoffLimitOf } from './retry.js';
 import { counted, listSome } from './text.js';
 import { formatTime } from './time.js';
-import { describeTrouble, refusedChild, takenName, type Explanation } from './trouble.js';
+import { describeTrouble, refusedChange, refusedChild, takenName, type Explanation } from './trouble.js';
 
 /** The substates of a job that has no verdict. */
 export type Wait =
@@ -41,7 +41,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
   const { census, ledger, now } = pass;
   switch (wait) {
     case 'training':
-      return undefined;
+      return failedLead(pass);
     case 'blocked':
       return describeTrouble(pass);
     case 'awaitingEvaluator':
@@ -50,7 +50,11 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
         message: `Training has succeeded. Waiting for the evaluator until ${formatTime(evaluatorDeadline(pass) ?? now)}.`,
       };
     case 'waitingForGang':
-      return refusedChild(pass) ?? takenName(pass) ?? { reason: 'WaitingForGang', message: describeGang(pass) };
+      return (
+        refusedChild(pass) ??
+        refusedChange(pass) ??
+        takenName(pass) ?? { reason: 'WaitingForGang', message: describeGang(pass) }
+      );
     case 'retryDelay': {
       const what = ledger.roundNotBefore === undefined ? 'It is replaced' : 'All replicas start again';
       const at = formatTime(nextRetryAt(pass) ?? now);
@@ -65,10 +69,23 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       return waiting.length > 0 ? { reason: 'PodsPending', message } : undefined;
     }
     case 'stoppingPods':
-      return { reason: 'Suspended', message: `The job is suspended. ${describeOldPods(census.discarded)}` };
+      return (
+        refusedChange(pass) ?? {
+          reason: 'Suspended',
+          message: `The job is suspended. ${describeOldPods(census.discarded)}`,
+        }
+      );
     case 'paused':
       return { reason: 'Suspended', message: 'The job waits for spec.runPolicy.suspend to be set to false.' };
   }
+}
+
+/** A dynamic job tolerates a worker's failure, even that of the one whose success it needs. */
+function failedLead({ job, census: { lead } }: Pass): Explanation | undefined {
+  const needed = job.spec.allWorkersMustSucceed ? lead?.replicas : lead?.replicas.slice(0, 1);
+  const failed = needed?.find(({ fate }) => fate === 'failed');
+  const message = `Pod ${childName(job.name, failed)} failed, so the job cannot succeed. It fails when its other workers have ended.`;
+  return failed && { reason: 'LeadFailed', message };
 }
 
 function describeOldPods(pods: readonly Pod[]): string {

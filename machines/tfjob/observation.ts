@@ -27,6 +27,14 @@ export interface Refusal {
   readonly retryAt: number;
 }
 
+/** The API server would not delete or update a child. The pass fails, and is retried. */
+export interface RefusedChange {
+  readonly kind: ChildKind;
+  readonly name: string;
+  readonly action: 'deleted' | 'updated';
+  readonly detail: string;
+}
+
 export interface Observation {
   readonly now: number;
   readonly settings: Settings;
@@ -38,6 +46,8 @@ export interface Observation {
   /** PriorityClass values, by name. */
   readonly priorities?: ReadonlyMap<string, number>;
   readonly refusals?: readonly Refusal[];
+  /** What the last pass met. */
+  readonly refusedChange?: RefusedChange;
   /** `suspend` was seen true since the last stored pass, even if it is false again by now. */
   readonly suspendSeen?: boolean;
   /** `job.status` holds fields that the API server lacks, and would now keep. */

@@ -17,7 +17,7 @@ export interface Explanation {
 const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
 
 export function describeTrouble(pass: Pass): Explanation | undefined {
-  return refusedChild(pass) ?? takenName(pass) ?? stuckPod(pass) ?? lingeringSidecar(pass);
+  return refusedChild(pass) ?? refusedChange(pass) ?? takenName(pass) ?? stuckPod(pass) ?? lingeringSidecar(pass);
 }
 
 export function refusedChild(pass: Pass): Explanation | undefined {
@@ -29,6 +29,12 @@ export function refusedChild(pass: Pass): Explanation | undefined {
     message: sentence(`${kind} ${name} cannot be created: ${detail}`),
     event: { type: 'Warning', reason: `FailedCreate${kind}`, message: `Error creating: ${detail}` },
   };
+}
+
+export function refusedChange({ refusedChange: refused }: Pass): Explanation | undefined {
+  if (!refused) return undefined;
+  const { kind, name, action, detail } = refused;
+  return { reason: 'AdmissionDenied', message: sentence(`${kind} ${name} cannot be ${action}: ${detail}`) };
 }
 
 /** Why a child that exists under one of the job's names is not the job's. */

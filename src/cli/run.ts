@@ -10,7 +10,7 @@ import { EventRecorder } from '../kube/events.js';
 import { QueueHub } from '../queue/hub.js';
 import { parseRedisUrl } from '../queue/redis-settings.js';
 import { DEFAULT_LEASE_DURATION_MS, DEFAULT_RENEW_EVERY_MS, Membership } from '../sharding/membership.js';
-import { parseBindAddress, serveMetrics, serveProbes } from '../telemetry/listeners.js';
+import { parseBindAddress, serveMetrics, serveProbes, type Listener } from '../telemetry/listeners.js';
 import { createLogger, type Logger } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { UsageError } from '../usage-error.js';
@@ -41,8 +41,21 @@ export async function run(flags: RunFlags): Promise<void> {
     metrics,
   });
   const leaseNamespace = flags.leaseNamespace || client.namespace || 'default';
+  let notReady = (): string | undefined => 'starting';
+  let probes: Promise<Listener> | undefined;
+  const openProbes = async (): Promise<Listener | undefined> =>
+    (probes ??= probeAddress && serveProbes(probeAddress, () => notReady(), logger));
+  const inPod = process.env.KUBERNETES_SERVICE_HOST !== undefined;
+  const onAway = (cause: string): Promise<unknown> => {
+    if (inPod && !probes) logger.warn({ server: client.server, cause }, 'waiting for the API server');
+    notReady = () => `cannot reach the API server: ${cause}`;
+    return openProbes();
+  };
+  // The kubelet's first liveness probe must not have to wait for a request that hangs.
+  const slowStart = setTimeout(() => void onAway('no answer yet').catch(() => undefined), 2000);
   try {
-    await preflight(client, { namespace, leaseNamespace, settings }, stopping);
+    await preflight(client, { namespace, leaseNamespace, settings }, { forEver: inPod, onAway }, stopping);
+    clearTimeout(slowStart);
   } catch (error) {
     if (stopping.aborted) process.exit(0);
     throw error;
@@ -89,12 +102,8 @@ export async function run(flags: RunFlags): Promise<void> {
     logger,
     metrics,
   });
-  const notReady = (): string | undefined =>
-    stopping.aborted ? 'stopping' : (membership.notReady() ?? controller.notReady());
-  const listeners = [
-    probeAddress && (await serveProbes(probeAddress, notReady, logger)),
-    metricsAddress && (await serveMetrics(metricsAddress, metrics, logger)),
-  ];
+  notReady = () => (stopping.aborted ? 'stopping' : (membership.notReady() ?? controller.notReady()));
+  const listeners = [await openProbes(), metricsAddress && (await serveMetrics(metricsAddress, metrics, logger))];
   await dashboard.listen();
   membership.start();
   logger.info({ version: VERSION, server: client.server, namespace, leaseNamespace, ...settings }, 'operator started');

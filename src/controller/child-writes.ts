@@ -6,8 +6,9 @@ import { samePodGroup } from '../../machines/tfjob/gang.js';
 import type { Deletion, Intent } from '../../machines/tfjob/intents.js';
 import type { Job } from '../../machines/tfjob/job.js';
 import { LABELS, jobKey } from '../../machines/tfjob/names.js';
+import type { RefusedChange } from '../../machines/tfjob/observation.js';
 import { childName } from '../../machines/tfjob/replicas.js';
-import { listSome } from '../../machines/tfjob/text.js';
+import { clip, listSome } from '../../machines/tfjob/text.js';
 import { describeHolder } from '../../machines/tfjob/trouble.js';
 import { ownerReference, selectorOf, shardLabel } from '../children/metadata.js';
 import { buildPodGroup } from '../children/pod-group.js';
@@ -35,6 +36,8 @@ interface Creation extends Attempt {
 export class ChildWrites {
   /** A write met an object newer than the cache. Deciding again is of no use until the watch has caught up. */
   metStaleCache = false;
+  /** A delete or update that was refused. It fails the pass, but only after the job's other children have been seen to. */
+  refused: { readonly change: RefusedChange; readonly error: ApiError } | undefined;
   readonly #context: ShardContext;
   readonly #job: Job;
   readonly #refusals: Refusals;
@@ -92,7 +95,7 @@ export class ChildWrites {
         { op: 'replace', path: '/metadata/uid', value: existing.uid },
         { op: 'add', path: '/spec', value: { ...existing.spec, ...spec } },
       ],
-    });
+    }).catch((error: unknown) => this.#noteRefused({ kind: 'PodGroup', name: job.name, action: 'updated' }, error));
     // An admission webhook may have undone the patch, and would undo the next.
     const stored = this.#context.children.PodGroup.of(jobKey(job)).find(({ uid }) => uid === existing.uid);
     if (stored && !samePodGroup(spec, stored.spec)) this.metStaleCache = true;
@@ -227,7 +230,8 @@ export class ChildWrites {
             message: `Error deleting: ${error.message}`,
           });
         }
-        throw error;
+        this.#noteRefused({ kind, name: child.name, action: 'deleted' }, error);
+        return true;
       }
     }
     if (force) {
@@ -239,6 +243,13 @@ export class ChildWrites {
       recordEvent(context, job, { type: 'Warning', reason: 'ForceDeletedPod', message });
     } else context.children[kind].markDeleting(job.namespace, child);
     return true;
+  }
+
+  #noteRefused(attempt: Omit<RefusedChange, 'detail'>, error: unknown): void {
+    if (!(error instanceof ApiError) || !refusalReason(error, 0)) throw error;
+    // The same one each time, whichever reply comes first, so that the status is not rewritten.
+    if (this.refused && this.refused.change.name <= attempt.name) return;
+    this.refused = { change: { ...attempt, detail: clip(error.message, 700) }, error };
   }
 
   #ignoreStale(error: unknown): undefined {

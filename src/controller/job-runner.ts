@@ -4,7 +4,7 @@ import { isFinished } from '../../machines/tfjob/conditions.js';
 import { MAX_WRITES_PER_PASS, type Plan } from '../../machines/tfjob/intents.js';
 import type { Job } from '../../machines/tfjob/job.js';
 import { jobKey } from '../../machines/tfjob/names.js';
-import type { Observation, WakeCause } from '../../machines/tfjob/observation.js';
+import type { Observation, RefusedChange, WakeCause } from '../../machines/tfjob/observation.js';
 import { planFinished } from '../../machines/tfjob/plan.js';
 import type { Pod } from '../../machines/tfjob/pod.js';
 import { ApiError } from '../kube/errors.js';
@@ -34,6 +34,7 @@ export class JobRunner {
   /** Kept until a pass has stored what became of them. */
   #gonePods: readonly Pod[] = [];
   #timer: { readonly at: number; readonly cancel: () => void } | undefined;
+  #refusedChange: RefusedChange | undefined;
   #setbacks = 0;
   #position: string | undefined;
   #passing = false;
@@ -147,12 +148,15 @@ export class JobRunner {
       const judged = new Set(observation.pods);
       this.#gonePods = this.#gonePods.filter((pod) => !judged.has(pod));
     }
+    const refusalLifted = this.#refusedChange !== undefined && !writes?.refused;
+    this.#refusedChange = writes?.refused?.change;
+    if (writes?.refused) throw writes.refused.error;
     const finished = isFinished(decision.state);
     if (finished && !writes) this.#actor = undefined;
     if (writes?.metStaleCache) return this.#retryLater(LONGEST_OUTAGE_RETRY_MS);
     this.#setbacks = 0;
     // Our own writes come back through the watches as old news, and a pass takes at most one transition.
-    if (writes) this.#wake('pod.changed');
+    if (writes || refusalLifted) this.#wake('pod.changed');
     else if (job !== observation.job && decision.cause !== undefined && !finished) this.#wake('job.changed');
   }
 
@@ -171,6 +175,7 @@ export class JobRunner {
       podGroup: children.PodGroup.of(this.#key).find(({ name }) => name === job.name),
       priorities,
       refusals: this.#refusals.current(job.generation),
+      refusedChange: this.#refusedChange,
       suspendSeen,
       statusUnsaved: patchedUp && !pruning.active,
       podsConfirmed,

@@ -25,8 +25,20 @@ interface Right {
   readonly verbs: readonly string[];
 }
 
-export async function preflight(client: KubeClient, scope: Scope, signal: AbortSignal): Promise<void> {
-  const giveUpAt = performance.now() + PATIENCE_MS;
+export interface Waiting {
+  /** In a pod the address is no mistake, and exiting would only add the kubelet's backoff to the outage. */
+  readonly forEver: boolean;
+  /** Called after each attempt that found the API server away. */
+  onAway(cause: string): Promise<unknown>;
+}
+
+export async function preflight(
+  client: KubeClient,
+  scope: Scope,
+  waiting: Waiting,
+  signal: AbortSignal,
+): Promise<void> {
+  const giveUpAt = waiting.forEver ? Infinity : performance.now() + PATIENCE_MS;
   for (;;) {
     try {
       return await check(client, scope, signal);
@@ -39,6 +51,7 @@ export async function preflight(client: KubeClient, scope: Scope, signal: AbortS
           : 'check the kubeconfig, and that the cluster is up';
         throw new UsageError(`cannot use the API server at ${client.server} (${error.message}): ${advice}`);
       }
+      await waiting.onAway(error.message);
       await pause(500, signal);
       signal.throwIfAborted();
     }

@@ -1,5 +1,6 @@
 // One operator with the arguments and environment of upstream's Deployment, and what it reports.
 import { describe, expect, test } from 'vitest';
+import { freePort } from '../../src/sandbox/ports.js';
 import { cli, shippedGrants, suiteNamespace, type OperatorProcess } from '../support/index.js';
 import { eventually, expectQuiet, FAST_RESYNC, launch, submit, tfConfigOf } from './job.js';
 
@@ -66,6 +67,19 @@ describe.concurrent('a start that cannot work gives one line that says what to d
     const kubeconfig = ns().cluster.writeKubeconfig(await ns().cluster.account(ns().name, grants));
     await expectOneLine([`--kubeconfig=${kubeconfig}`], /missing rights: .*create.* on services.*kubectl apply/);
   });
+});
+
+test('in a pod, an API server that is away at start is waited for: live, and not ready', async () => {
+  const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1' };
+  const waiting = await ns().startOperator({
+    server: `https://127.0.0.1:${await freePort()}`,
+    env,
+    waitUntilReady: false,
+  });
+  const probe = (path: string) => fetch(`${waiting.url('probes')}${path}`);
+  await eventually(async () => expect(await (await probe('/readyz')).text()).toContain('cannot reach the API server'));
+  expect((await probe('/healthz')).status).toBe(200);
+  expect(await waiting.stop()).toBe(0);
 });
 
 test('D8, D10: each child is created once, and each change is counted and announced once', async () => {

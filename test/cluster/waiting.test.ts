@@ -84,6 +84,44 @@ describe.concurrent('a child that cannot be created', () => {
     await job.hasNoReason();
   });
 
+  test('a refused delete is named until the policy goes, and holds up no repair', async () => {
+    const { api } = ns();
+    const name = `${ns().name}-keep`;
+    const group = 'admissionregistration.k8s.io/v1';
+    const job = await submit(ns(), 'kept', { replicas: { Worker: 3 } });
+    await job.runAll();
+    const spec = {
+      matchConstraints: {
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': ns().name } },
+        resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['DELETE'], resources: ['pods'] }],
+      },
+      validations: [{ expression: "oldObject.metadata.name != 'kept-worker-2'", message: 'under legal hold' }],
+    };
+    await api.create({ apiVersion: group, kind: 'ValidatingAdmissionPolicy', metadata: { name }, spec });
+    const binding = { policyName: name, validationActions: ['Deny'] };
+    await api.create({
+      apiVersion: group,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata: { name },
+      spec: binding,
+    });
+    await eventually(() =>
+      expect(api.request('DELETE', `${pathOf('pods', ns().name, 'kept-worker-2')}?dryRun=All`)).rejects.toThrow(
+        'legal hold',
+      ),
+    );
+    await job.scale('Worker', 2);
+    await job.waitsFor('AdmissionDenied', 'kept-worker-2 cannot be deleted', 'under legal hold');
+    const lost = await job.pod('worker-1');
+    await job.deletePod('worker-1');
+    await job.pod('worker-1', lost);
+    await api.delete(`${group}/validatingadmissionpolicybindings`, undefined, name);
+    await api.delete(`${group}/validatingadmissionpolicies`, undefined, name);
+    await job.hasPods('worker-0', 'worker-1');
+    await job.runAll();
+    await job.hasNoReason();
+  });
+
   test('a missing ServiceAccount is named until it is made', async () => {
     const job = await submit(ns(), 'account', { pod: { serviceAccountName: 'trainer' } });
     await job.waitsFor('AdmissionDenied', 'trainer');

@@ -80,3 +80,9 @@ test('a suspended job names the pods that have yet to go', () => {
   expect(world.status.message).toContain('1 old pod to go: j-worker-0');
   expect(world.remove('worker-0').settle().status.message).toContain('spec.runPolicy.suspend');
 });
+
+test('a dynamic job that can no longer succeed says so', () => {
+  const world = new World({ Worker: 3 }, { spec: { enableDynamicWorker: true } }).start();
+  expect(world.exit('worker-1', 1).settle().status.reason).toBeUndefined();
+  expect(world.exit('worker-0', 1).settle().status.reason).toBe('LeadFailed');
+});
