@@ -63,6 +63,9 @@ export function cleanUpDeletions(observation: Observation): Deletion[] {
 /** An active pod that no policy keeps: it was already discarded, or a stale instance made it after the end. */
 function isUnwanted(pod: Pod, job: Job): boolean {
   if (pod.run !== undefined && (pod.createdAt ?? 0) > (completedAt(job) ?? Infinity)) return true;
+  // Scaled away, so the verdict left no record to disown it by, and its creation time may tie with the verdict's.
+  const size = job.spec.groups.find(({ label }) => label === pod.label)?.size;
+  if (pod.run !== undefined && pod.index >= (size ?? Infinity)) return true;
   if (!job.ledger) return false;
   const record = recordOf(job.ledger, pod.label, pod.index);
   return (pod.run ?? 0) < job.ledger.run || pod.attempt < record.attempt || (!!record.outcome && !pod.exit);

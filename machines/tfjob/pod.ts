@@ -97,7 +97,13 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
     trouble: readTrouble(status, [...initContainers, ...containers]),
     deletion,
     held: Boolean(metadata.finalizers?.length),
-    disruption: target && { reason: target.reason ?? 'DisruptionTarget', at: parseTime(target.lastTransitionTime) },
+    // The first mark stands: a drain overwrites the reason of a pod that its kubelet had already evicted.
+    disruption:
+      target &&
+      (earlier?.disruption ?? {
+        reason: target.reason ?? 'DisruptionTarget',
+        at: parseTime(target.lastTransitionTime),
+      }),
     seenEnded: hasEnded({ phase }) && (undisturbed || earlier?.seenEnded === true),
     seenExited: exit !== undefined && (undisturbed || earlier?.seenExited === true),
     gone: false,

@@ -104,7 +104,9 @@ export class JobCache implements WatchHandler<TFJob> {
   #read(object: TFJob): Job {
     const job = readJob(object, this.#options.settings);
     // A finished job may be kept for months, and never needs its templates again.
-    return isFinished(job.state) ? { ...job, spec: { ...job.spec, groups: [] } } : job;
+    if (!isFinished(job.state)) return job;
+    const groups = job.spec.groups.map((group) => ({ ...group, template: undefined }));
+    return { ...job, spec: { ...job.spec, groups } };
   }
 
   #put(key: string, job: Job, ahead: boolean): void {

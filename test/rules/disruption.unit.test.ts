@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { fateOf } from '../../machines/tfjob/fate.js';
+import { readJob } from '../../machines/tfjob/job.js';
+import { readPod } from '../../machines/tfjob/pod.js';
 import { retryDelayMs } from '../../machines/tfjob/retry.js';
 import { formatTime } from '../../machines/tfjob/time.js';
 import { World } from './world.js';
@@ -54,6 +57,29 @@ describe('a pod that is interrupted (D3)', () => {
     expect([world.settle().writes, world.counts()]).toEqual([[], '1/1/0']);
     world.pods.set('j-worker-1', { ...late, metadata: { ...late.metadata, uid: 'late' } });
     expect(world.settle().writes).toContain('delete Pod j-worker-1');
+  });
+
+  test('a pod that lands after the verdict for a replica that was scaled away is deleted too', () => {
+    const world = new World({ Worker: 2, PS: 1 }).start();
+    const late = structuredClone(world.pod('worker-1'));
+    world.scale(1).settle().exit('worker-0', 0).settle().pods.set('j-worker-1', late);
+    expect(world.settle().writes).toEqual(['delete Pod j-worker-1']);
+  });
+
+  test('a pod that its kubelet evicted does not pass for a finished one when it is then drained', () => {
+    const world = new World({ Worker: 1 }).start().evict('worker-0');
+    const evicted = readPod(world.pod('worker-0'), 'j');
+    const lastTransitionTime = formatTime(world.now + 1000);
+    const conditions = [
+      { type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI', lastTransitionTime },
+    ];
+    const { metadata, status } = world.pod('worker-0');
+    const drained = {
+      metadata: { ...metadata, deletionTimestamp: formatTime(world.now + 5000) },
+      status: { ...status, conditions },
+    };
+    const job = readJob(world.job, {});
+    expect(fateOf(readPod(drained, 'j', evicted), job, job.spec.groups[0])).toBe('leaving');
   });
 
   test('a pod that lands after the verdict is deleted, even under None', () => {
