@@ -122,12 +122,12 @@ export class Invariants {
       timeline.fail('option', `${metadata.name} would restart by itself`);
     // A create that has been sent cannot be called back. What it leaves must be gone when all is at rest.
     if (late || job.deleted) return;
+    this.cluster.truth.noteReplacement(pod, podsSeenUpTo);
     if (sentAt > (job.finishedAt ?? Infinity))
       timeline.fail('never run again', `${metadata.name} was made after the verdict`);
     if (job.ledgerLost || (scenario.pruned && (options.restart || job.wasSuspended))) return;
-    for (const { excused, stored, version } of job.successesOf(replica)) {
-      if (stored || (!excused && version <= podsSeenUpTo))
-        timeline.fail('never run again', `${metadata.name} was made after it had succeeded`);
+    for (const { excused, stored } of job.successesOf(replica)) {
+      if (stored || !excused) timeline.fail('never run again', `${metadata.name} was made after it had succeeded`);
     }
     const old =
       options.restart &&

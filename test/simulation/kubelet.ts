@@ -1,8 +1,9 @@
 // The scheduler and the nodes. Pods end as their job's script says, and as real ones do when they are interrupted.
 import type { Condition, ContainerState, ContainerStatus, PodObject } from '../../machines/tfjob/api.js';
+import { formatTime } from '../../machines/tfjob/time.js';
 import { GRACE_SECONDS, isTerminal, type ApiServer, type Change } from './api-server.js';
 import type { Disruption } from './scenario.js';
-import type { Timeline } from './timeline.js';
+import { EPOCH, type Timeline } from './timeline.js';
 import type { Ending, JobTruth, PodTruth, Truth } from './truth.js';
 
 const RUNNING: ContainerState = { running: {} };
@@ -25,8 +26,12 @@ export class Kubelet {
   disrupt(pod: PodTruth, how: Disruption) {
     const { timeline, server } = this;
     const { name } = pod.object.metadata;
+    // A second mark keeps the time of the first, which a kubelet may have stamped after the kill.
+    const markedAt = () =>
+      pod.object.status?.conditions?.[0]?.lastTransitionTime ??
+      formatTime(EPOCH + timeline.now + (how === 'evict' ? 1000 : 0));
     const mark = (reason: string): Condition[] => [
-      { type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: timeline.timestamp },
+      { type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: markedAt() },
     ];
     const evict = (reason: string) => {
       if (pod.gone) return;

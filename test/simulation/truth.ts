@@ -9,6 +9,7 @@ import type { Timeline } from './timeline.js';
 
 export type Limit =
   | 'ended and deleted unseen'
+  | 'replaced while the watch lagged'
   | 'ended as the job was suspended'
   | 'ended as it was scaled away'
   | 'ended in a round that was also disrupted'
@@ -186,6 +187,14 @@ export class Truth {
         const tied = pod.disturbedAt !== undefined && Math.floor(pod.disturbedAt / 1000) === Math.floor(at / 1000);
         if (!stored && version > seenUpTo && (pod.gone || tied)) this.#excuse(ending, 'ended and deleted unseen');
       }
+    }
+  }
+
+  /** Its creator had seen the pods up to `seenUpTo`. Two pods of one attempt count as one. */
+  noteReplacement({ job, replica }: PodTruth, seenUpTo: number) {
+    for (const ending of job.endings) {
+      const unseen = !ending.stored && ending.version > seenUpTo;
+      if (unseen && ending.pod.replica === replica) this.#excuse(ending, 'replaced while the watch lagged');
     }
   }
 
