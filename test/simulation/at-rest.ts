@@ -2,7 +2,7 @@
 import { CHILD_KINDS, isTerminal, ownerOf } from './api-server.js';
 import type { Cluster } from './cluster.js';
 import { checkRetries } from './scripted-verdict.js';
-import { isTrue, type JobTruth } from './truth.js';
+import { isTrue, type JobTruth, type PodTruth } from './truth.js';
 
 export function checkAtRest(cluster: Cluster) {
   for (const job of cluster.truth.jobs.values()) {
@@ -33,9 +33,19 @@ function checkCleanedUp(cluster: Cluster, job: JobTruth) {
     const unwanted =
       cleanPodPolicy === 'Running' ||
       metadata.deletionTimestamp ||
-      (!cluster.scenario.pruned && (pod.createdAt > job.finishedAt! || (pod.disowned && !pod.hasEnded)));
+      (!cluster.scenario.pruned && (isKnownLate(cluster, pod) || (pod.disowned && !pod.hasEnded)));
     if (cleanPodPolicy === 'All' || (unwanted && !isTerminal(pod.object))) leak(`pod ${metadata.name} remains`);
   }
+}
+
+/** A late pod that takes the place of a kept one gives itself away only by a creation time after `completionTime`. */
+function isKnownLate({ timeline }: Cluster, pod: PodTruth) {
+  const { job, createdAt, object } = pod;
+  if (createdAt <= job.finishedAt!) return false;
+  const hasTwin = job.pods.some((other) => other.replica === pod.replica && other.createdAt <= job.finishedAt!);
+  if (!hasTwin || object.metadata.creationTimestamp! > job.object.status!.completionTime!) return true;
+  timeline.count('limit: a late pod passes for a kept one');
+  return false;
 }
 
 function checkRunning(cluster: Cluster, job: JobTruth) {
