@@ -156,8 +156,10 @@ export class JobRunner {
     if (writes?.metStaleCache) return this.#retryLater(LONGEST_OUTAGE_RETRY_MS);
     this.#setbacks = 0;
     // Our own writes come back through the watches as old news, and a pass takes at most one transition.
+    // A job reaches Running only when no other transition is waiting.
+    const mayMoveOn = decision.cause !== undefined && !finished && decision.state !== 'Running';
     if (writes || refusalLifted) this.#wake('pod.changed');
-    else if (job !== observation.job && decision.cause !== undefined && !finished) this.#wake('job.changed');
+    else if (job !== observation.job && mayMoveOn) this.#wake('job.changed');
   }
 
   #observe({ job, suspendSeen, patchedUp }: JobEntry, podsConfirmed: boolean): Observation {

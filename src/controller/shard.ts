@@ -9,7 +9,7 @@ import { readPod, type Pod } from '../../machines/tfjob/pod.js';
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './child-cache.js';
-import { JobCache } from './job-cache.js';
+import { JobCache, type JobEntry } from './job-cache.js';
 import { JobRunner } from './job-runner.js';
 import { metricLabels } from './job-writes.js';
 import { SecondOperatorAlarm } from './second-operator.js';
@@ -87,17 +87,7 @@ export class Shard {
   /** Enqueues the jobs that need something, and no other. */
   resync(): void {
     if (!this.started) return;
-    for (const [key, entry] of this.context.jobs.entries) {
-      const runner = this.#runnerFor(key, entry.job);
-      let needsPass = true;
-      try {
-        needsPass = runner.needsPass(entry);
-      } catch {
-        // The job's own pass meets the same error, and reports it where it harms no other job.
-      }
-      if (needsPass) this.#wake(key, 'resync');
-      else this.#retire(key, runner);
-    }
+    for (const [key, entry] of this.context.jobs.entries) this.#wakeIfNeeded(key, entry, 'resync');
   }
 
   /** Never called for a key whose last pass has not ended. */
@@ -149,10 +139,28 @@ export class Shard {
     if (this.context.jobs.entries.has(key)) this.#enqueue?.(key, cause);
   }
 
+  #wakeIfNeeded(key: string, entry: JobEntry, cause: WakeCause): void {
+    const runner = this.#runnerFor(key, entry.job);
+    let needsPass = true;
+    try {
+      needsPass = runner.needsPass(entry);
+    } catch {
+      // The job's own pass meets the same error, and reports it where it harms no other job.
+    }
+    if (needsPass) this.#wake(key, cause);
+    else this.#retire(key, runner);
+  }
+
   #wakeForPod(key: string): void {
-    const { children, clock } = this.context;
+    const { jobs, children, clock } = this.context;
     const pods = children.Pod.countOf(key);
-    if (pods <= WIDE_JOB_PODS || !this.started) return this.#wake(key, 'pod.changed');
+    const entry = jobs.entries.get(key);
+    if (!entry || !this.started) return;
+    if (pods <= WIDE_JOB_PODS) {
+      // The other pods of a job end after its verdict, and that rarely calls for anything.
+      const atRest = isFinished(entry.job.state) && !this.#runners.has(key);
+      return atRest ? this.#wakeIfNeeded(key, entry, 'pod.changed') : this.#wake(key, 'pod.changed');
+    }
     if (this.#gathering.has(key)) return;
     const cancel = clock.after(Math.min(pods * GATHER_MS_PER_POD, LONGEST_GATHER_MS), () => {
       this.#gathering.delete(key);
