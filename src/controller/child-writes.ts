@@ -58,7 +58,13 @@ export class ChildWrites {
       .map(([name, value]) => `${name}=${value}`)
       .join();
     const options = { path: this.#path('Pod'), labelSelector, signal: fence.signal };
-    await listAll<KubeObject>(client, options, (pod) => children.Pod.overlay(pod));
+    const unlisted = new Map(children.Pod.of(jobKey(this.#job)).map((pod) => [pod.uid, pod]));
+    await listAll<KubeObject>(client, options, (pod) => {
+      unlisted.delete(pod.metadata.uid);
+      children.Pod.overlay(pod);
+    });
+    // A pod's loss must be learnt no later than the failure that it caused in a peer, or that peer gets the blame.
+    for (const pod of unlisted.values()) if (pod.wellLabelled) children.Pod.markDeleting(this.#job.namespace, pod);
   }
 
   async create({ blueprint, pods, services }: Extract<Intent, { type: 'create' }>): Promise<void> {

@@ -30,6 +30,10 @@ function rig(replicas: number, given: Given = {}) {
       state.created.set(`${body.kind} ${body.metadata.name}`, object);
       return metadataOnly ? { metadata: object.metadata } : object;
     }
+    if (method === 'GET' && path.endsWith('/pods')) {
+      const items = [...state.created.values()].filter(({ kind }) => kind === 'Pod');
+      return { items, metadata: { resourceVersion: `${version}` } };
+    }
     if (path.endsWith('/status')) state.job = state.stamp({ ...state.job, status: body[1].value });
     return path.includes('/podgroups/') ? state.created.get('PodGroup j') : state.job;
   };
@@ -99,6 +103,25 @@ test("deleting a PodGroup records both of upstream's Events", async () => {
   shard.jobChanged('MODIFIED', state.job);
   await drain();
   expect(state.reasons).toEqual(['TFJobSuspended', 'JobTerminated', 'SuccessfulDeletePodGroup']);
+});
+
+test('a live read that finds a failure also finds the lost peer that caused it', async () => {
+  const { state, shard, drain } = rig(2, { runPolicy: { backoffLimit: 0 } });
+  state.job = state.stamp({
+    ...state.job,
+    metadata: { ...state.job.metadata, annotations: { 'tfjob-operator/restart': 'job' } },
+  });
+  shard.jobChanged('MODIFIED', state.job);
+  await drain();
+  state.created.delete('Pod j-worker-1');
+  state.created.set(
+    'Pod j-worker-0',
+    state.stamp({ ...state.created.get('Pod j-worker-0'), status: { phase: 'Failed' } }),
+  );
+  state.job = state.stamp({ ...state.job, spec: { ...state.job.spec, runPolicy: { backoffLimit: 0, suspend: true } } });
+  shard.jobChanged('MODIFIED', state.job);
+  await drain();
+  expect([state.job.status.conditions.at(-1).type, state.job.status.ledger.retries]).toEqual(['Suspended', undefined]);
 });
 
 test('a wide job behind slow admission leaves room for the requests of others', async () => {
