@@ -113,7 +113,7 @@ export class Invariants {
     const { job, replica } = pod;
     const { options, plot } = job.script;
     const { metadata, spec } = pod.object;
-    pod.late = late;
+    if (late) this.cluster.truth.noteLateCreate(pod);
     if (plot === 'invalid') timeline.fail('option', `${metadata.name} was made for a job with a bad option`);
     if (Boolean(spec!.subdomain) !== Boolean(options.service) && !job.ledgerLost) {
       timeline.fail('option', `${metadata.name} is not named for the kind of Service that the job started with`);

@@ -180,7 +180,7 @@ export class Truth {
     for (const job of this.jobs.values()) {
       if (!names.includes(job.script.name)) continue;
       if (this.scenario.pruned && seenUpTo === 0 && (job.pods.length > 0 || job.object.status)) job.ledgerLost = true;
-      if (job.ledger.assembled === undefined) this.#forgetLoss(job);
+      if (job.ledger.assembled === undefined) this.#forgetLoss(job, 'lost unseen before its round was complete');
       for (const ending of job.endings) {
         const { pod, at, version, stored } = ending;
         // The times on a pod are whole seconds, and a tie is taken for an interruption.
@@ -188,6 +188,11 @@ export class Truth {
         if (!stored && version > seenUpTo && (pod.gone || tied)) this.#excuse(ending, 'ended and deleted unseen');
       }
     }
+  }
+
+  noteLateCreate(pod: PodTruth) {
+    pod.late = true;
+    if (!pod.disowned) this.#forgetLoss(pod.job, 'made by a create that landed late');
   }
 
   /** Its creator had seen the pods up to `seenUpTo`. Two pods of one attempt count as one. */
@@ -198,12 +203,12 @@ export class Truth {
     }
   }
 
-  /** A lost pod looks like one that was never made, so it is replaced alone, and a peer that fell with it is blamed. */
-  #forgetLoss(job: JobTruth) {
+  /** Nothing shows that a pod was lost, so it is replaced alone, and a peer that fell with it is blamed. */
+  #forgetLoss(job: JobTruth, limit: Limit) {
     for (const [run, cause] of job.fallenRuns) {
       const pods = job.pods.filter((pod) => pod.run === run && !pod.disowned);
       if (cause !== 'disruption' || !pods.some(({ gone }) => gone)) continue;
-      const limit = 'lost unseen before its round was complete';
+
       const peer = pods.find(({ collateral }) => collateral);
       this.timeline.count(`limit: ${limit}`);
       job.fallenRuns.delete(run);
