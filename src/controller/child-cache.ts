@@ -46,6 +46,10 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
     return views;
   }
 
+  has({ metadata }: KubeObject): boolean {
+    return this.#byId.has(idOf(metadata.namespace, metadata.name));
+  }
+
   countOf(key: string): number {
     return this.#byJob.get(key)?.size ?? 0;
   }

@@ -77,14 +77,14 @@ export class ChildWrites {
       build,
     });
     const buildPod = pods.length > 0 ? podBuilder(job, blueprint, settings, shard) : undefined;
-    const width = pods.length > 0 && services.length > 0 ? PARALLEL_WRITES / 2 : PARALLEL_WRITES;
-    await allSettled([
-      this.#createAll(buildPod ? pods.map((replica) => creation('Pod', replica, () => buildPod(replica))) : [], width),
-      this.#createAll(
+    // Pods first: they have yet to be scheduled and started, and nobody looks a Service up before that.
+    try {
+      if (buildPod) await this.#createAll(pods.map((replica) => creation('Pod', replica, () => buildPod(replica))));
+    } finally {
+      await this.#createAll(
         services.map((replica) => creation('Service', replica, () => buildService(job, blueprint, replica, shard))),
-        width,
-      ),
-    ]);
+      );
+    }
   }
 
   async syncPodGroup({ spec, existing }: Extract<Intent, { type: 'syncPodGroup' }>): Promise<void> {
@@ -142,8 +142,8 @@ export class ChildWrites {
   }
 
   /** One first, so that a quota or a policy that refuses them all costs one request. */
-  async #createAll([first, ...rest]: readonly Creation[], width: number): Promise<void> {
-    if (first && (await this.#createOne(first))) await inParallel(rest, (creation) => this.#createOne(creation), width);
+  async #createAll([first, ...rest]: readonly Creation[]): Promise<void> {
+    if (first && (await this.#createOne(first))) await inParallel(rest, (creation) => this.#createOne(creation));
   }
 
   /** Whether others of its kind are worth sending. */
@@ -290,15 +290,11 @@ async function allSettled(tasks: readonly Promise<void>[]): Promise<void> {
 }
 
 /** Starts no more once one has resolved to false. An item that throws does not keep the others from their turn. */
-async function inParallel<Item>(
-  items: readonly Item[],
-  work: (item: Item) => Promise<boolean>,
-  width: number = PARALLEL_WRITES,
-): Promise<void> {
+async function inParallel<Item>(items: readonly Item[], work: (item: Item) => Promise<boolean>): Promise<void> {
   let next = 0;
   const worker = async (): Promise<void> => {
     for (let item = items[next++]; item !== undefined; item = items[next++])
       if (!(await work(item))) next = items.length;
   };
-  await allSettled(Array.from({ length: Math.min(width, items.length) }, worker));
+  await allSettled(Array.from({ length: Math.min(PARALLEL_WRITES, items.length) }, worker));
 }

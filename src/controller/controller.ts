@@ -1,9 +1,9 @@
-// Runs the shards that this instance holds: one TFJob watch for them all, and for each its own child watches and queue.
+// Runs the shards that this instance holds: one TFJob watch for them all, watches of their children, and a queue each.
 import { shardOf } from '../../machines/sharding/shard-of.js';
-import type { KubeObject, TFJob } from '../../machines/tfjob/api.js';
+import type { TFJob } from '../../machines/tfjob/api.js';
 import { JOB_STATES } from '../../machines/tfjob/conditions.js';
 import type { Settings } from '../../machines/tfjob/job.js';
-import { LABELS, jobKey } from '../../machines/tfjob/names.js';
+import { jobKey } from '../../machines/tfjob/names.js';
 import { pause } from '../kube/abort.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -12,8 +12,9 @@ import type { QueueHub, ShardQueue } from '../queue/hub.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import { ChildWatches, RELIST_EVERY_MS } from './child-watches.js';
 import type { JobObserver, TransitionObserver } from './observers.js';
-import { childKinds, childrenPath, jobsPath, needsMetadataOnly } from './paths.js';
+import { jobsPath } from './paths.js';
 import { watchPriorities } from './priorities.js';
 import type { Environment, WallClock } from './shard-context.js';
 import { Shard } from './shard.js';
@@ -22,7 +23,6 @@ import { findStrays, type Stray } from './takeover.js';
 
 export type { JobObserver, TransitionObserver };
 
-const RELIST_EVERY_MS = 20 * 60_000;
 const TAKEOVER_RETRY_MS = 500;
 /** Long enough for a write under way on a healthy API server. After it, a handover goes ahead without the reply. */
 const DRAIN_MS = 5000;
@@ -49,8 +49,7 @@ export interface ControllerOptions {
 
 interface RunningShard {
   readonly shard: Shard;
-  readonly watches: readonly ListWatch<KubeObject>[];
-  readonly endWatches: AbortController;
+  readonly watches: ChildWatches;
   readonly endRequests: AbortController;
   queue?: ShardQueue;
 }
@@ -98,19 +97,26 @@ export class Controller implements ShardHost {
   }
 
   start(numbers: readonly number[], fence: Fence): void {
-    const gained = numbers.map((number) => this.#open(number, fence));
+    if (numbers.length === 0) return;
+    const opened = numbers.map((number) => this.#open(number, fence));
+    const watches = new ChildWatches(
+      opened.map(({ shard }) => shard.context),
+      this.#options,
+    );
+    const gained = opened.map((each): RunningShard => ({ ...each, watches }));
+    for (const running of gained) this.#shards.set(running.shard.context.shard, running);
     // The jobs are listed anew, and their watch goes on from that list, so that it can neither undo nor miss a change.
-    const shared = Promise.all([this.#findStrays(gained), this.#jobWatch.sync(), this.#prioritiesKnown]);
+    const ready = Promise.all([this.#findStrays(gained), this.#jobWatch.sync(), this.#prioritiesKnown, watches.sync()]);
     for (const running of gained) {
-      const { shard, watches, endWatches } = running;
-      Promise.all([shared, ...watches.map((watch) => watch.sync())])
-        .then(([[strays]]) => {
-          if (endWatches.signal.aborted) return;
+      const { shard } = running;
+      ready
+        .then(([strays]) => {
+          if (isStopped(running)) return;
           const queue = (running.queue = this.#options.hub.open(shard.context.shard, shard));
           shard.start((key, cause) => queue.enqueue(key, cause), strays);
         })
         .catch((err: unknown) => {
-          if (!endWatches.signal.aborted && !this.#closing.signal.aborted) {
+          if (!isStopped(running) && !this.#closing.signal.aborted) {
             this.#options.logger.error({ shard: shard.context.shard, err }, 'shard did not start');
           }
         });
@@ -122,7 +128,7 @@ export class Controller implements ShardHost {
     if (!running) return;
     this.#shards.delete(number);
     running.shard.stop();
-    running.endWatches.abort();
+    running.watches.remove(number);
     const giveUp = setTimeout(() => running.endRequests.abort(), DRAIN_MS);
     await running.queue?.close();
     clearTimeout(giveUp);
@@ -132,8 +138,7 @@ export class Controller implements ShardHost {
   notReady(): string | undefined {
     if (!this.#jobWatch.healthy) return `cannot watch TFJobs: ${this.#jobWatch.lastError?.message ?? 'still listing'}`;
     for (const [number, { shard, watches }] of this.#shards) {
-      const error = watches.find((watch) => !watch.healthy)?.lastError;
-      if (error) return `shard ${number} cannot watch its children: ${error.message}`;
+      if (watches.error) return `shard ${number} cannot watch its children: ${watches.error.message}`;
       if (!shard.started) return `shard ${number} is still listing`;
     }
     return undefined;
@@ -143,9 +148,7 @@ export class Controller implements ShardHost {
     this.#closing.abort();
   }
 
-  #open(number: number, lease: Fence): RunningShard {
-    const { client, namespace, settings, logger } = this.#options;
-    const endWatches = new AbortController();
+  #open(number: number, lease: Fence): Pick<RunningShard, 'shard' | 'endRequests'> {
     const endRequests = new AbortController();
     lease.signal.addEventListener('abort', () => endRequests.abort(lease.signal.reason), {
       signal: endRequests.signal,
@@ -155,28 +158,13 @@ export class Controller implements ShardHost {
       { signal: endRequests.signal, assertHeld: () => lease.assertHeld() },
       this.#environment,
     );
-    const watches = childKinds(settings).map(
-      (kind) =>
-        new ListWatch<KubeObject>({
-          client,
-          path: childrenPath(kind, namespace, settings),
-          labelSelector: `${LABELS.shard}=${number.toString(16)}`,
-          metadataOnly: needsMetadataOnly(kind),
-          handler: shard.context.children[kind],
-          logger,
-          relistEveryMs: RELIST_EVERY_MS,
-          signal: endWatches.signal,
-        }),
-    );
-    const running = { shard, watches, endWatches, endRequests };
-    this.#shards.set(number, running);
-    return running;
+    return { shard, endRequests };
   }
 
   async #findStrays(shards: readonly RunningShard[]): Promise<Map<string, Stray[]>> {
     const { client, namespace, settings, logger } = this.#options;
     const { signal } = this.#closing;
-    while (!signal.aborted && shards.some(({ endWatches }) => !endWatches.signal.aborted)) {
+    while (!signal.aborted && !shards.every(isStopped)) {
       try {
         return await findStrays(client, namespace, settings, signal);
       } catch (err) {
@@ -226,4 +214,8 @@ export class Controller implements ShardHost {
     for (const [kind, size] of Object.entries(sizes)) metrics.cacheSize.set({ kind }, size);
     for (const [state, count] of states) metrics.jobs.set({ state }, count);
   }
+}
+
+function isStopped({ shard }: RunningShard): boolean {
+  return shard.context.stopping.aborted;
 }

@@ -9,6 +9,7 @@ const PAGE_TIMEOUT_MS = 65_000;
 
 export interface ListOptions {
   path: string;
+  /** Read for each list and watch, so a getter may narrow it. */
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;

@@ -19,10 +19,11 @@ const CONNECT_BEATS = 24;
 const HEARTBEAT_BEATS = 4;
 const RETRY_BEATS = 3;
 /**
- * The first key after a lull goes to Redis at once; later ones gather for this long. The pods of a job change together,
- * so under load this makes one pass of many.
+ * The first key after a lull goes to Redis at once; later ones gather, for longer the more keys the last batch held.
+ * The pods of a job change together, so under load this makes one pass of many.
  */
-const GATHER_MS = 25;
+const GATHER_MS_PER_KEY = 25;
+const LONGEST_GATHER_MS = 200;
 const MARKER_TTL_MS = 60_000;
 const WARN_EVERY_MS = 60_000;
 
@@ -61,7 +62,7 @@ export class QueueHub {
   #beatsWithoutLink = 0;
   #fault: string | undefined;
   #warnedAt = -Infinity;
-  #sentAt = -Infinity;
+  #nextSendAt = -Infinity;
   #sendScheduled = false;
   #closed = false;
 
@@ -156,10 +157,11 @@ export class QueueHub {
     this.#sendScheduled = true;
     const send = (): void => {
       this.#sendScheduled = false;
-      this.#sentAt = performance.now();
-      for (const shard of this.#shards) shard.send();
+      let keys = 0;
+      for (const shard of this.#shards) keys += shard.send();
+      this.#nextSendAt = performance.now() + Math.min(keys * GATHER_MS_PER_KEY, LONGEST_GATHER_MS);
     };
-    const waitMs = Math.ceil(this.#sentAt + GATHER_MS - performance.now());
+    const waitMs = Math.ceil(this.#nextSendAt - performance.now());
     if (waitMs > 0) setTimeout(send, waitMs);
     else setImmediate(send);
   }

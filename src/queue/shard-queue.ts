@@ -109,10 +109,12 @@ export class DirtyKeys implements ShardQueue {
     return this.#channel.proven;
   }
 
-  send(): void {
-    if (!this.#channel || this.#unsent.length === 0) return;
-    this.#channel.send(this.#unsent);
-    this.#unsent = [];
+  /** Returns how many keys it sent. */
+  send(): number {
+    if (!this.#channel || this.#unsent.length === 0) return 0;
+    const wakeUps = this.#unsent.splice(0);
+    this.#channel.send(wakeUps);
+    return wakeUps.length;
   }
 
   /** Gives up on Redis: every key that waits for it is released. */
