@@ -1,17 +1,12 @@
-// One HTTP exchange at a time on each of a pool of kept-alive HTTP/1.1 connections. The pool has no limit and nothing is
-// multiplexed, so a watch or a Lease renewal never waits behind a bulk write.
-// It is node:http because undici's WebAssembly parser adds 35 MB to the peak, and saves no CPU over a burst.
-import { Agent, request, type ClientRequest, type IncomingMessage } from 'node:http';
-import type { Duplex } from 'node:stream';
+// One HTTP exchange at a time on each of a pool of connections, with its timeout, and what a timeout says of the others.
 import type { SecureContext } from 'node:tls';
 import { Line } from '../line.js';
 import { onAbort } from './abort.js';
 import { dial, type TlsState } from './dial.js';
 import { ConnectionError } from './errors.js';
+import { formatRequest, MalformedReply, ReplyReader } from './http1.js';
 import type { ClusterAccess } from './kubeconfig.js';
-
-/** Under the minute after which cloud load balancers drop an idle connection without a word. */
-const KEEP_IDLE_MS = 50_000;
+import { Pool, type Connection } from './pool.js';
 
 export interface Exchange {
   method: string;
@@ -42,34 +37,6 @@ interface UnderWay {
   fail(error: unknown): void;
 }
 
-/** Hands a request its socket only once that is connected, so that the fence can run with nothing left to wait for. */
-class Pool extends Agent {
-  readonly #dial: () => Promise<Duplex>;
-  readonly #idleSince = new WeakMap<Duplex, number>();
-
-  constructor(connect: () => Promise<Duplex>) {
-    super({ keepAlive: true, timeout: KEEP_IDLE_MS });
-    this.#dial = connect;
-    this.on('free', (socket: Duplex) => this.#idleSince.set(socket, performance.now()));
-  }
-
-  override createConnection(_: unknown, done: (error: Error | null, socket?: Duplex) => void): undefined {
-    this.#dial().then((socket) => done(null, socket), done);
-  }
-
-  closeIdleBefore(time: number): void {
-    for (const socket of Object.values(this.freeSockets).flat()) {
-      if (socket && (this.#idleSince.get(socket) ?? 0) < time) socket.destroy();
-    }
-  }
-
-  /** Closes idle connections now, and the others when their exchanges end. */
-  retire(): void {
-    this.maxFreeSockets = 0;
-    this.closeIdleBefore(Infinity);
-  }
-}
-
 export class Transport {
   readonly #access: ClusterAccess;
   readonly #closed: AbortSignal;
@@ -93,12 +60,17 @@ export class Transport {
 
   send(exchange: Exchange): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      const { signal, stream } = exchange;
+      const { method, path, body, signal, stream } = exchange;
       signal?.throwIfAborted();
       this.#closed.throwIfAborted();
+      const request = formatRequest(method, path, ['host', this.#access.server.host, ...exchange.headers], body);
+      const pool = this.#poolFor(exchange.secureContext);
       const startedAt = performance.now();
+      const chunks: Buffer[] = [];
+      let status = 0;
+      let retryAfterSeconds: number | undefined;
       let settled = false;
-      let outgoing: ClientRequest | undefined;
+      let connection: Connection | undefined;
 
       const settle = (): void => {
         settled = true;
@@ -106,15 +78,20 @@ export class Transport {
         leaveSignal();
         this.#underWay.remove(place);
       };
+      const succeed = (): void => {
+        settle();
+        if (connection && reader.reusable) pool.release(connection);
+        else connection?.close();
+        resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
+      };
       const fail = (error: unknown): void => {
         if (settled) return;
         settle();
+        connection?.close();
         reject(error);
-        outgoing?.destroy();
       };
-      const disconnected = ({ message, code = 'ECONNRESET' }: NodeJS.ErrnoException): void => {
-        if (!settled) fail(this.#connectionError(message === 'aborted' ? 'the reply was cut' : message || code, code));
-      };
+      const disconnected = ({ message, code = 'ECONNRESET' }: NodeJS.ErrnoException): void =>
+        fail(this.#connectionError(message || code, code));
       const timeOut = (): void => {
         fail(this.#connectionError(`no reply within ${Math.round(performance.now() - startedAt)} ms`, 'ETIMEDOUT'));
         this.#noteTimeout(startedAt);
@@ -124,50 +101,51 @@ export class Transport {
       let timer = setTimeout(timeOut, exchange.timeoutMs);
       const leaveSignal = onAbort(signal, () => fail(signal?.reason));
 
-      const receive = (incoming: IncomingMessage): void => {
-        const { statusCode: status = 0 } = incoming;
-        const chunks: Buffer[] = [];
+      const reader = new ReplyReader({
+        onHead: (code, retryAfter) => {
+          status = code;
+          if (retryAfter !== undefined) retryAfterSeconds = secondsOf(retryAfter);
+          this.#noteAnswer(startedAt);
+          if (!stream || status !== 200) return;
+          clearTimeout(timer);
+          timer = setTimeout(timeOut, stream.lifetimeMs);
+          liveness.streaming = true;
+          stream.onOpen();
+        },
+        onBody: (bytes) => {
+          if (!liveness.streaming) chunks.push(bytes);
+          else if (!settled) stream?.onChunk(bytes);
+        },
+      });
+      const onData = (bytes: Buffer): void => {
         liveness.heardAt = performance.now();
-        this.#noteAnswer(startedAt);
-        incoming.on('error', disconnected).on('end', () => {
-          settle();
-          const retryAfterSeconds = status >= 400 ? secondsOf(incoming.headers['retry-after']) : undefined;
-          resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
-        });
-        if (!stream || status !== 200) {
-          incoming.on('data', (chunk: Buffer) => chunks.push(chunk));
-          return;
-        }
-        clearTimeout(timer);
-        timer = setTimeout(timeOut, stream.lifetimeMs);
-        liveness.streaming = true;
-        stream.onOpen();
-        incoming.on('data', (chunk: Buffer) => {
-          liveness.heardAt = performance.now();
-          attempt(() => stream.onChunk(chunk));
-        });
-      };
-      const attempt = (step: () => void): void => {
         try {
-          if (!settled) step();
+          reader.push(bytes);
+          if (reader.complete && !settled) succeed();
+        } catch (error) {
+          if (error instanceof MalformedReply) disconnected(error);
+          else fail(error);
+        }
+      };
+      const onClose = (error: Error | undefined): void => {
+        if (!error && reader.endsWithConnection) succeed();
+        else disconnected(error ?? new Error(status === 0 ? 'the connection was closed' : 'the reply was cut'));
+      };
+      // Only on a socket that is connected, so that the fence runs with nothing left to wait for.
+      const write = (ready: Connection): void => {
+        try {
+          if (!settled) exchange.beforeSend?.();
         } catch (error) {
           fail(error);
         }
+        if (settled) return pool.release(ready);
+        connection = ready;
+        ready.user = { onData, onClose };
+        ready.socket.write(request);
       };
-
-      attempt(() => {
-        const { method, path } = exchange;
-        const body = exchange.body === undefined ? undefined : Buffer.from(exchange.body);
-        const headers = ['host', this.#access.server.host, ...exchange.headers];
-        if (body || method !== 'GET') headers.push('content-length', String(body?.length ?? 0));
-        outgoing = request({ agent: this.#poolFor(exchange.secureContext), method, path, headers }, receive);
-        outgoing.on('error', disconnected).on('socket', () =>
-          attempt(() => {
-            exchange.beforeSend?.();
-            outgoing?.end(body);
-          }),
-        );
-      });
+      const idle = pool.takeIdle();
+      if (idle) write(idle);
+      else pool.connect().then(write, disconnected);
     });
   }
 
@@ -218,7 +196,7 @@ export class Transport {
   }
 }
 
-function secondsOf(retryAfter: string = ''): number | undefined {
+function secondsOf(retryAfter: string): number | undefined {
   const seconds = /^\d+$/.test(retryAfter) ? Number(retryAfter) : (Date.parse(retryAfter) - Date.now()) / 1000;
   return Number.isNaN(seconds) ? undefined : Math.max(0, seconds);
 }

@@ -5,7 +5,7 @@ import { onAbort } from './abort.js';
 export type GatedLane = 'bulk' | 'idle';
 
 /** Enough to keep the API server busy over a slow link; more only lengthens its own queues. */
-const MAX_IN_FLIGHT: Record<GatedLane, number> = { bulk: 64, idle: 8 };
+const MAX_IN_FLIGHT: Record<GatedLane, number> = { bulk: 32, idle: 8 };
 /** Idle requests wait this long after bulk work, which may only be between two steps of a pass. */
 const QUIET_MS = 25;
 /** While bulk work goes on, one idle request leaves this often, so that they are late but never starved. */

@@ -177,7 +177,7 @@ export class DirtyKeys implements ShardQueue {
   }
 
   #awaitSlot(wakeUp: WakeUp): void {
-    this.#context.slots.run(this.#shard, async () => {
+    this.#context.slots.run(async () => {
       const { key } = wakeUp;
       if (this.#closing) return;
       this.#dirty.delete(key);

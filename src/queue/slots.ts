@@ -1,11 +1,11 @@
-import { FairQueue } from '../fair-queue.js';
+import { Line } from '../line.js';
 
 /** Must not reject. */
 export type Task = () => Promise<void>;
 
-/** Runs a bounded number of passes at once. Shards take turns, and one alone may use every slot. */
+/** Runs a bounded number of passes at once, in the order that they were asked for, whatever their shards. */
 export class Slots {
-  readonly #waiting = new FairQueue<number, Task>();
+  readonly #waiting = new Line<Task>();
   #free: number;
   #scheduled = false;
 
@@ -14,13 +14,13 @@ export class Slots {
   }
 
   /** The task starts in a later turn of the event loop, so that one that asks for another cannot starve I/O. */
-  run(shard: number, task: Task): void {
-    this.#waiting.push(shard, task);
+  run(task: Task): void {
+    this.#waiting.push(task);
     this.#schedule();
   }
 
   #schedule(): void {
-    if (this.#scheduled || this.#free === 0 || this.#waiting.empty) return;
+    if (this.#scheduled || this.#free === 0 || this.#waiting.size === 0) return;
     this.#scheduled = true;
     setImmediate(() => {
       this.#scheduled = false;
