@@ -46,8 +46,8 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
     return views;
   }
 
-  has({ metadata }: KubeObject): boolean {
-    return this.#byId.has(idOf(metadata.namespace, metadata.name));
+  has(id: string): boolean {
+    return this.#byId.has(id);
   }
 
   countOf(key: string): number {
@@ -157,6 +157,6 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
   }
 }
 
-function idOf(namespace: string, name: string): string {
+export function idOf(namespace: string, name: string): string {
   return `${namespace}/${name}`;
 }

@@ -3,10 +3,10 @@
 import type { KubeObject } from '../../machines/tfjob/api.js';
 import { LABELS } from '../../machines/tfjob/names.js';
 import type { ChangeType, WatchHandler } from '../kube/list-watch.js';
+import { idOf } from './child-cache.js';
 
 export interface RoutedCache extends Required<WatchHandler<KubeObject>> {
-  /** Whether it holds an object of that name. */
-  has(object: KubeObject): boolean;
+  has(id: string): boolean;
 }
 
 /** Each cache sees what a watch of its own label would show it. */
@@ -38,9 +38,10 @@ export class ChildRouter implements WatchHandler<KubeObject> {
 
   change(type: ChangeType, object: KubeObject): void {
     const cache = this.#caches.get(labelOf(object));
-    if (type === 'MODIFIED' && !cache?.has(object)) {
-      // Somebody has changed its label from one of these shards to another.
-      for (const other of this.#caches.values()) if (other.has(object)) other.change('DELETED', object);
+    if (type === 'MODIFIED') {
+      // Its label may have changed from one of these shards to another, whose cache may have it already, from a reply.
+      const id = idOf(object.metadata.namespace, object.metadata.name);
+      for (const other of this.#caches.values()) if (other !== cache && other.has(id)) other.change('DELETED', object);
     }
     cache?.change(type, object);
   }

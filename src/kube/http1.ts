@@ -1,12 +1,11 @@
 // HTTP/1.1 on the wire, as far as a client of JSON needs it (RFC 9112). It is written here because node:http builds two
 // streams and a dozen listeners for each request, which cost the operator more CPU than its rules do. undici saves
 // none of that over a burst, and its WebAssembly parser adds 35 MB to the peak.
-import { validateHeaderValue } from 'node:http';
 
 const MAX_HEAD_BYTES = 65_536;
 const NOTHING = Buffer.alloc(0);
 const STATUS_LINE = /^HTTP\/1\.([01]) ([1-9]\d\d)(?=[ \r]|$)/;
-const KNOWN_HEADER = /\r\n(content-length|transfer-encoding|connection|retry-after):[ \t]*([^\r]*)/gi;
+const KNOWN_HEADER = /\r\n(content-length|transfer-encoding|connection|keep-alive|retry-after):[ \t]*([^\r]*)/gi;
 
 /** `headers` holds names and values, alternating. Throws rather than let a path or a value end its line. */
 export function formatRequest(method: string, path: string, headers: readonly string[], body?: string): Buffer {
@@ -15,7 +14,7 @@ export function formatRequest(method: string, path: string, headers: readonly st
   for (let index = 0; index < headers.length; index += 2) {
     const name = headers[index] ?? '';
     const value = headers[index + 1] ?? '';
-    if (/[^\x20-\x7e]/.test(value)) validateHeaderValue(name, value);
+    if (/[^\t\x20-\x7e\x80-\uffff]/.test(value)) throw new TypeError(`the header ${name} has control characters`);
     head += `${name}: ${value}\r\n`;
   }
   if (body !== undefined || method !== 'GET') head += `content-length: ${Buffer.byteLength(body ?? '')}\r\n`;
@@ -29,6 +28,8 @@ export interface ReplyHandler {
 
 /** Reads one reply, in whatever pieces it comes. Throws on anything that is not HTTP. */
 export class ReplyReader {
+  /** How long the server says that it keeps an idle connection. */
+  idleSeconds = Infinity;
   readonly #handler: ReplyHandler;
   #expects: 'head' | 'body' | 'close' | 'chunkSize' | 'chunk' | 'chunkEnd' | 'trailer' | 'nothing' = 'head';
   /** The start of a head or a line whose end has yet to come. */
@@ -107,6 +108,7 @@ export class ReplyReader {
       headers.set(name, headers.has(name) ? `${headers.get(name)}, ${value}` : value);
     }
     this.#keepAlive = line[1] === '1' && !/\bclose\b/i.test(headers.get('connection') ?? '');
+    this.idleSeconds = Number(/\btimeout=(\d+)/.exec(headers.get('keep-alive') ?? '')?.[1] ?? Infinity);
     if (status === 204 || status === 304) this.#expects = 'nothing';
     else this.#expectBody(headers.get('transfer-encoding'), headers.get('content-length'));
     this.#handler.onHead(status, headers.get('retry-after'));

@@ -15,7 +15,10 @@ export class Connection {
   readonly socket: Socket;
   /** Undefined while it is idle. */
   user: ConnectionUser | undefined;
-  idleSince = 0;
+  /** Since it was made, or last carried a reply. */
+  idleSince = performance.now();
+  /** When the server may be about to close it. */
+  expiresAt = Infinity;
 
   constructor(socket: Socket) {
     this.socket = socket;
@@ -49,21 +52,30 @@ export class Pool {
   }
 
   takeIdle(): Connection | undefined {
-    this.closeIdleBefore(performance.now() - KEEP_IDLE_MS);
-    let connection = this.#idle.pop();
-    while (connection?.socket.destroyed) connection = this.#idle.pop();
-    return connection;
+    const now = performance.now();
+    this.closeIdleBefore(now - KEEP_IDLE_MS);
+    for (let connection = this.#idle.pop(); connection; connection = this.#idle.pop()) {
+      if (!connection.socket.destroyed && now < connection.expiresAt) return connection;
+      connection.close();
+    }
+    return undefined;
   }
 
   async connect(): Promise<Connection> {
     return new Connection(await this.#dial());
   }
 
-  release(connection: Connection): void {
+  /** For one that has just carried a reply. */
+  release(connection: Connection, serverIdleSeconds: number): void {
+    connection.idleSince = performance.now();
+    connection.expiresAt = connection.idleSince + (serverIdleSeconds - 1) * 1000;
+    this.putBack(connection);
+  }
+
+  putBack(connection: Connection): void {
     // A server may answer before it has read the whole request, and the next would queue behind the rest.
     if (this.#retired || connection.socket.writableLength > 0) return connection.close();
     connection.user = undefined;
-    connection.idleSince = performance.now();
     this.#idle.push(connection);
   }
 

@@ -80,7 +80,7 @@ export class Transport {
       };
       const succeed = (): void => {
         settle();
-        if (connection && reader.reusable) pool.release(connection);
+        if (connection && reader.reusable) pool.release(connection, reader.idleSeconds);
         else connection?.close();
         resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
       };
@@ -138,7 +138,7 @@ export class Transport {
         } catch (error) {
           fail(error);
         }
-        if (settled) return pool.release(ready);
+        if (settled) return pool.putBack(ready);
         connection = ready;
         ready.user = { onData, onClose };
         ready.socket.write(request);

@@ -1,6 +1,6 @@
 import { createServer } from 'node:net';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { formatRequest, ReplyReader } from '../../src/kube/http1.js';
 import { waitFor } from '../support/harness.js';
 import { clientOf, listen, scriptedServer } from './rig.js';
@@ -71,6 +71,7 @@ test("a request's length is in bytes, and no path or header can add a line", () 
   expect(formatRequest('POST', '/a?b', ['x', 'y'], 'é').toString()).toBe(
     'POST /a?b HTTP/1.1\r\nx: y\r\ncontent-length: 2\r\n\r\né',
   );
+  expect(formatRequest('GET', '/', ['impersonate-user', '田中']).toString()).toContain(': 田中\r\n');
   expect(() => formatRequest('GET', '/a HTTP/1.1\r\nx: y', [])).toThrow('unescaped characters');
   expect(() => formatRequest('GET', '/', ['impersonate-user', 'a\r\nx: y'])).toThrow('impersonate-user');
 });
@@ -85,6 +86,28 @@ test('requests in turn share one connection, and one that the server has closed 
   first!.end();
   await waitFor('both ends to close', () => first!.destroyed);
   expect(await post()).toBe(1);
+  expect(sockets.size).toBe(2);
+});
+
+test.for([
+  ['as long as the server keeps it', 10, 6],
+  ['as long as a load balancer may', 600, 30],
+] as const)('a connection idle for %s is replaced, whatever was fenced meanwhile', async ([, timeout, step]) => {
+  const { client, sockets } = await scriptedServer((_, response) =>
+    response.setHeader('Connection', 'keep-alive').setHeader('Keep-Alive', `timeout=${timeout}`).end('1'),
+  );
+  let now = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const post = (beforeSend?: () => void) => client.request({ method: 'POST', path: '/', beforeSend });
+  await post();
+  now += step * 1000;
+  await post();
+  now += step * 1000;
+  await expect(post(() => expect.fail('fenced'))).rejects.toThrow('fenced');
+  expect(sockets.size).toBe(1);
+  now += step * 1000;
+  await post();
   expect(sockets.size).toBe(2);
 });
 

@@ -62,6 +62,18 @@ test.for([
   expect(names()).toEqual(expected);
 });
 
+test('a label that is changed and repaired, again and again, leaves the object in one cache', () => {
+  const { router, caches, names } = rig();
+  router.change('ADDED', pod('x', '1', 1));
+  for (const version of [2, 4]) {
+    router.change('MODIFIED', pod('x', 'a', version));
+    expect(names()).toEqual([[], ['x']]);
+    caches.get(1)!.overlay(pod('x', '1', version + 1));
+    router.change('MODIFIED', pod('x', '1', version + 1));
+    expect(names()).toEqual([['x'], []]);
+  }
+});
+
 test('a bookmark reaches every cache, so that none takes a reply from before it', () => {
   const { router, caches, names } = rig();
   router.bookmark('5');
