@@ -24,6 +24,8 @@ export interface Replica {
   readonly fate: Fate | 'missing';
   /** A pod that holds its name and does not count: a discarded one, or somebody else's. */
   readonly occupant: Pod | undefined;
+  /** An earlier pod of this run was lost, and that was learnt only after its place had been filled. */
+  readonly lostEarlier: boolean;
 }
 
 export interface Census {
@@ -51,7 +53,7 @@ export function takeCensus(observation: Observation, ledger: Ledger): Census {
     for (let index = 0; index < group.size; index++) {
       const record = recordOf(ledger, group.label, index);
       const fate = record.outcome === 'Succeeded' ? 'succeeded' : record.outcome ? 'failed' : 'missing';
-      replicas.push({ group, index, record, pod: undefined, fate, occupant: undefined });
+      replicas.push({ group, index, record, pod: undefined, fate, occupant: undefined, lostEarlier: false });
     }
     slots.set(group.label, replicas);
     return group;
@@ -81,6 +83,7 @@ export function takeCensus(observation: Observation, ledger: Ledger): Census {
       if (!pod.gone) replica.occupant = pod;
       continue;
     }
+    if (replica.fate === 'leaving') replica.lostEarlier = true;
     replica.pod = pod;
     if (replica.record.outcome) continue;
     replica.fate = fateOf(pod, job, replica.group);

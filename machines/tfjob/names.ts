@@ -21,6 +21,7 @@ export const POD_ANNOTATIONS = {
   attempt: `${OWN_PREFIX}attempt`,
   retries: `${OWN_PREFIX}retries`,
   service: `${OWN_PREFIX}service`,
+  size: `${OWN_PREFIX}size`,
 } as const;
 
 export interface JobName {

@@ -27,6 +27,8 @@ export interface Pod extends Child {
   /** Its replica's retries when it was made. */
   readonly earlierRetries: number;
   readonly perJobService: boolean;
+  /** How many replicas its job had when it was made. Only a job that restarts whole says so. */
+  readonly jobSize: number | undefined;
   readonly createdAt: number | undefined;
   readonly phase: string;
   readonly node: string | undefined;
@@ -86,6 +88,7 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
     attempt: readNumber(annotations[POD_ANNOTATIONS.attempt]) ?? 0,
     earlierRetries: readNumber(annotations[POD_ANNOTATIONS.retries]) ?? 0,
     perJobService: annotations[POD_ANNOTATIONS.service] === 'per-job',
+    jobSize: readNumber(annotations[POD_ANNOTATIONS.size]),
     createdAt: parseTime(metadata.creationTimestamp),
     phase,
     node: spec?.nodeName,

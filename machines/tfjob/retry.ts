@@ -33,13 +33,20 @@ export function hasDisruptedPod({ census }: Pass): boolean {
 
 function lostReplica({ census, ledger }: Pass): Replica | undefined {
   return census.replicas.find(
-    ({ fate }) => fate === 'leaving' || fate === 'disrupted' || (fate === 'missing' && ledger.assembled !== undefined),
+    ({ fate, lostEarlier }) =>
+      lostEarlier ||
+      fate === 'leaving' ||
+      fate === 'disrupted' ||
+      (fate === 'missing' && ledger.assembled !== undefined),
   );
 }
 
 /** Every pod's TF_CONFIG lists the others, so a job that restarts whole also does so when its size changes. */
 function wasResized({ census, ledger }: Pass): boolean {
-  return census.lead !== undefined && ledger.assembled !== undefined && ledger.assembled !== census.replicas.length;
+  const differs = (size: number | undefined): boolean => size !== undefined && size !== census.replicas.length;
+  // The pods tell of a round that was never complete, as when a job that its quota holds up is scaled down to fit.
+  const hasStalePod = census.replicas.some(({ pod, record }) => !record.outcome && differs(pod?.jobSize));
+  return census.lead !== undefined && (differs(ledger.assembled) || hasStalePod);
 }
 
 export function needsNewRound(pass: Pass): boolean {
@@ -136,8 +143,8 @@ function announceRestart(pass: Pass, type: string): Pass {
   return { ...pass, restart: { message: conditionMessages.restarting(pass.job, type), warning: true } };
 }
 
-function describeLoss(job: Job, { pod, fate, group, index }: Replica): string {
-  return pod && fate !== 'missing'
+function describeLoss(job: Job, { pod, fate, lostEarlier, group, index }: Replica): string {
+  return pod && fate !== 'missing' && !lostEarlier
     ? describeFall(pod, fate)
     : `Pod ${replicaName(job.name, group.label, index)} was deleted`;
 }

@@ -19,6 +19,7 @@ export function podBuilder(
 ): (replica: Replica) => object {
   const { lead, ledger } = blueprint;
   const tfConfigOf = tfConfigs(job, blueprint, clusterDomain);
+  const jobSize = blueprint.groups.reduce((sum, { size }) => sum + size, 0);
   return (replica) => {
     const { group, index, record } = replica;
     const { metadata, spec } = group.template ?? {};
@@ -46,6 +47,7 @@ export function podBuilder(
           [POD_ANNOTATIONS.attempt]: record.attempt ? String(record.attempt) : undefined,
           [POD_ANNOTATIONS.retries]: record.retries ? String(record.retries) : undefined,
           [POD_ANNOTATIONS.service]: ledger.perJobService ? 'per-job' : undefined,
+          [POD_ANNOTATIONS.size]: job.options.restartWholeJob ? String(jobSize) : undefined,
         },
         finalizers: metadata?.finalizers,
         ownerReferences: [ownerReference(job)],

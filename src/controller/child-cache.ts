@@ -15,6 +15,8 @@ export interface ChildCacheOptions<View extends Child> {
   onChange(key: string): void;
   /** The last view of an object that no longer exists. */
   onGone?(key: string, view: View): void;
+  /** The watch has caught up with the end of an object whose name a reply had already given to another. */
+  onMissed?(key: string, view: View): void;
 }
 
 interface Entry<View> {
@@ -83,7 +85,11 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
     const known = this.#byId.get(idOf(object.metadata.namespace, object.metadata.name));
     // The echo of a reply is read all the same: the reply may have held only the metadata.
     const isEcho = known?.ahead && version === known.view.resourceVersion;
-    if (known && !isEcho && !isNewer(version, known.view.resourceVersion)) return;
+    if (known && !isEcho && !isNewer(version, known.view.resourceVersion)) {
+      const missed = type === 'DELETED' && object.metadata.uid !== known.view.uid && this.#read(object);
+      if (missed) this.#options.onMissed?.(missed.key, missed.view);
+      return;
+    }
     const entry = this.#read(object);
     if (entry && type !== 'DELETED') {
       if (this.#put(entry)) this.#options.onChange(entry.key);

@@ -46,6 +46,7 @@ export class Shard {
           read: (object, jobName, earlier) => readPod(object as PodObject, jobName, earlier),
           onChange: (key) => this.#wakeForPod(key),
           onGone: (key, pod) => this.#notePodGone(key, pod),
+          onMissed: (key, pod) => this.#notePodMissed(key, pod),
         }),
         Service: new ChildCache({ read: readChild, onChange: (key) => this.#wake(key, 'service.changed') }),
         PodGroup: new ChildCache({
@@ -133,6 +134,13 @@ export class Shard {
   #notePodGone(key: string, pod: Pod): void {
     const job = this.context.jobs.entries.get(key)?.job;
     if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).notePodGone(pod);
+  }
+
+  /** How it ended cannot be told from its last state alone. That it was lost is what a whole-job restart must know. */
+  #notePodMissed(key: string, pod: Pod): void {
+    if (!this.context.jobs.entries.get(key)?.job.options.restartWholeJob) return;
+    this.#notePodGone(key, { ...pod, phase: 'Pending', exit: undefined });
+    this.#wakeForPod(key);
   }
 
   #wake(key: string, cause: WakeCause): void {

@@ -35,6 +35,17 @@ describe('restart: job', () => {
     expect([world.status.ledger.rounds, world.status.reason]).toEqual([6, 'BackoffLimitExceeded']);
   });
 
+  test.for([2, 4])('restarts whole when scaled to %i before its round is complete', (size) => {
+    const world = new World({ Worker: 3 }, { options, runPolicy: { backoffLimit: 0 } });
+    world.pass();
+    // As if a quota had refused it.
+    world.pods.delete('j-worker-2');
+    world.scale(size).settle();
+    const peersOf = ({ spec }) => JSON.parse(spec.containers[0].env[0].value).cluster.worker.length;
+    expect([...world.pods.values()].map(peersOf)).toEqual(Array(size).fill(size));
+    expect(world.status.ledger).toMatchObject({ rounds: 1, lastRestart: 'The number of replicas changed' });
+  });
+
   test('restarts whole when the size changes', () => {
     const world = new World({ Worker: 2 }, { options }).start().scale(3).settle();
     expect([world.count('delete Pod'), world.count('create Pod')]).toEqual([2, 3]);

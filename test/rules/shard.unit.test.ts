@@ -124,11 +124,29 @@ test('a live read that finds a failure also finds the lost peer that caused it',
   expect([state.job.status.conditions.at(-1).type, state.job.status.ledger.retries]).toEqual(['Suspended', undefined]);
 });
 
+test('a pod that came and went while the watch lagged still makes its round a free one', async () => {
+  const { state, drain, Pod } = rig(2, { runPolicy: { backoffLimit: 0 }, options: { restart: 'job' } });
+  // It stands for a create whose reply was lost.
+  const unseen = state.stamp({ metadata: { uid: 'unseen' } }).metadata;
+  await drain();
+  const second = state.created.get('Pod j-worker-1');
+  Pod.change('DELETED', { metadata: { ...second.metadata, ...unseen }, status: { phase: 'Succeeded' } });
+  Pod.change('MODIFIED', state.stamp({ ...state.created.get('Pod j-worker-0'), status: { phase: 'Failed' } }));
+  await drain();
+  const { conditions, ledger } = state.job.status;
+  expect([conditions.at(-1).type, ledger.rounds, ledger.retries, ledger.lastRestart]).toEqual([
+    'Restarting',
+    1,
+    undefined,
+    'Pod j-worker-1 was deleted',
+  ]);
+});
+
 test('a wide job behind slow admission leaves room for the requests of others', async () => {
   const { state, drain } = rig(100);
   let creates = 0;
-  state.admit = () => (++creates <= 2 ? Promise.resolve() : new Promise(() => {}));
+  state.admit = () => (++creates <= 1 ? Promise.resolve() : new Promise(() => {}));
   void drain();
-  await vi.waitFor(() => expect(creates).toBeGreaterThan(2));
-  expect(creates - 2).toBe(24);
+  await vi.waitFor(() => expect(creates).toBeGreaterThan(1));
+  expect(creates - 1).toBe(24);
 });

@@ -259,6 +259,13 @@ export class Truth {
     if (newRound) job.sealedBy = undefined;
     const resized = job.script.options.restart && ledger.run > earlier.run && job.resized;
     if (ledger.run > earlier.run) job.resized = false;
+    // A pod whose end left no trace looks lost, whatever became of it.
+    const seemsDisrupted =
+      job.script.options.restart &&
+      ledger.run > earlier.run &&
+      job.endings.some(
+        ({ pod, stored, excused }) => pod.run === earlier.run && !stored && excused === 'ended and deleted unseen',
+      );
     for (const ending of job.endings) {
       const { pod, kind } = ending;
       if (newRound && kind === 'success') ending.superseded = true;
@@ -270,7 +277,8 @@ export class Truth {
       // The operator reads the pods live and then stores the suspension. It cannot do both at once.
       if (suspends && (pod.gone || ending.at >= job.suspendAskedAt!))
         this.#excuse(ending, 'ended as the job was suspended');
-      if (resized && kind === 'failure') this.#excuse(ending, 'ended in a round that was also disrupted');
+      if ((resized || seemsDisrupted) && kind === 'failure')
+        this.#excuse(ending, 'ended in a round that was also disrupted');
     }
     if (suspends) {
       job.wasSuspended = true;
