@@ -116,7 +116,9 @@ export function beginRound(pass: Pass): Pass {
     startingSince: job.options.startDeadlineSeconds === undefined ? undefined : roundNotBefore,
     lastRestart: culprit && !wasResized(pass) ? describeLoss(job, culprit) : 'The number of replicas changed',
   });
-  return announceRestart(next, culprit?.group.type ?? WORKER);
+  // The cache may have a failure from a reply, and still lack the loss of a peer that caused it.
+  const needsLivePods = chargeableFailures(pass).length > 0;
+  return announceRestart({ ...next, needsLivePods }, culprit?.group.type ?? WORKER);
 }
 
 /** The ledger for a new run, in which no existing pod counts but by an outcome. Failures up to now are still charged. */

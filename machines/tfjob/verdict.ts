@@ -87,7 +87,10 @@ export function reachVerdict(pass: Pass, cause: VerdictCause): Pass {
   return {
     ...withLedger(pass, withRecords(pass.ledger, [...closed, ...failureOutcomes(pass)])),
     verdict: announce(pass, cause),
-    needsLivePods: cause === 'deadline' || cause === 'startDeadline',
+    needsLivePods:
+      cause === 'deadline' ||
+      cause === 'startDeadline' ||
+      (cause === 'backoffLimit' && pass.job.options.restartWholeJob),
   };
 }
 

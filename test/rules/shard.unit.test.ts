@@ -124,6 +124,24 @@ test('a live read that finds a failure also finds the lost peer that caused it',
   expect([state.job.status.conditions.at(-1).type, state.job.status.ledger.retries]).toEqual(['Suspended', undefined]);
 });
 
+test.for([0, 1])(
+  'a failure is not charged while the watch has yet to tell of a lost peer (limit %i)',
+  async (backoffLimit) => {
+    const { state, shard, drain, Pod } = rig(2, { runPolicy: { backoffLimit }, options: { restart: 'job' } });
+    await drain();
+    state.created.delete('Pod j-worker-1');
+    const failed = state.stamp({ ...state.created.get('Pod j-worker-0'), status: { phase: 'Failed' } });
+    state.created.set('Pod j-worker-0', failed);
+    Pod.overlay(failed);
+    shard.resync();
+    await drain();
+    expect([state.job.status.conditions.at(-1).type, state.job.status.ledger.retries]).toEqual([
+      'Restarting',
+      undefined,
+    ]);
+  },
+);
+
 test('a pod that came and went while the watch lagged still makes its round a free one', async () => {
   const { state, drain, Pod } = rig(2, { runPolicy: { backoffLimit: 0 }, options: { restart: 'job' } });
   // It stands for a create whose reply was lost.
