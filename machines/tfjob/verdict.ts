@@ -87,10 +87,8 @@ export function reachVerdict(pass: Pass, cause: VerdictCause): Pass {
   return {
     ...withLedger(pass, withRecords(pass.ledger, [...closed, ...failureOutcomes(pass)])),
     verdict: announce(pass, cause),
-    needsLivePods:
-      cause === 'deadline' ||
-      cause === 'startDeadline' ||
-      (cause === 'backoffLimit' && pass.job.options.restartWholeJob),
+    // One pod's failure can reach the cache by a reply, ahead of the lead's success before it.
+    needsLivePods: cause !== 'success' && cause !== 'invalidSpec',
   };
 }
 

@@ -142,6 +142,18 @@ test.for([0, 1])(
   },
 );
 
+test("a failure that a reply has shown does not beat the lead's earlier success", async () => {
+  const { state, shard, drain, Pod } = rig(2);
+  await drain();
+  for (const [name, phase] of Object.entries({ 'Pod j-worker-0': 'Succeeded', 'Pod j-worker-1': 'Failed' })) {
+    state.created.set(name, state.stamp({ ...state.created.get(name), status: { phase } }));
+  }
+  Pod.overlay(state.created.get('Pod j-worker-1'));
+  shard.resync();
+  await drain();
+  expect(state.job.status.conditions.at(-1).type).toBe('Succeeded');
+});
+
 test('a pod that came and went while the watch lagged still makes its round a free one', async () => {
   const { state, drain, Pod } = rig(2, { runPolicy: { backoffLimit: 0 }, options: { restart: 'job' } });
   // It stands for a create whose reply was lost.
