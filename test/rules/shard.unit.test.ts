@@ -146,7 +146,8 @@ test("a failure that a reply has shown does not beat the lead's earlier success"
   const { state, shard, drain, Pod } = rig(2);
   await drain();
   for (const [name, phase] of Object.entries({ 'Pod j-worker-0': 'Succeeded', 'Pod j-worker-1': 'Failed' })) {
-    state.created.set(name, state.stamp({ ...state.created.get(name), status: { phase } }));
+    const containerStatuses = [{ name: 'tensorflow', state: { terminated: { exitCode: Number(phase === 'Failed') } } }];
+    state.created.set(name, state.stamp({ ...state.created.get(name), status: { phase, containerStatuses } }));
   }
   Pod.overlay(state.created.get('Pod j-worker-1'));
   shard.resync();

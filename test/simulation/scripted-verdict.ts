@@ -17,7 +17,8 @@ export function checkVerdict(cluster: Cluster, job: JobTruth) {
   const { name, plot } = job.script;
   const verdict = verdictOf(job.object);
   const objection = verdict === 'Succeeded' ? objectionToSuccess(cluster, job) : objectionToFailure(cluster, job);
-  timeline.count(`verdict: ${verdict === 'Succeeded' ? verdict : FAILURE_REASONS[plot]}`);
+  const failure = FAILURE_REASONS[plot] ?? "Failed against its plot, for a lost pod's peer";
+  timeline.count(`verdict: ${verdict === 'Succeeded' ? verdict : failure}`);
   for (const option of Object.keys(job.script.options)) timeline.count(`option: ${option}`);
   if (objection) timeline.fail('scripted verdict', `${name} is ${verdict}, but ${objection}`);
   if (plot !== 'backoff' && !scenario.pruned) checkRetries(cluster, job);
