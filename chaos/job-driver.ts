@@ -31,8 +31,10 @@ export class JobDriver {
     return this.#insist('an edit', () => this.api.patch('tfjobs', this.namespace, this.record.name, patch));
   }
 
-  deleteJob(): Promise<void> {
-    return this.#insist('its deletion', () => this.api.delete('tfjobs', this.namespace, this.record.name));
+  async deleteJob(): Promise<void> {
+    // Else it could come and go while our own watch recovers from an outage, and we would wait for its end for ever.
+    await this.record.until('a status', () => this.record.status);
+    await this.#insist('its deletion', () => this.api.delete('tfjobs', this.namespace, this.record.name));
   }
 
   deletePod({ name, uid }: PodRecord): Promise<void> {
