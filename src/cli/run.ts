@@ -1,5 +1,6 @@
 // `tfjob-operator run`: the one place where the parts are wired together, started and stopped.
 import { setMaxListeners } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import type { Settings } from '../../machines/tfjob/job.js';
 import { CONTROLLER_NAME } from '../../machines/tfjob/names.js';
 import { Controller } from '../controller/controller.js';
@@ -18,8 +19,11 @@ import { VERSION } from '../version.js';
 import type { RunFlags } from './run-flags.js';
 
 const EVENT_FLUSH_MS = 1000;
+/** Left to itself, V8 lets the heap grow to several times what is live before it collects. */
+const HEAP_GROWTH_PERCENT = 50;
 
 export async function run(flags: RunFlags): Promise<void> {
+  setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
   const stopping = stopSignal();
   const logger = createLogger({ level: flags.logLevel ?? zapLevel(flags.zapLogLevel) });
   checkSchemes(flags.enableScheme, logger);
