@@ -22,6 +22,7 @@ clusterDomain: ''
 
 logLevel: info
 
+# For each instance. docs/operating.md says what these hold.
 resources:
   requests:
     cpu: 100m
