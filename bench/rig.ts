@@ -1,5 +1,6 @@
 // One run's control plane and side, with the means to load them and to measure them from outside.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatTime } from '../machines/tfjob/time.js';
 import { connect, type KubeClient } from '../src/kube/client.js';
 import { ListWatch } from '../src/kube/list-watch.js';
 import { createLogger } from '../src/telemetry/logger.js';
@@ -178,7 +179,7 @@ export class Rig {
   }
 
   setPhase(pod: string, phase: 'Running' | 'Succeeded', namespace: string = NAMESPACE): Promise<void> {
-    const now = `${new Date().toISOString().slice(0, 19)}Z`;
+    const now = formatTime(Date.now());
     const ready = phase === 'Running';
     const state = ready
       ? { running: { startedAt: now } }

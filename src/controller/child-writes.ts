@@ -284,11 +284,6 @@ function withoutValues({ message, causes }: ApiError): string {
   return causes.map(({ field, reason, message }) => `${field}: ${isPrivate(field) ? reason : message}`).join('; ');
 }
 
-/** A pass must not end with a request in flight, so an error is thrown only once all have settled. */
-async function allSettled(tasks: readonly Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(tasks)) if (result.status === 'rejected') throw result.reason;
-}
-
 /** Starts no more once one has resolved to false. An item that throws does not keep the others from their turn. */
 async function inParallel<Item>(items: readonly Item[], work: (item: Item) => Promise<boolean>): Promise<void> {
   let next = 0;
@@ -296,5 +291,7 @@ async function inParallel<Item>(items: readonly Item[], work: (item: Item) => Pr
     for (let item = items[next++]; item !== undefined; item = items[next++])
       if (!(await work(item))) next = items.length;
   };
-  await allSettled(Array.from({ length: Math.min(PARALLEL_WRITES, items.length) }, worker));
+  const workers = Array.from({ length: Math.min(PARALLEL_WRITES, items.length) }, worker);
+  // A pass must not end with a request in flight, so an error is thrown only once all have settled.
+  for (const result of await Promise.allSettled(workers)) if (result.status === 'rejected') throw result.reason;
 }

@@ -4,6 +4,13 @@ import { describe, expect, test, vi } from 'vitest';
 import { pathOf, suiteNamespace, waitFor } from '../support/index.js';
 import { consistently, eventually, launch, NO_RESYNC, submit, uids, WITH_SIDECAR } from './job.js';
 
+const denyingBinding = (name: string) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingAdmissionPolicyBinding',
+  metadata: { name },
+  spec: { policyName: name, validationActions: ['Deny'] },
+});
+
 vi.setConfig({ maxConcurrency: 12 });
 
 const ns = suiteNamespace((namespace) => namespace.startOperator({ args: NO_RESYNC }));
@@ -65,13 +72,7 @@ describe.concurrent('a child that cannot be created', () => {
         validations: [{ expression: "!object.metadata.name.startsWith('denied')", message: 'images must be signed' }],
       },
     });
-    const binding = { policyName: name, validationActions: ['Deny'] };
-    await api.create({
-      apiVersion: group,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      metadata: { name },
-      spec: binding,
-    });
+    await api.create(denyingBinding(name));
     const probe = { metadata: { name: 'denied' }, spec: POD };
     await eventually(() =>
       expect(api.request('POST', `${pathOf('pods', name)}?dryRun=All`, probe)).rejects.toThrow('must be signed'),
@@ -98,13 +99,7 @@ describe.concurrent('a child that cannot be created', () => {
       validations: [{ expression: "oldObject.metadata.name != 'kept-worker-2'", message: 'under legal hold' }],
     };
     await api.create({ apiVersion: group, kind: 'ValidatingAdmissionPolicy', metadata: { name }, spec });
-    const binding = { policyName: name, validationActions: ['Deny'] };
-    await api.create({
-      apiVersion: group,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      metadata: { name },
-      spec: binding,
-    });
+    await api.create(denyingBinding(name));
     await eventually(() =>
       expect(api.request('DELETE', `${pathOf('pods', ns().name, 'kept-worker-2')}?dryRun=All`)).rejects.toThrow(
         'legal hold',
