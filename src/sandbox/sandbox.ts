@@ -12,6 +12,7 @@ import { createAccount, installCrd } from './install.js';
 import { JobReporter } from './job-reporter.js';
 import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
+import { restartRuleFlags } from './node/restart-rules.js';
 import { OperatorProcess } from './operator-process.js';
 import { CLI_PATH } from './package-root.js';
 import { findTensorFlow, findTool } from './tools.js';
@@ -71,7 +72,8 @@ class Sandbox {
     const python = await findTensorFlow({ ...install, install: this.#options.installTensorFlow });
 
     print('Starting etcd, kube-apiserver, kube-controller-manager and Valkey');
-    const plane = this.#own(await ControlPlane.start({ ...install, prepare: installCrd }));
+    const apiServerArgs = await restartRuleFlags(await findTool('kube-apiserver', install));
+    const plane = this.#own(await ControlPlane.start({ ...install, apiServerArgs, prepare: installCrd }));
     const valkey = this.#own(await Valkey.start(install));
     for (const [name, server] of Object.entries(plane.processes)) {
       void server.exited.then((code) => this.#breakDown(`${name} exited with code ${code}`));
@@ -145,6 +147,7 @@ class Sandbox {
       onOutput: ({ metadata }, container, text) =>
         print(`  ${metadata?.name}${container === 'tensorflow' ? '' : `/${container}`} | ${text.trimEnd()}`),
       onWarning: ({ metadata }, message) => print(`Warning: pod ${metadata?.name}: ${message}`),
+      onFault: (subject, notice) => print(`Sandbox ${subject}: ${notice}`),
     });
     this.#own(node);
   }

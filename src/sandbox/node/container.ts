@@ -4,6 +4,7 @@ import type { V1Container } from '@kubernetes/client-node';
 import { OwnedProcess } from '../processes.js';
 import { ContainerLog, type LogEntry } from './container-log.js';
 import { withOutputPipes } from './output-pipes.js';
+import { restartsAfter } from './restart-rules.js';
 
 interface Terminated {
   exitCode: number;
@@ -28,6 +29,10 @@ export interface Launch {
 export interface ContainerHost {
   /** Rejects while the container cannot be configured; it is then asked again. */
   prepare(): Promise<Launch>;
+  /** Resolves at once, unless the node is dead: then when it has booted. */
+  nodeUp(): Promise<void>;
+  /** By the node's clock. */
+  now(): string;
   changed(): void;
   output(entry: LogEntry): void;
 }
@@ -37,13 +42,20 @@ const FIRST_BACKOFF_MS = 1000;
 const MAX_BACKOFF_MS = 300_000;
 const CONFIG_RETRY_MS = 500;
 const DRAIN_MS = 1000;
+const EPOCH = '1970-01-01T00:00:00Z';
 
-export function timestamp(): string {
-  return new Date().toISOString().replace(/\.\d+Z$/, 'Z');
-}
+const notLocated = (when: string): State => ({
+  terminated: {
+    exitCode: 137,
+    reason: 'ContainerStatusUnknown',
+    message: `The container could not be located when the pod was ${when}`,
+  },
+});
 
 export class Container {
   state: State;
+  /** It has exited, and will not run again. */
+  done = false;
   log: ContainerLog | undefined;
   previousLog: ContainerLog | undefined;
   /** Resolves when it first runs. */
@@ -53,6 +65,8 @@ export class Container {
   #markStarted = (): void => {};
   #lastState: State = {};
   #runs = 0;
+  #backoffMs = 0;
+  #crashed = false;
   #process: OwnedProcess | undefined;
   #supervised: Promise<void> | undefined;
 
@@ -93,13 +107,26 @@ export class Container {
     await this.#supervised;
   }
 
+  /** The node loses power. As after a real boot, the exit is unknown and the back-off is forgotten. */
+  crash(): void {
+    this.#backoffMs = 0;
+    if (!this.#process?.running) return;
+    this.#crashed = true;
+    this.#process.signalGroup('SIGKILL');
+  }
+
   /** Once the pod is over, no container may be left waiting. */
   abandon(): void {
     if (this.state.terminated) return;
-    const message = 'The container could not be located when the pod was terminated';
-    this.state = this.hasRun
-      ? this.#lastState
-      : { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown', message } };
+    this.state = this.#lastState.terminated ? this.#lastState : notLocated('terminated');
+    this.#lastState = {};
+  }
+
+  /** The runtime removed it before the kubelet read its exit. The kubelet counts that as a restart, even under Never. */
+  loseExit(): void {
+    this.#runs++;
+    this.#lastState = notLocated('deleted.  The container used to be Running');
+    this.state = notLocated('terminated');
   }
 
   async #supervise(restartPolicy: string): Promise<void> {
@@ -114,27 +141,29 @@ export class Container {
         await pause(CONFIG_RETRY_MS);
         continue;
       }
+      await this.#host.nodeUp();
       if (signal.aborted) return;
 
       const terminated = await this.#runOnce(launch);
-      const again = restartPolicy === 'Always' || (restartPolicy === 'OnFailure' && terminated.exitCode !== 0);
-      if (!again || signal.aborted) return this.#enter({ terminated });
+      this.done = signal.aborted || !restartsAfter(terminated.exitCode, this.spec, restartPolicy);
+      this.#enter({ terminated });
+      if (this.done) return;
 
-      const backoffMs = this.#runs === 1 ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** (this.#runs - 2), MAX_BACKOFF_MS);
+      const backoffMs = this.#backoffMs;
+      this.#backoffMs = Math.min(backoffMs * 2 || FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+      if (backoffMs === 0) continue;
       const message = `back-off ${backoffMs / 1000}s restarting failed container=${this.spec.name}`;
-      this.#lastState = { terminated };
-      this.#enter({
-        waiting: backoffMs > 0 ? { reason: 'CrashLoopBackOff', message } : { reason: 'ContainerCreating' },
-      });
+      this.#enter({ waiting: { reason: 'CrashLoopBackOff', message } });
       await pause(backoffMs);
     }
   }
 
   async #runOnce({ argv: [command, ...args], env, cwd }: Launch): Promise<Terminated> {
-    const startedAt = timestamp();
+    const startedAt = this.#host.now();
     const log = new ContainerLog().on('entry', (entry: LogEntry) => this.#host.output(entry));
     [this.previousLog, this.log] = [this.log, log];
     this.#runs++;
+    this.#crashed = false;
     try {
       if (command === undefined) throw new Error('no command: the sandbox ignores images, and so their entry points');
       const [{ child, exited }, streams] = withOutputPipes(
@@ -150,19 +179,22 @@ export class Container {
       const timer = setTimeout(() => streams.forEach((stream) => stream.destroy()), DRAIN_MS);
       await drained;
       clearTimeout(timer);
-      return { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', startedAt, finishedAt: timestamp() };
+      await this.#host.nodeUp();
+      const times = { startedAt, finishedAt: this.#host.now() };
+      if (this.#crashed) return { exitCode: 255, reason: 'Unknown', ...times };
+      return { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', ...times };
     } catch (error) {
       const { code, message: cause } = error as NodeJS.ErrnoException;
       const message = code === 'ENOENT' ? `exec: "${command}": no such executable on this machine` : cause;
       this.#host.output({ at: Date.now(), text: `cannot start: ${message}\n` });
-      return { exitCode: 128, reason: 'StartError', message, startedAt, finishedAt: timestamp() };
+      return { exitCode: 128, reason: 'StartError', message, startedAt: EPOCH, finishedAt: this.#host.now() };
     } finally {
       log.end();
     }
   }
 
   #enter(state: State): void {
-    if (JSON.stringify(state) === JSON.stringify(this.state)) return;
+    if (this.state.terminated) this.#lastState = this.state;
     this.state = state;
     this.#host.changed();
   }

@@ -1,17 +1,18 @@
 // The scheduler and the kubelet of a cluster with one node: this machine. It runs pods as plain processes.
 import { delimiter, dirname, join } from 'node:path';
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1Node, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import { connect, type KubeClient } from '../../kube/client.js';
 import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
 import { createLogger } from '../../telemetry/logger.js';
 import { type AdminApi, ignoreStatus, pathOf } from '../admin-api.js';
 import type { ControlPlane } from '../control-plane.js';
 import type { ContainerLog } from './container-log.js';
-import { timestamp } from './container.js';
 import { NODE_ADDRESS } from './environment.js';
+import { faultChange, healthOf, type Incident } from './faults.js';
 import { type LogServer, serveLogs } from './log-server.js';
 import { Network } from './network.js';
 import { type PodContext, PodRun } from './pod-run.js';
+import { timestamp } from './timestamp.js';
 
 export interface NodeOptions {
   /** Its directory comes first on each container's PATH. */
@@ -23,6 +24,8 @@ export interface NodeOptions {
   maxPods?: number;
   onOutput?: (pod: V1Pod, container: string, text: string) => void;
   onWarning?: (pod: V1Pod, message: string) => void;
+  /** The node has acted on a fault's annotation, or could not read it. */
+  onFault?: (subject: string, notice: string) => void;
 }
 
 export const NODE_NAME = 'sandbox';
@@ -30,11 +33,19 @@ export const NODE_NAME = 'sandbox';
 const MAX_PODS = 110;
 const SERVICE_WAIT_MS = 15_000;
 const BIND_RETRY_MS = 1000;
+const UNREACHABLE = 'node(s) had untolerated taint {node.kubernetes.io/unreachable: }';
 /** All that a container inherits: what it takes to find and run this machine's programs. */
 const INHERITED = /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|(DY)?LD_LIBRARY_PATH|PYTHONPATH|PYENV_\w+|VIRTUAL_ENV)$/;
 
 const uidOf = (pod: V1Pod): string => pod.metadata?.uid ?? '';
 const hasEnded = ({ status }: V1Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
+
+function readyCondition(dead: boolean): object {
+  const state = dead
+    ? { status: 'Unknown', reason: 'NodeStatusUnknown', message: 'Kubelet stopped posting node status.' }
+    : { status: 'True', reason: 'KubeletReady' };
+  return { type: 'Ready', ...state, lastTransitionTime: timestamp() };
+}
 
 function baseEnvironment(python: string | undefined): NodeJS.ProcessEnv {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
@@ -54,6 +65,8 @@ export class LocalNode {
   readonly #admitted = new Set<string>();
   readonly #turnedAway = new Set<string>();
   readonly #runs = new Map<string, PodRun>();
+  #node: V1Node | undefined;
+  #nodeWrites: Promise<unknown> = Promise.resolve();
   #client: KubeClient | undefined;
   #logServer: LogServer | undefined;
 
@@ -83,7 +96,8 @@ export class LocalNode {
       await node.#register(node.#logServer.port);
       const client = (node.#client = await connect({ kubeconfig: plane.kubeconfig }));
       const [logger, signal] = [createLogger({ level: 'silent' }), node.#stopping.signal];
-      await new ListWatch({ client, path: pathOf('pods'), handler: node.#handler(), logger, signal }).sync();
+      await new ListWatch({ client, path: pathOf('nodes'), handler: node.#nodeHandler(), logger, signal }).sync();
+      await new ListWatch({ client, path: pathOf('pods'), handler: node.#podHandler(), logger, signal }).sync();
       return node;
     } catch (error) {
       await node.stop();
@@ -108,12 +122,38 @@ export class LocalNode {
         addresses: [{ type: 'InternalIP', address: NODE_ADDRESS }],
         daemonEndpoints: { kubeletEndpoint: { Port: port } },
         capacity: { pods: String(this.#options.maxPods ?? MAX_PODS) },
-        conditions: [{ type: 'Ready', status: 'True', reason: 'KubeletReady', lastTransitionTime: timestamp() }],
+        conditions: [readyCondition(false)],
       },
     });
   }
 
-  #handler(): WatchHandler<V1Pod> {
+  #nodeHandler(): WatchHandler<V1Node> {
+    const add = (node: V1Node): void => this.#observeNode(node);
+    return { beginList: () => ({ add, commit: () => {} }), change: (_, node) => add(node) };
+  }
+
+  #observeNode(node: V1Node): void {
+    if (node.metadata?.name !== NODE_NAME || this.#stopping.signal.aborted) return;
+    const before = this.#node;
+    this.#node = node;
+    const { dead } = healthOf(node);
+    if (dead !== healthOf(before).dead) {
+      const patch = { status: { conditions: [readyCondition(dead)] } };
+      const write = (): Promise<unknown> => this.#api.patch('nodes', undefined, `${NODE_NAME}/status`, patch);
+      this.#nodeWrites = this.#nodeWrites.then(write).catch(() => {});
+    }
+    for (const pod of this.#pods.values()) this.#observe(pod);
+    const incident = this.#noteFaults(`node ${NODE_NAME}`, before?.metadata, node.metadata);
+    if (incident) for (const run of this.#runs.values()) run.suffer(incident);
+  }
+
+  #noteFaults(subject: string, before?: V1ObjectMeta, after?: V1ObjectMeta): Incident | undefined {
+    const { incident, notices } = faultChange(before, after);
+    for (const notice of notices) this.#options.onFault?.(subject, notice);
+    return incident;
+  }
+
+  #podHandler(): WatchHandler<V1Pod> {
     return {
       beginList: () => {
         const listed = new Map<string, V1Pod>();
@@ -132,13 +172,18 @@ export class LocalNode {
   #observe(pod: V1Pod): void {
     if (this.#stopping.signal.aborted) return;
     const uid = uidOf(pod);
+    const incident = this.#noteFaults(`pod ${pod.metadata?.name}`, this.#pods.get(uid)?.metadata, pod.metadata);
     this.#pods.set(uid, pod);
     if (!pod.spec?.nodeName) return this.#schedule(pod);
     if (pod.spec.nodeName !== NODE_NAME) return;
+    const health = healthOf(this.#node, pod);
     if (hasEnded(pod)) this.#release(uid);
-    else if (!this.#runs.has(uid)) this.#runs.set(uid, new PodRun(pod, this.#context));
+    else if (!this.#runs.has(uid) && !health.dead) this.#runs.set(uid, new PodRun(pod, this.#context, health));
+    const run = this.#runs.get(uid);
+    run?.setHealth(health);
+    if (incident) run?.suffer(incident);
     const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata ?? {};
-    if (deletionTimestamp) void this.#runs.get(uid)?.delete(deletionGracePeriodSeconds);
+    if (deletionTimestamp) void run?.delete(deletionGracePeriodSeconds);
   }
 
   #forget(uid: string): void {
@@ -158,7 +203,8 @@ export class LocalNode {
     const { namespace, name, uid = '', deletionTimestamp } = pod.metadata ?? {};
     if (this.#stopping.signal.aborted || this.#admitted.has(uid)) return;
     if (deletionTimestamp || pod.spec?.schedulingGates?.length || hasEnded(pod)) return;
-    if (this.#admitted.size >= (this.#options.maxPods ?? MAX_PODS)) return this.#turnAway(pod);
+    if (healthOf(this.#node).dead) return this.#turnAway(pod, UNREACHABLE);
+    if (this.#admitted.size >= (this.#options.maxPods ?? MAX_PODS)) return this.#turnAway(pod, 'Too many pods');
     this.#admitted.add(uid);
     const binding = { metadata: { name, uid }, target: { kind: 'Node', name: NODE_NAME } };
     this.#api
@@ -172,11 +218,11 @@ export class LocalNode {
       });
   }
 
-  #turnAway(pod: V1Pod): void {
+  #turnAway(pod: V1Pod, cause: string): void {
     const { namespace, name, uid = '', resourceVersion } = pod.metadata ?? {};
     if (this.#turnedAway.has(uid)) return;
     this.#turnedAway.add(uid);
-    const message = '0/1 nodes are available: 1 Too many pods.';
+    const message = `0/1 nodes are available: 1 ${cause}.`;
     const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }];
     // The version keeps this from landing after the pod's binding.
     this.#api

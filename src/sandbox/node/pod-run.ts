@@ -1,58 +1,79 @@
 // One pod on the node, from its first container to its last status, in the order that a kubelet keeps.
 import { rm } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
-import { AdminApiError, ignoreStatus, pathOf } from '../admin-api.js';
-import { Container, timestamp } from './container.js';
-import { NODE_ADDRESS } from './environment.js';
+import { Container } from './container.js';
+import type { Incident, NodeHealth } from './faults.js';
 import { type LaunchContext, podDirectory, prepareLaunch } from './launch.js';
+import { DEADLINE, isSidecar, MEMORY_PRESSURE, PodStatus, storageLimit, type Termination } from './pod-status.js';
+import { PodWriter } from './pod-writer.js';
+import { timestamp } from './timestamp.js';
 
 export interface PodContext extends LaunchContext {
   output(pod: V1Pod, container: string, text: string): void;
 }
 
-const RETRY_MS = 500;
+/** An eviction by the kubelet ignores the pod's grace period, and gives the least that it ever does. */
+const EVICTION_GRACE_SECONDS = 2;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-
-const isSidecar = (container: Container): boolean => container.spec.restartPolicy === 'Always';
 
 export class PodRun {
   readonly #pod: V1Pod;
   readonly #context: PodContext;
   readonly #init: Container[];
   readonly #main: Container[];
-  readonly #startTime = timestamp();
+  readonly #status: PodStatus;
+  readonly #writer: PodWriter;
   /** Aborts once no container may start any more. */
   readonly #ending = new AbortController();
   readonly #lived: Promise<void>;
-  readonly #conditions = new Map<string, { type: string; status: string; lastTransitionTime: string }>();
+  #clockSkewSeconds: number;
+  /** Set while the node is dead. */
+  #outage: { over: Promise<void>; end: () => void } | undefined;
   #initialized = false;
   #finished = false;
-  #discarded = false;
-  #deadlineExceeded = false;
+  #termination: Termination | undefined;
   #killAt = Infinity;
   #stopped = Promise.resolve();
   #deletionGraceSeconds = Infinity;
-  #statusIsStale = false;
-  #reporting = Promise.resolve();
 
-  constructor(pod: V1Pod, context: PodContext) {
+  constructor(pod: V1Pod, context: PodContext, health: NodeHealth) {
     this.#pod = pod;
     this.#context = context;
+    this.#clockSkewSeconds = health.clockSkewSeconds;
+    const now = (): string => timestamp(this.#clockSkewSeconds);
     const { initContainers = [], containers = [] } = pod.spec ?? {};
     const build = (spec: V1Container): Container =>
       new Container(spec, initContainers.length > 0 ? 'PodInitializing' : 'ContainerCreating', {
         prepare: () => prepareLaunch(context, pod, spec, this.#ending.signal),
-        changed: () => this.#report(),
+        nodeUp: async () => this.#outage?.over,
+        now,
+        // The kubelet looks at a pod that it has already reported as Failed only when all of it has stopped.
+        changed: () => {
+          if (!this.#termination?.immediate) this.#report();
+        },
         output: ({ text }) => context.output(pod, spec.name, text),
       });
     this.#init = initContainers.map(build);
     this.#main = containers.map(build);
-    this.#lived = this.#live();
+    this.#status = new PodStatus(this.#init, this.#main, now);
+    this.#writer = new PodWriter(pod, context);
+    this.#lived = health.refusing ? this.#refuse() : this.#live();
   }
 
   container(name: string): Container | undefined {
-    return [...this.#init, ...this.#main].find(({ spec }) => spec.name === name);
+    return this.#containers.find(({ spec }) => spec.name === name);
+  }
+
+  setHealth({ dead, clockSkewSeconds }: NodeHealth): void {
+    this.#clockSkewSeconds = clockSkewSeconds;
+    if (dead) this.#die();
+    else this.#boot();
+  }
+
+  suffer(incident: Incident): void {
+    if (this.#outage) return;
+    if (incident === 'reboot') return this.#crash();
+    this.#terminate(incident === 'memory-pressure' ? MEMORY_PRESSURE : storageLimit(this.#pod), EVICTION_GRACE_SECONDS);
   }
 
   /** Graceful deletion: ends the containers, reports how they ended, and only then lets the pod go. */
@@ -61,18 +82,26 @@ export class PodRun {
     this.#deletionGraceSeconds = graceSeconds;
     await this.#stopContainers(graceSeconds);
     await this.#lived;
-    await this.#reporting;
-    const { namespace, name = '', uid } = this.#pod.metadata ?? {};
-    const options = { gracePeriodSeconds: 0, preconditions: { uid } };
-    await this.#persist(() => this.#context.api.delete('pods', namespace, name, options));
+    this.#writer.remove();
   }
 
   /** The pod is gone, or the node is stopping: kills what runs and reports nothing more. */
   async discard(): Promise<void> {
-    this.#discarded = true;
-    await this.#stopContainers(0);
+    this.#writer.close();
+    const stopped = this.#stopContainers(0);
+    this.#boot();
+    await stopped;
     await this.#lived;
     await rm(podDirectory(this.#context, this.#pod), { recursive: true, force: true }).catch(() => {});
+  }
+
+  get #containers(): Container[] {
+    return [...this.#init, ...this.#main];
+  }
+
+  async #refuse(): Promise<void> {
+    this.#finished = true;
+    this.#writer.patchStatus(this.#status.refused());
   }
 
   async #live(): Promise<void> {
@@ -81,10 +110,7 @@ export class PodRun {
       activeDeadlineSeconds,
       terminationGracePeriodSeconds: grace = 30,
     } = this.#pod.spec ?? {};
-    const expire = (): void => {
-      this.#deadlineExceeded = true;
-      void this.#stopContainers(grace);
-    };
+    const expire = (): void => this.#terminate(DEADLINE, grace);
     const deadlineMs = (activeDeadlineSeconds ?? Infinity) * 1000;
     const deadline = deadlineMs <= MAX_TIMER_MS ? setTimeout(expire, deadlineMs) : undefined;
 
@@ -93,9 +119,19 @@ export class PodRun {
     if (this.#initialized) await Promise.all(this.#main.map((container) => container.run(restartPolicy)));
     clearTimeout(deadline);
     await this.#stopContainers(grace);
-    for (const container of [...this.#init, ...this.#main]) {
+    await this.#outage?.over;
+    this.#finish();
+  }
+
+  #finish(): void {
+    for (const container of this.#containers) {
       // After a failed init container the others are left waiting, as on a real node.
-      if (container.hasRun || this.#deletionGraceSeconds < Infinity) container.abandon();
+      if (container.hasRun || this.#termination || this.#deletionGraceSeconds < Infinity) container.abandon();
+    }
+    // Both were recorded after an eviction for storage: a clean exit wipes out every mark, and any other is lost.
+    if (this.#termination?.immediate) {
+      if (this.#main.every(({ succeeded }) => succeeded)) this.#termination = undefined;
+      else for (const container of this.#main) if (container.hasRun && !container.succeeded) container.loseExit();
     }
     this.#finished = true;
     this.#report();
@@ -112,6 +148,32 @@ export class PodRun {
       }
     }
     return !this.#ending.signal.aborted;
+  }
+
+  #terminate(termination: Termination, graceSeconds: number): void {
+    if (this.#finished || this.#termination) return;
+    this.#termination = termination;
+    this.#report();
+    void this.#stopContainers(graceSeconds);
+  }
+
+  #crash(): void {
+    for (const container of this.#containers) container.crash();
+  }
+
+  #die(): void {
+    if (this.#outage || this.#finished) return;
+    let end = (): void => {};
+    const over = new Promise<void>((resolve) => (end = resolve));
+    this.#outage = { over, end };
+    this.#writer.patchStatus(this.#status.nodeSilent());
+    this.#crash();
+  }
+
+  /** It reports nothing itself: each container does, once it knows that its process is gone. */
+  #boot(): void {
+    this.#outage?.end();
+    this.#outage = undefined;
   }
 
   /** Sidecars go last, in reverse order, within what is left of the grace period. */
@@ -131,74 +193,9 @@ export class PodRun {
     for (const sidecar of this.#init.filter(isSidecar).reverse()) await stop(sidecar);
   }
 
-  #phase(): string {
-    if (this.#finished) {
-      return !this.#deadlineExceeded && this.#main.every(({ succeeded }) => succeeded) ? 'Succeeded' : 'Failed';
-    }
-    return this.#main.every(({ hasRun }) => hasRun) ? 'Running' : 'Pending';
-  }
-
-  #condition(type: string, holds: boolean): object {
-    const status = holds ? 'True' : 'False';
-    const known = this.#conditions.get(type);
-    const condition = known?.status === status ? known : { type, status, lastTransitionTime: timestamp() };
-    this.#conditions.set(type, condition);
-    return condition;
-  }
-
-  #status(): object {
-    const isRunning = ({ state }: Container): boolean => state.running !== undefined;
-    const ready = [...this.#init.filter(isSidecar), ...this.#main].every(isRunning);
-    return {
-      phase: this.#phase(),
-      startTime: this.#startTime,
-      hostIP: NODE_ADDRESS,
-      podIP: NODE_ADDRESS,
-      conditions: [
-        this.#condition('Initialized', this.#initialized || this.#init.length === 0),
-        this.#condition('ContainersReady', ready),
-        this.#condition('Ready', ready),
-      ],
-      initContainerStatuses: this.#init.map((each) => each.status(isSidecar(each) ? isRunning(each) : each.succeeded)),
-      containerStatuses: this.#main.map((each) => each.status(isRunning(each))),
-      ...(this.#finished &&
-        this.#deadlineExceeded && {
-          reason: 'DeadlineExceeded',
-          message: 'Pod was active on the node longer than the specified deadline',
-        }),
-    };
-  }
-
-  /** Writes go one at a time, and each carries the latest status. */
   #report(): void {
-    if (this.#statusIsStale) return;
-    this.#statusIsStale = true;
-    const { namespace, name, uid } = this.#pod.metadata ?? {};
-    const path = pathOf('pods', namespace, `${name}/status`);
-    // A strategic merge keeps the conditions that others set, such as DisruptionTarget.
-    const type = 'application/strategic-merge-patch+json';
-    this.#reporting = this.#reporting.then(() => {
-      this.#statusIsStale = false;
-      return this.#persist(() =>
-        this.#context.api.request('PATCH', path, { metadata: { uid }, status: this.#status() }, type),
-      );
-    });
-  }
-
-  /** Retries until the server has taken the write, or has refused it for good. */
-  async #persist(write: () => Promise<unknown>): Promise<void> {
-    while (!this.#discarded) {
-      try {
-        // Both mean that the pod is gone, perhaps with another in its place.
-        await write().catch(ignoreStatus(404, 409));
-        return;
-      } catch (error) {
-        if (error instanceof AdminApiError && error.status < 500 && error.status !== 429) {
-          if (!error.message.includes('metadata.uid')) this.#context.warn(this.#pod, 'FailedStatus', error.message);
-          return;
-        }
-        await sleep(RETRY_MS);
-      }
-    }
+    if (this.#outage) return;
+    const progress = { initialized: this.#initialized, finished: this.#finished, termination: this.#termination };
+    this.#writer.patchStatus(this.#status.next(progress));
   }
 }
