@@ -286,6 +286,17 @@ describe('a fault on the Node', () => {
     await shapesUntil('welcome', 'Succeeded');
   });
 
+  test('keeps new pods waiting while it is cordoned', async ({ expect }) => {
+    await ns.kubectl(['cordon', NODE_NAME]);
+    // Changes to the Node arrive in order, so the node has then seen the cordon.
+    await annotateNode(CLOCK_SKEW, '0');
+    await createPod('drained', 'true');
+    const scheduled = await waitFor('a verdict', () => condition(latest('drained'), 'PodScheduled'));
+    expect(scheduled).toMatchObject({ reason: 'Unschedulable', message: expect.stringContaining('unschedulable') });
+    await ns.kubectl(['uncordon', NODE_NAME]);
+    await shapesUntil('drained', 'Succeeded');
+  });
+
   test('keeps new pods waiting while it is dead', async ({ expect }) => {
     await startPod('stranded', 0);
     await annotateNode(FAULT, 'dead');

@@ -204,6 +204,7 @@ export class LocalNode {
     if (this.#stopping.signal.aborted || this.#admitted.has(uid)) return;
     if (deletionTimestamp || pod.spec?.schedulingGates?.length || hasEnded(pod)) return;
     if (healthOf(this.#node).dead) return this.#turnAway(pod, UNREACHABLE);
+    if (this.#node?.spec?.unschedulable) return this.#turnAway(pod, 'node(s) were unschedulable');
     if (this.#admitted.size >= (this.#options.maxPods ?? MAX_PODS)) return this.#turnAway(pod, 'Too many pods');
     this.#admitted.add(uid);
     const binding = { metadata: { name, uid }, target: { kind: 'Node', name: NODE_NAME } };
