@@ -1,12 +1,25 @@
 // Tells the terminal what the cluster's TFJobs do, and remembers how each ended.
 import type { WatchHandler } from '../kube/list-watch.js';
 
+interface Disruption {
+  at?: string;
+  pod: string;
+  reason: string;
+  message?: string;
+}
+
 export interface WatchedJob {
   metadata: { uid: string; namespace: string; name: string };
-  status?: { conditions?: { type: string; status: string; message?: string }[]; message?: string };
+  status?: {
+    conditions?: { type: string; status: string; message?: string }[];
+    message?: string;
+    ledger?: { disruptions?: Disruption[] };
+  };
 }
 
 export type Outcome = 'Succeeded' | 'Failed' | 'Deleted';
+
+const disruptionsOf = (job: WatchedJob | undefined): Disruption[] => job?.status?.ledger?.disruptions ?? [];
 
 export class JobReporter implements WatchHandler<WatchedJob> {
   readonly #print: (line: string) => void;
@@ -35,6 +48,11 @@ export class JobReporter implements WatchHandler<WatchedJob> {
   change(type: string, job: WatchedJob): void {
     const { uid, namespace, name } = job.metadata;
     const subject = `TFJob ${namespace}/${name}`;
+    const told = disruptionsOf(this.#jobs.get(uid)?.job);
+    for (const { at, pod, reason, message } of disruptionsOf(job)) {
+      if (told.some((each) => each.at === at && each.pod === pod && each.reason === reason)) continue;
+      this.#print(`${subject}: pod ${pod} was disrupted (${[reason, message].filter(Boolean).join(': ')})`);
+    }
     const condition = job.status?.conditions?.at(-1);
     const detail = job.status?.message ?? condition?.message;
     const line = condition && `${subject}: ${condition.type}${detail ? ` (${detail})` : ''}`;
