@@ -46,6 +46,12 @@ export interface Container {
   ports?: ContainerPort[];
   resources?: { requests?: Quantities; limits?: Quantities };
   restartPolicy?: string;
+  restartPolicyRules?: RestartRule[];
+}
+
+export interface RestartRule {
+  action?: string;
+  exitCodes?: { operator?: string; values?: number[] };
 }
 
 export interface PodSpec {
@@ -67,7 +73,7 @@ export interface PodTemplate {
 export interface ContainerState {
   waiting?: { reason?: string; message?: string };
   running?: { startedAt?: string };
-  terminated?: { exitCode?: number; reason?: string; finishedAt?: string };
+  terminated?: { exitCode?: number; reason?: string; startedAt?: string; finishedAt?: string };
 }
 
 export interface ContainerStatus {
@@ -165,6 +171,18 @@ export interface StoredReplicas {
   retries?: number;
   replacing?: string;
   notBefore?: string;
+  streak?: number;
+  peerLostAt?: string;
+  freeRestarts?: readonly string[];
+  silent?: boolean;
+}
+
+export interface StoredDisruption {
+  at?: string;
+  pod: string;
+  node?: string;
+  reason: string;
+  message?: string;
 }
 
 /** A released format: fields may be added, but never renamed or given a new meaning. `Ledger` explains them. */
@@ -173,12 +191,15 @@ export interface StoredLedger {
   retries?: number;
   rounds?: number;
   roundNotBefore?: string;
+  roundStreak?: number;
+  roundChargedTo?: { type: string; index: number };
   assembled?: number;
   perJobService?: boolean;
   startingSince?: string;
   allStarted?: boolean;
   leadSucceededAt?: string;
   lastRestart?: string;
+  disruptions?: StoredDisruption[];
   replicas?: StoredReplicas[];
 }
 

@@ -1,9 +1,11 @@
 // Sorts a job's children once: which pod stands for which replica, which count for nothing, and what the ledger must
 // learn from them. Every other rule reads the result.
 import { isOwnedBy, type Child } from './child.js';
-import { consequenceOf, fateOf, podRestartPolicy, type Fate } from './fate.js';
+import { fateOf, type Fate } from './fate.js';
 import type { Job } from './job.js';
-import { recordOf, settled, withRecords, type Ledger, type RecordChange, type ReplicaRecord } from './ledger.js';
+import { learn, scaledAwayRecords } from './learn.js';
+import { recordOf, withRecords, type Ledger, type RecordChange, type ReplicaRecord } from './ledger.js';
+import { findLoss, type Loss } from './losses.js';
 import type { Observation } from './observation.js';
 import { hasEnded, type Pod } from './pod.js';
 import { MAX_REPLICAS, type ReplicaGroup } from './spec.js';
@@ -24,15 +26,20 @@ export interface Replica {
   readonly fate: Fate | 'missing';
   /** A pod that holds its name and does not count: a discarded one, or somebody else's. */
   readonly occupant: Pod | undefined;
-  /** An earlier pod of this run was lost, and that was learnt only after its place had been filled. */
-  readonly lostEarlier: boolean;
+  /** An earlier pod of this run that was lost, which was learnt only after its place had been filled. */
+  readonly predecessor: Pod | undefined;
+  readonly loss: Loss | undefined;
+  /** It has failed, or its container has, and a peer's disruption is taken to be the cause. */
+  readonly fellWithPeer: boolean;
+  /** The restarts of its pod's containers that cost a retry. */
+  readonly chargedRestarts: number;
 }
 
 export interface Census {
   readonly groups: readonly Group[];
   readonly replicas: readonly Replica[];
   readonly lead: Group | undefined;
-  /** The ledger with what the pods have added to it: outcomes and container restarts. */
+  /** The ledger with what the pods have added to it. */
   readonly ledger: Ledger;
   /** The job's own pods that count for nothing, and must go. */
   readonly discarded: readonly Pod[];
@@ -40,108 +47,117 @@ export interface Census {
   readonly newlyEnded: readonly Pod[];
   /** A pod whose container has restarted since the given ledger was written. */
   readonly newlyRestarted: Pod | undefined;
+  /** The ledger disowns pods that the given one did not, for having been scaled away. */
+  readonly scaledDown: boolean;
 }
 
-type Draft<T> = { -readonly [Key in keyof T]: T[Key] };
+export type Draft<T> = { -readonly [Key in keyof T]: T[Key] };
 
-export function takeCensus(observation: Observation, ledger: Ledger): Census {
-  const { job } = observation;
+export function takeCensus(observation: Observation, stored: Ledger): Census {
+  const { job, now } = observation;
   const slots = new Map<string, Draft<Replica>[]>();
   const groups = job.spec.groups.map((spec): Group => {
     const replicas: Draft<Replica>[] = [];
-    const group: Group = { ...spec, size: spec.size ?? presentSize(observation, ledger, spec.label), replicas };
+    const group: Group = { ...spec, size: spec.size ?? presentSize(observation, stored, spec.label), replicas };
     for (let index = 0; index < group.size; index++) {
-      const record = recordOf(ledger, group.label, index);
-      const fate = record.outcome === 'Succeeded' ? 'succeeded' : record.outcome ? 'failed' : 'missing';
-      replicas.push({ group, index, record, pod: undefined, fate, occupant: undefined, lostEarlier: false });
+      replicas.push(podless(group, index, recordOf(stored, group.label, index)));
     }
     slots.set(group.label, replicas);
     return group;
   });
   const lead = leadOf(groups);
-  const discarded: Pod[] = [];
-  const newlyEnded: Pod[] = [];
-  const changes: RecordChange[] = [];
-  let newlyRestarted: Pod | undefined;
+  const replicas = [...slots.values()].flat();
+  const { discarded, surplus } = assignPods(observation, stored, slots, lead !== undefined);
+  // After a change of size, a replica with no pod may be a new one.
+  const assembled = stored.assembled === replicas.length;
+  for (const replica of replicas) replica.loss = findLoss(replica, job, assembled, now);
+  const newlyEnded = replicas.flatMap(({ pod, record, fate }) =>
+    pod && !record.outcome && (fate === 'succeeded' || fate === 'failed') ? pod : [],
+  );
+  const { changes, newlyRestarted } = learn(replicas, lead, job, now);
+  const scaledAway = lead ? scaledAwayRecords(stored, groups, surplus) : [];
+  const ledger = withRecords(stored, [...changes, ...scaledAway]);
+  return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
+}
 
+function podless(group: Group, index: number, record: ReplicaRecord): Replica {
+  return {
+    group,
+    index,
+    record,
+    pod: undefined,
+    fate: record.outcome === 'Succeeded' ? 'succeeded' : record.outcome ? 'failed' : 'missing',
+    occupant: undefined,
+    predecessor: undefined,
+    loss: undefined,
+    fellWithPeer: false,
+    chargedRestarts: 0,
+  };
+}
+
+/** `surplus` is the part of `discarded` that stands for no replica. */
+function assignPods(
+  { job, pods: unsorted }: Observation,
+  ledger: Ledger,
+  slots: ReadonlyMap<string, readonly Draft<Replica>[]>,
+  hasLead: boolean,
+): { discarded: Pod[]; surplus: Pod[] } {
+  const discarded: Pod[] = [];
+  const surplus: Pod[] = [];
   // Pods that have gone come first: their outcome stands over whatever has taken their name since.
-  const pods = observation.pods.some(({ gone }) => gone)
-    ? observation.pods.toSorted((a, b) => Number(b.gone) - Number(a.gone))
-    : observation.pods;
+  const pods = unsorted.some(({ gone }) => gone)
+    ? unsorted.toSorted((a, b) => Number(b.gone) - Number(a.gone))
+    : unsorted;
   for (const pod of pods) {
     const replica = slots.get(pod.label)?.[pod.index];
     const own = isOwnedBy(pod, job) && pod.wellLabelled;
-    if (!own || !replica || !counts(pod, replica, ledger, job)) {
-      if (pod.gone) continue;
+    if (own && replica && counts(pod, replica, ledger, job)) {
+      const isOver = !replica.record.outcome && (replica.fate === 'failed' || replica.fate === 'succeeded');
+      if (!isOver) {
+        if (replica.fate === 'leaving') replica.predecessor = replica.pod;
+        replica.pod = pod;
+        if (!replica.record.outcome) replica.fate = fateOf(pod, job, replica.group);
+      } else if (!pod.gone) {
+        replica.occupant = pod;
+        if (replica.fate === 'succeeded' && !hasEnded(pod)) discarded.push(pod);
+      }
+    } else if (!pod.gone) {
       if (replica) replica.occupant = pod;
       // A spec with no lead is a mistake, not a wish to scale down to nothing. Its pods go only with their run.
-      const unwanted = lead !== undefined || ((pod.run ?? 0) < ledger.run && !hasEnded(pod));
+      const unwanted = hasLead || ((pod.run ?? 0) < ledger.run && !hasEnded(pod));
       if (own && (replica || (unwanted && pod.index >= 0))) discarded.push(pod);
-      continue;
+      if (own && !replica && pod.index >= 0) surplus.push(pod);
     }
-    if (replica.pod && replica.fate === 'failed' && !replica.record.outcome) {
-      if (!pod.gone) replica.occupant = pod;
-      continue;
-    }
-    if (replica.fate === 'leaving') replica.lostEarlier = true;
-    replica.pod = pod;
-    if (replica.record.outcome) continue;
-    replica.fate = fateOf(pod, job, replica.group);
-    if (replica.fate === 'succeeded' || replica.fate === 'failed') newlyEnded.push(pod);
-    const record = learn(replica, pod, job);
-    if (record.retries > replica.record.retries) newlyRestarted = pod;
-    if (record !== replica.record) changes.push({ label: pod.label, index: pod.index, record });
-    replica.record = record;
   }
-  const replicas = groups.flatMap((group) => group.replicas);
-  return { groups, replicas, lead, ledger: withRecords(ledger, changes), discarded, newlyEnded, newlyRestarted };
+  return { discarded, surplus };
 }
 
 function counts(pod: Pod, { record, group }: Replica, ledger: Ledger, job: Job): boolean {
   const ofThisRun = (pod.run ?? 0) >= ledger.run;
   if (!record.outcome) return ofThisRun && pod.attempt >= record.attempt;
   if (hasEnded(pod)) return true;
-  // The replica is done, yet this pod is active. Either only its sidecars run on, or a stale instance made it late.
+  // The replica is done, yet this pod is active. Either training has ended in it, or a stale instance made it late.
   const fate = fateOf(pod, job, group);
-  return ofThisRun && (fate === 'succeeded' || fate === 'failed');
-}
-
-/** The replica's record, with what its pod shows. The same object if that is nothing new. */
-function learn({ record, fate, group }: Replica, pod: Pod, job: Job): ReplicaRecord {
-  let learnt = record;
-  // A pod carries its replica's retries at its birth, so this sum can be taken any number of times.
-  const retries = pod.earlierRetries + pod.restarts;
-  if (countsRestarts(job, group) && retries > record.retries) learnt = { ...learnt, retries };
-  if (fate === 'succeeded') return { ...settled(learnt), outcome: 'Succeeded' };
-  if (fate === 'failed' && consequenceOf(pod, job, group) === 'tolerate') {
-    return { ...settled(learnt), outcome: 'Failed' };
-  }
-  // The kubelet's last delete moves the deletion's time past this exit, which a later instance would take for a result.
-  if (fate === 'leaving' && pod.held && hasEnded(pod)) return { ...learnt, attempt: pod.attempt + 1 };
-  return fate === 'running' && learnt.replacing ? settled(learnt) : learnt;
-}
-
-export function countsRestarts(job: Job, group: ReplicaGroup): boolean {
-  return (
-    podRestartPolicy(job, group) !== 'Never' || (group.restartPolicy === 'ExitCode' && !job.options.restartWholeJob)
-  );
+  return ofThisRun && (fate === 'succeeded' || fate === 'failed' || pod.outcome !== undefined);
 }
 
 /** The size of a group whose `replicas` cannot be honoured: it neither grows nor shrinks. */
 function presentSize({ job, pods, services }: Observation, ledger: Ledger, label: string): number {
   const ofGroup = (child: Child): boolean => child.label === label && isOwnedBy(child, job);
-  const indexes = [...pods, ...services].filter(ofGroup).map(({ index }) => index);
-  const highest = Math.max(-1, ...indexes, ...(ledger.replicas.get(label)?.keys() ?? []));
-  return Math.min(highest + 1, MAX_REPLICAS);
+  const children = [...pods, ...services].filter(ofGroup).map(({ index }) => index);
+  const recorded = [...(ledger.replicas.get(label) ?? [])].flatMap(([index, { outcome, replacing }]) =>
+    outcome || replacing ? index : [],
+  );
+  return Math.min(Math.max(-1, ...children, ...recorded) + 1, MAX_REPLICAS);
 }
 
 export function hasStarted({ fate }: Replica): boolean {
   return fate === 'running' || fate === 'succeeded' || fate === 'failed';
 }
 
-/** Its pod failed, and the ledger has yet to say what comes of that. */
+/** Its pod failed by its own fault, and the ledger has yet to say what comes of that. */
 export function hasFallen(replica: Replica): replica is Replica & { pod: Pod } {
-  return replica.fate === 'failed' && !replica.record.outcome && replica.pod !== undefined;
+  return replica.fate === 'failed' && !replica.record.outcome && !replica.fellWithPeer && replica.pod !== undefined;
 }
 
 export function changeOf({ group, index }: Replica, record: ReplicaRecord): RecordChange {

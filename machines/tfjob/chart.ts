@@ -1,19 +1,24 @@
-// The life of one TFJob. Whatever wakes the job, a pass takes the same three steps:
+// The life of one TFJob. Whatever wakes the job, a pass takes the same four steps:
+//   record  puts what the cluster has done to the pods into the ledger
 //   judge   takes at most one transition between the six states; the first guard that holds wins
 //   settle  picks the substate, which says what the job waits for
 //   act     lets that substate say what to write
 // A restored actor runs no entry actions, so there are none: everything follows from the event.
 import { assign, raise, setup } from 'xstate';
+import { podOverBackoffLimit } from './backoff-limit.js';
 import { hasStarted } from './census.js';
 import { cleanUpDeletions, hasExpired } from './cleanup.js';
 import { isFinished, type JobState } from './conditions.js';
+import { hasUnrecordedLoss, recordLosses } from './disruption.js';
 import type { Wait } from './explanation.js';
 import { waitsForGang } from './gang.js';
+import { lastPhaseDueAt } from './last-phase.js';
 import type { Observation, WakeCause } from './observation.js';
 import { beginPass, type Pass } from './pass.js';
 import { planFinished, planUnfinished, planVerdict, type Creations, type UnfinishedPlan } from './plan.js';
 import { nextRetryAt, podsInTheWay } from './replicas.js';
 import * as retry from './retry.js';
+import * as rounds from './rounds.js';
 import { canResume, resume, suspend, suspendRequested } from './suspension.js';
 import { describeTrouble } from './trouble.js';
 import * as verdict from './verdict.js';
@@ -29,6 +34,7 @@ export interface JobContext {
 
 export type JobChartEvent =
   | { type: WakeCause; observation: Observation }
+  | { type: 'record' }
   | { type: 'judge' }
   | { type: 'settle' }
   | { type: 'act' };
@@ -54,13 +60,16 @@ const jobSetup = setup({
     evaluatorAtWork: when(verdict.awaitsEvaluator),
     leadSucceeded: when(verdict.hasLeadSucceeded),
     replicaFailed: when(verdict.fatalReplica),
-    backoffLimitReached: when(retry.podOverBackoffLimit),
+    backoffLimitReached: when(podOverBackoffLimit),
     suspendRequested: when(suspendRequested),
     deadlinePassed: when(verdict.isPastDeadline),
     startDeadlinePassed: when(verdict.isPastStartDeadline),
-    wholeJobMustRestart: when(retry.needsNewRound),
+    wholeJobMustRestart: when(rounds.needsNewRound),
+    fellWithPeer: when(rounds.hasFallenWithPeer),
+    lastPhaseAwaited: when(lastPhaseDueAt),
+    lossShowsLate: when(rounds.lateLoss),
     failureRetryable: when((pass) => retry.retryableFailures(pass).length),
-    podDisrupted: when(retry.hasDisruptedPod),
+    podDisrupted: when(hasUnrecordedLoss),
     leadRunning: when(verdict.isLeadRunning),
     replacementsRunning: when((pass) => verdict.isLeadRunning(pass) && !retry.isReplacingFailure(pass)),
     resumeRequested: when(canResume),
@@ -81,6 +90,7 @@ const jobSetup = setup({
       const pass = isFinished(observation.job.state) ? undefined : beginPass(observation);
       return { observation, pass, cause: undefined };
     }),
+    record: raise({ type: 'record' }),
     judge: raise({ type: 'judge' }),
     settle: raise({ type: 'settle' }),
     act: raise({ type: 'act' }),
@@ -91,7 +101,10 @@ const jobSetup = setup({
     })),
     noteLeadSuccess: assign(({ context }) => ({ pass: verdict.noteLeadSuccess(required(context.pass)) })),
     scheduleReplacements: assign(({ context }) => ({ pass: retry.scheduleReplacements(required(context.pass)) })),
-    beginRound: assign(({ context }) => ({ pass: retry.beginRound(required(context.pass)) })),
+    beginRound: assign(({ context }) => ({ pass: rounds.restartWholeJob(required(context.pass)) })),
+    restartUnfinished: assign(({ context }) => ({ pass: rounds.restartUnfinished(required(context.pass)) })),
+    recordLosses: assign(({ context }) => ({ pass: recordLosses(required(context.pass)) })),
+    refundRound: assign(({ context }) => ({ pass: rounds.refundRound(required(context.pass)) })),
     endRun: assign(({ context }) => ({ pass: suspend(required(context.pass)) })),
     restartClocks: assign(({ context }) => ({ pass: resume(required(context.pass)) })),
 
@@ -128,16 +141,22 @@ function whileActive(state: JobState): Transition[] {
   return [
     on('evaluatorAtWork', to('Running'), 'noteLeadSuccess'),
     ends('leadSucceeded', 'success'),
+    { guard: 'lastPhaseAwaited' },
     ends('replicaFailed', 'replicaFailure'),
     ends('backoffLimitReached', 'backoffLimit'),
     on('suspendRequested', 'Suspended', 'endRun'),
     ends('deadlinePassed', 'deadline'),
     ends('startDeadlinePassed', 'startDeadline'),
     on('wholeJobMustRestart', to('Restarting'), 'beginRound'),
+    on('fellWithPeer', to('Restarting'), 'restartUnfinished'),
     on('failureRetryable', to('Restarting'), 'scheduleReplacements'),
-    on('podDisrupted', undefined, 'scheduleReplacements'),
   ];
 }
+
+const record = [
+  { guard: 'podDisrupted', actions: [{ type: 'noteCause', params: 'podDisrupted' }, 'recordLosses'] },
+  { guard: 'lossShowsLate', actions: [{ type: 'noteCause', params: 'lossShowsLate' }, 'refundRound'] },
+] as const;
 
 interface Substate {
   readonly wait: Wait;
@@ -184,7 +203,11 @@ function unfinished(state: JobState, judge: Transition[], substates: readonly Su
   return {
     description: DESCRIPTIONS[state],
     initial: substates.at(-1)?.wait,
-    on: { judge, settle: substates.map(({ wait, guard }) => ({ guard, target: `.${wait}` })) },
+    on: {
+      ...(state !== 'Suspended' && { record }),
+      judge,
+      settle: substates.map(({ wait, guard }) => ({ guard, target: `.${wait}` })),
+    },
     states: Object.fromEntries(substates.map((substate) => [substate.wait, acting(substate)])),
   };
 }
@@ -210,7 +233,7 @@ function finished(state: JobState): StateConfig {
   };
 }
 
-const wake = { actions: ['observe', 'judge', 'settle', 'act'] } as const;
+const wake = { actions: ['observe', 'record', 'judge', 'settle', 'act'] } as const;
 
 export const tfjobChart = jobSetup.createMachine({
   id: 'tfjob',

@@ -5,17 +5,19 @@ import type { Condition, KubeObject, PodObject, TFJob } from './api.js';
 import type { Replica } from './census.js';
 import { readChild } from './child.js';
 import { isFinished } from './conditions.js';
+import { recordLosses } from './disruption.js';
 import { explain, type Wait } from './explanation.js';
 import type { Fate } from './fate.js';
 import type { Timer } from './intents.js';
 import { isOurs, readJob } from './job.js';
-import { totalRetries } from './ledger.js';
+import { totalRetries, type Disruption } from './ledger.js';
 import { REFUSAL_REASONS, type Observation } from './observation.js';
 import { optionEntries } from './options.js';
 import { beginPass, type Pass } from './pass.js';
 import { readPod } from './pod.js';
 import { childName } from './replicas.js';
-import { backoffLimitOf } from './retry.js';
+import { backoffLimitOf } from './backoff-limit.js';
+import { totalRestarts } from './restarts.js';
 import { summarize, type JobSummary } from './summary.js';
 import { clip, counted } from './text.js';
 
@@ -48,6 +50,8 @@ export interface Diagnosis extends JobSummary {
   readonly problems: readonly string[];
   readonly conditions: readonly Condition[];
   readonly replicaDetails: readonly ReplicaDiagnosis[];
+  /** The latest few, the newest last. */
+  readonly disruptions: readonly Disruption[];
 }
 
 /** Only the operator can know of these, so its stored word is taken over what the pods suggest. */
@@ -71,7 +75,7 @@ export function diagnose(
     services: services.map((service) => readChild(service, job.name)),
     podsConfirmed: true,
   };
-  const pass = beginPass(observation);
+  const pass = recordLosses(beginPass(observation));
   const summary = summarize(object);
   const decision = new JobActor().decide('resync', observation);
   const storedWait = SUBSTATES_BY_STORED_REASON.get(summary.reason ?? '');
@@ -93,6 +97,7 @@ export function diagnose(
     ),
     problems: job.problems.slice(0, 20),
     conditions: job.status.conditions ?? [],
+    disruptions: job.ledger?.disruptions ?? [],
     replicaDetails: pass.census.replicas.map((replica) => describeReplica(job.name, replica)),
   };
 }
@@ -132,8 +137,8 @@ function describeReplica(jobName: string, replica: Replica): ReplicaDiagnosis {
     phase: pod?.phase,
     terminating: pod?.deleting ?? false,
     exitCode: exit?.code,
-    reason: pod?.trouble?.reason ?? pod?.disruption?.reason ?? exit?.reason,
-    restarts: pod?.restarts ?? 0,
+    reason: (pod?.silence && 'NodeLost') ?? pod?.trouble?.reason ?? pod?.mark?.reason ?? exit?.reason,
+    restarts: totalRestarts(pod?.restarts),
     retries: replica.record.retries,
     node: pod?.node,
   };

@@ -1,8 +1,11 @@
 // The Events that go with one status write. They are derived from the change, so each is recorded once.
 import { conditionMessages, type JobState } from './conditions.js';
+import { describeDisruption } from './disruption.js';
 import { describeProblems } from './explanation.js';
 import type { JobEvent } from './intents.js';
+import { MAX_DISRUPTIONS, type Disruption } from './ledger.js';
 import type { Announcement, Pass } from './pass.js';
+import type { Pod } from './pod.js';
 import { listSome } from './text.js';
 import type { Explanation } from './trouble.js';
 
@@ -14,10 +17,11 @@ const announced = (reason: string, { warning: warns, message }: Announcement): J
 export function eventsFor(pass: Pass, state: JobState, explanation: Explanation | undefined): JobEvent[] {
   const { job, verdict, restart } = pass;
   const events = job.status.observedGeneration === undefined ? manifestNotes(pass) : [];
-  const exits = pass.newlyEnded.flatMap(({ name, exit }) =>
-    exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : [],
-  );
+  const exits = pass.newlyEnded
+    .filter(isOnRecord(pass))
+    .flatMap(({ name, exit }) => (exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : []));
   if (exits.length > 0) events.push(normal('ExitedWithCode', listSome(exits, '; ', 8)));
+  events.push(...disruptionEvents(pass));
   if (state === 'Suspended' && job.state !== state)
     events.push(normal('TFJobSuspended', conditionMessages.suspended(job)));
   if (pass.resumed) events.push(normal('TFJobResumed', conditionMessages.resumed(job)));
@@ -28,6 +32,29 @@ export function eventsFor(pass: Pass, state: JobState, explanation: Explanation 
   const problems = describeProblems(pass);
   if (problems && !job.status.message?.includes(problems)) events.push(warning('InvalidSpec', problems));
   return events;
+}
+
+/** A failure that the job has yet to act on is seen again by the next pass. */
+function isOnRecord({ census }: Pass): (pod: Pod) => boolean {
+  const open = new Set(
+    census.replicas.flatMap(({ pod, fate, record }) => (fate === 'failed' && !record.outcome ? pod : [])),
+  );
+  return (pod) => !open.has(pod);
+}
+
+/** One for each node and cause, as a mass preemption may take hundreds of pods at once. */
+function disruptionEvents({ disruptions }: Pass): JobEvent[] {
+  const alike = new Map<string, Disruption[]>();
+  for (const disruption of disruptions) {
+    const key = alike.size < MAX_DISRUPTIONS ? `${disruption.reason} ${disruption.node}` : disruption.reason;
+    const group = alike.get(key);
+    if (group) group.push(disruption);
+    else alike.set(key, [disruption]);
+  }
+  return [...alike.values()].flatMap(([first, ...rest]) => {
+    const others = rest.length > 0 ? `. Likewise: ${listSome(rest.map(({ pod }) => pod))}` : '';
+    return first ? warning('PodDisrupted', describeDisruption(first) + others) : [];
+  });
 }
 
 /** Where the manifest does not do what it may seem to. */

@@ -6,10 +6,10 @@ import { totalRetries } from './ledger.js';
 import type { Pass } from './pass.js';
 import type { Pod } from './pod.js';
 import { childName, nextRetryAt, podsInTheWay } from './replicas.js';
-import { backoffLimitOf } from './retry.js';
+import { backoffLimitOf } from './backoff-limit.js';
 import { counted, listSome } from './text.js';
 import { formatTime } from './time.js';
-import { describeTrouble, refusedChange, refusedChild, takenName, type Explanation } from './trouble.js';
+import { describeTrouble, lostNode, refusedChange, refusedChild, takenName, type Explanation } from './trouble.js';
 
 /** The substates of a job that has no verdict. */
 export type Wait =
@@ -72,7 +72,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       return (
         refusedChange(pass) ?? {
           reason: 'Suspended',
-          message: `The job is suspended. ${describeOldPods(census.discarded)}`,
+          message: `The job is suspended. ${lostNode(pass, census.discarded)?.message ?? describeOldPods(census.discarded)}`,
         }
       );
     case 'paused':

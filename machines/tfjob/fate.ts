@@ -1,8 +1,11 @@
 // What became of a pod. The hard part is telling a result from an interruption: a drained pod may exit with any code.
 import type { Job } from './job.js';
-import { hasEnded, type Pod } from './pod.js';
+import type { Mark } from './marks.js';
+import { hasEnded, type Pod, type SeenFirst } from './pod.js';
 import type { ReplicaGroup, RestartPolicy } from './spec.js';
 import { WORKER } from './tensorflow.js';
+import { withoutFullStop } from './text.js';
+import { CLOCK_MARGIN_MS } from './time.js';
 
 export type Fate =
   | 'pending'
@@ -17,35 +20,59 @@ export type Fate =
 /** What a failed pod means for its job. */
 export type Consequence = 'retry' | 'tolerate' | 'failJob' | 'failJobByExitCode';
 
+/** How long after the deed the kubelet or the node controller may put a time to it: a long grace period, or a reboot. */
+const LATE_SIGN_MS = 10 * 60_000;
+
 export function podRestartPolicy(job: Job, group: ReplicaGroup): Exclude<RestartPolicy, 'ExitCode'> {
   return job.options.restartWholeJob || group.restartPolicy === 'ExitCode' ? 'Never' : group.restartPolicy;
 }
 
-/** Under a policy that restarts it in place, an exited training container is no end. */
-export function hasExitedForGood({ exit }: Pod, job: Job, group: ReplicaGroup): boolean {
-  const policy = podRestartPolicy(job, group);
-  return exit !== undefined && (policy === 'Never' || (policy === 'OnFailure' && exit.code === 0));
-}
-
 export function fateOf(pod: Pod, job: Job, group: ReplicaGroup): Fate {
-  const { exit } = pod;
-  if (exit && job.options.completeByContainer) {
-    const isFinal = hasEnded(pod) || hasExitedForGood(pod, job, group);
-    if (isFinal && (pod.seenExited || endedFirst(pod, exit.at))) return exit.code === 0 ? 'succeeded' : 'failed';
-  }
-  if (hasEnded(pod) && (pod.seenEnded || endedFirst(pod, pod.finishedAt))) {
-    return pod.phase === 'Succeeded' ? 'succeeded' : 'failed';
-  }
+  if (awaitsLastPhase(pod)) return pod.phase === 'Running' ? 'running' : 'pending';
+  const succeeded = ownResult(pod, job);
+  if (succeeded !== undefined) return succeeded ? 'succeeded' : 'failed';
+  if (metOwnLimit(pod, group)) return 'failed';
   if (pod.deleting || pod.gone) return 'leaving';
-  if (hasEnded(pod)) return 'disrupted';
+  if (hasEnded(pod) || pod.mark?.timing === 'finds') return 'disrupted';
   return pod.phase === 'Running' ? 'running' : 'pending';
 }
 
-/** For a pod first seen ended with its deletion already under way. A tie in whole seconds counts as an interruption. */
-function endedFirst({ deletion, disruption }: Pod, endedAt: number | undefined): boolean {
-  if (!deletion || endedAt === undefined || endedAt >= deletion.requestedAt) return false;
-  // A drain marks finished pods too. The kubelet, though, may stamp its mark after the kill that it announces.
-  return !disruption || (disruption.reason !== 'TerminationByKubelet' && endedAt < (disruption.at ?? 0));
+/** Its containers stopped before it was disturbed. The kubelet will say whether it stopped them, unless its node is dead. */
+function awaitsLastPhase(pod: Pod): boolean {
+  const { outcomeOrder, othersRun, gone, mark } = pod;
+  return outcomeOrder === 'exit' && !othersRun && !hasEnded(pod) && !gone && mark?.reason !== 'DeletionByTaintManager';
+}
+
+/** Whether the program succeeded, if it came to its end before anything else ended it. */
+function ownResult(pod: Pod, job: Job): boolean | undefined {
+  const { exit, outcome, mark } = pod;
+  const byContainer = job.options.completeByContainer === true;
+  if (pod.seenEnded) return byContainer && exit ? exit.code === 0 : pod.phase === 'Succeeded';
+  if (!mark && !pod.deleting && !pod.gone) {
+    // A kubelet that ends a pod stops all its containers before it reports on any.
+    return byContainer && exit?.final && pod.othersRun ? exit.code === 0 : undefined;
+  }
+  if (exit?.final && (byContainer || exit.code !== 0) && cameFirst(pod, pod.exitOrder, exit.at)) return exit.code === 0;
+  return outcome && cameFirst(pod, pod.outcomeOrder, outcome.at) ? outcome.succeeded : undefined;
+}
+
+/** What we saw happen in order outranks the timestamps, which come from different clocks. */
+function cameFirst({ mark, deletion }: Pod, order: SeenFirst, exitedAt: number | undefined): boolean {
+  if (order !== undefined && mark?.timing !== 'follows') return order === 'exit';
+  const stamped = mark?.timing === 'finds' ? undefined : mark;
+  if (order === 'disturbance' || exitedAt === undefined || (!stamped && deletion?.mayBeLast !== false)) return false;
+  const markedAt = stamped ? earliestTime(stamped.timing, stamped.at ?? -Infinity) : Infinity;
+  return exitedAt < Math.min(markedAt, (deletion?.requestedAt ?? Infinity) - CLOCK_MARGIN_MS);
+}
+
+/** The earliest that what the mark tells of can have happened, by any clock. */
+export function earliestTime(timing: Mark['timing'], at: number): number {
+  return at - (timing === 'announces' ? CLOCK_MARGIN_MS : LATE_SIGN_MS);
+}
+
+/** It broke a limit that the job set itself, or was refused by the node that the job chose. */
+export function metOwnLimit({ mark }: Pod, group: ReplicaGroup): boolean {
+  return mark?.by === 'limit' || (mark?.by === 'refusal' && Boolean(group.template?.spec?.nodeName));
 }
 
 export function consequenceOf(pod: Pod, job: Job, group: ReplicaGroup): Consequence {
@@ -67,13 +94,10 @@ export function toleratesFailure(job: Job, group: ReplicaGroup): boolean {
   return !group.known || (job.spec.dynamicWorkers && group.type === WORKER);
 }
 
-/** One clause on how a pod failed or was lost, with no full stop. */
-export function describeFall(pod: Pod, fate: Fate): string {
-  const { name, crash, trouble, disruption } = pod;
-  if (fate === 'leaving' || fate === 'disrupted') {
-    return `Pod ${name} was ${disruption ? `disrupted (${disruption.reason})` : 'deleted'}`;
-  }
-  const podCause = trouble && !trouble.container ? `${trouble.reason}: ${trouble.message.replace(/[.\s]+$/, '')}` : '';
+/** One clause on how a pod failed, with no full stop. */
+export function describeFailure({ name, crash, trouble, mark }: Pod): string {
+  const ended = mark && mark.by !== 'cluster' ? mark : trouble?.container ? undefined : trouble;
+  const podCause = ended ? `${ended.reason}: ${withoutFullStop(ended.message)}` : '';
   if (!crash) return `Pod ${name} failed${podCause && ` (${podCause})`}`;
   const cause = crash.reason === 'OOMKilled' ? 'OOMKilled: it ran out of memory' : podCause;
   return `Pod ${name} failed: container ${crash.container} exited with code ${crash.code}${cause && ` (${cause})`}`;

@@ -23,11 +23,20 @@ export function waitsForGang(observation: Observation): boolean {
 export function wantedPodGroup(pass: Pass): PodGroupSpec {
   const policy = pass.job.spec.schedulingPolicy ?? {};
   const { replicas } = pass.census;
-  // A replica with an outcome gets no pod, so a minimum that counted it could never be met.
-  const remaining = replicas.filter(({ record }) => !record.outcome).length;
-  const asked = policy.minAvailable ?? remaining;
-  const minMember = Math.max(1, remaining < replicas.length ? Math.min(asked, remaining) : asked);
-  const common = { minMember, minResources: policy.minResources ?? neededResources(pass, minMember) };
+  const unfinished = replicas.filter(({ record }) => !record.outcome).length;
+  // A replica with an outcome gets no pod, so a minimum that counted it could never be met. But Volcano itself counts
+  // the pods that have succeeded, and lets as many be preempted as the minimum then leaves to spare.
+  const done =
+    pass.settings.gangScheduler === VOLCANO
+      ? replicas.filter(({ fate, pod }) => fate === 'succeeded' && pod && !pod.gone && !pod.deleting).length
+      : 0;
+  const members = unfinished + done;
+  const asked = policy.minAvailable ?? members;
+  const minMember = Math.max(1, members < replicas.length ? Math.min(asked, members) : asked);
+  const common = {
+    minMember,
+    minResources: policy.minResources ?? neededResources(pass, Math.max(1, minMember - done)),
+  };
   if (pass.settings.gangScheduler !== VOLCANO) {
     const minResources = Object.keys(common.minResources).length > 0 ? common.minResources : undefined;
     return { minMember, minResources, scheduleTimeoutSeconds: policy.scheduleTimeoutSeconds };

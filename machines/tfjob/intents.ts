@@ -31,6 +31,7 @@ export type TimerPurpose =
   | 'startDeadline'
   | 'evaluatorWait'
   | 'retry'
+  | 'lastPhase'
   | 'createRetry'
   | 'forceDelete'
   | 'ttl'

@@ -1,8 +1,10 @@
 // What a job must remember that its pods cannot, because pods get deleted. It lives in `status.ledger`.
-import type { StoredLedger, StoredReplicas } from './api.js';
+import type { StoredDisruption, StoredLedger, StoredReplicas } from './api.js';
 import { formatRanges, parseRanges } from './ranges.js';
+import { MAX_FREE_RESTARTS } from './restarts.js';
 import { MAX_REPLICAS } from './spec.js';
-import { parseTime } from './time.js';
+import { clip } from './text.js';
+import { formatTime, parseTime } from './time.js';
 
 export interface ReplicaRecord {
   /** A replica with an outcome is never run again. */
@@ -14,15 +16,41 @@ export interface ReplicaRecord {
   /** Why it is being replaced, until the new pod has started. */
   readonly replacing?: 'Failure' | 'Disruption';
   readonly notBefore?: number;
+  /** Its pods in a row that were replaced before they had run for long. The delay grows with it. */
+  readonly streak?: number;
+
+  // The rest is about its present pod, and goes with that.
+  /** When a peer was last disrupted while it ran. */
+  readonly peerLostAt?: number;
+  /** The container restarts that the cluster caused. The pod soon stops showing them. */
+  readonly freeRestarts?: readonly string[];
+  /** Its node's silence is on record. */
+  readonly silent?: boolean;
 }
 
+export interface Disruption {
+  readonly at: number;
+  readonly pod: string;
+  readonly node?: string;
+  readonly reason: string;
+  readonly message?: string;
+}
+
+/** The reason of a disruption that left no mark but the deletion. */
+export const DELETED = 'Deleted';
+export const MAX_DISRUPTIONS = 10;
+
 export interface Ledger {
-  /** Rises with each suspension and whole-job restart. A pod of an earlier run with no outcome counts for nothing. */
+  /** Rises with each suspension and round. A pod of an earlier run with no outcome counts for nothing. */
   readonly run: number;
   /** Whole-job restarts so far. */
   readonly rounds: number;
-  /** Set from the start of a whole-job restart until all its pods have started. */
+  /** Set from the start of a round, in which replicas start again together, until all its pods have started. */
   readonly roundNotBefore?: number;
+  /** As a replica's `streak`, for rounds. */
+  readonly roundStreak?: number;
+  /** The replica that paid for the round under way, in case it turns out that a lost peer was to blame. */
+  readonly roundChargedTo?: { readonly label: string; readonly index: number };
   /** The job's size when this run first had all its pods. After that, a missing pod is a lost one. */
   readonly assembled?: number;
   readonly perJobService?: boolean;
@@ -33,6 +61,8 @@ export interface Ledger {
   readonly leadSucceededAt?: number;
   /** What caused the latest replacement or round, in words, since that pod is deleted. */
   readonly lastRestart?: string;
+  /** The latest few, the newest last. */
+  readonly disruptions?: readonly Disruption[];
   /** By lower-case type, then index. */
   readonly replicas: ReadonlyMap<string, ReadonlyMap<number, ReplicaRecord>>;
 }
@@ -66,7 +96,7 @@ export function withRecords(ledger: Ledger, changes: readonly RecordChange[]): L
   return { ...ledger, replicas };
 }
 
-/** The record with no replacement under way. */
+/** The record with no pod, and no replacement under way. */
 export function settled({ outcome, attempt, retries }: ReplicaRecord): ReplicaRecord {
   return { outcome, attempt, retries };
 }
@@ -88,62 +118,102 @@ export function readLedger(stored: StoredLedger): Ledger {
       retries: count(entry.retries),
       replacing: entry.replacing === 'Failure' || entry.replacing === 'Disruption' ? entry.replacing : undefined,
       notBefore: parseTime(entry.notBefore),
+      streak: count(entry.streak) || undefined,
+      peerLostAt: parseTime(entry.peerLostAt),
+      freeRestarts: Array.isArray(entry.freeRestarts)
+        ? entry.freeRestarts.slice(0, MAX_FREE_RESTARTS).flatMap((restart) => text(restart, 80) ?? [])
+        : undefined,
+      silent: entry.silent === true || undefined,
     };
     const records = replicas.get(entry.type) ?? new Map<number, ReplicaRecord>();
     for (const index of parseRanges(entry.indexes, MAX_REPLICAS) ?? []) records.set(index, record);
     replicas.set(entry.type, records);
   }
+  const payer = stored.roundChargedTo;
   return {
     run: count(stored.run),
     rounds: count(stored.rounds),
     roundNotBefore: parseTime(stored.roundNotBefore),
+    roundStreak: count(stored.roundStreak) || undefined,
+    roundChargedTo: typeof payer?.type === 'string' ? { label: payer.type, index: count(payer.index) } : undefined,
     assembled: count(stored.assembled) || undefined,
     perJobService: stored.perJobService === true,
     startingSince: parseTime(stored.startingSince),
     allStarted: stored.allStarted === true,
     leadSucceededAt: parseTime(stored.leadSucceededAt),
     lastRestart: typeof stored.lastRestart === 'string' ? stored.lastRestart : undefined,
+    disruptions: Array.isArray(stored.disruptions)
+      ? stored.disruptions.slice(-MAX_DISRUPTIONS).flatMap(readDisruption)
+      : undefined,
     replicas,
   };
+}
+
+function readDisruption(stored: StoredDisruption | null): Disruption[] {
+  const [at, pod, reason] = [parseTime(stored?.at), text(stored?.pod, 253), text(stored?.reason, 64)];
+  if (at === undefined || !pod || !reason) return [];
+  return [{ at, pod, node: text(stored?.node, 253), reason, message: text(stored?.message, 1024) }];
 }
 
 export function storeLedger(ledger: Ledger): StoredLedger {
   const replicas = [...ledger.replicas]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([type, records]) => storeRecords(type, records));
+  const payer = ledger.roundChargedTo;
   return {
     run: ledger.run || undefined,
     retries: totalRetries(ledger) || undefined,
     rounds: ledger.rounds || undefined,
     roundNotBefore: exactTime(ledger.roundNotBefore),
+    roundStreak: ledger.roundStreak,
+    roundChargedTo: payer && { type: payer.label, index: payer.index },
     assembled: ledger.assembled,
     perJobService: ledger.perJobService || undefined,
     startingSince: exactTime(ledger.startingSince),
     allStarted: ledger.allStarted || undefined,
     leadSucceededAt: exactTime(ledger.leadSucceededAt),
     lastRestart: ledger.lastRestart,
+    disruptions: ledger.disruptions?.map(({ at, pod, node, reason, message }) => ({
+      at: formatTime(at),
+      pod,
+      node,
+      reason,
+      message,
+    })),
     replicas: replicas.length > 0 ? replicas : undefined,
   };
 }
 
 function storeRecords(type: string, records: ReadonlyMap<number, ReplicaRecord>): StoredReplicas[] {
-  const alike = new Map<string, { record: ReplicaRecord; indexes: number[] }>();
+  const alike = new Map<string, { fields: StoredRecord; indexes: number[] }>();
   for (const [index, record] of [...records].sort(([a], [b]) => a - b)) {
-    if (!record.outcome && !record.attempt && !record.retries && !record.replacing) continue;
-    const key = `${record.outcome} ${record.attempt} ${record.retries} ${record.replacing} ${record.notBefore}`;
+    const fields = storeRecord(record);
+    const key = JSON.stringify(fields);
     const entry = alike.get(key);
     if (entry) entry.indexes.push(index);
-    else alike.set(key, { record, indexes: [index] });
+    else if (key !== '{}') alike.set(key, { fields, indexes: [index] });
   }
-  return [...alike.values()].map(({ record, indexes }) => ({
-    type,
-    indexes: formatRanges(indexes),
+  return [...alike.values()].map(({ fields, indexes }) => ({ type, indexes: formatRanges(indexes), ...fields }));
+}
+
+type StoredRecord = Omit<StoredReplicas, 'type' | 'indexes'>;
+
+function storeRecord(record: ReplicaRecord): StoredRecord {
+  return {
     outcome: record.outcome,
     attempt: record.attempt || undefined,
     retries: record.retries || undefined,
     replacing: record.replacing,
     notBefore: exactTime(record.notBefore),
-  }));
+    streak: record.streak,
+    peerLostAt: exactTime(record.peerLostAt),
+    freeRestarts: record.freeRestarts,
+    silent: record.silent,
+  };
+}
+
+function text(value: unknown, limit: number): string | undefined {
+  return typeof value === 'string' ? clip(value, limit) : undefined;
 }
 
 function count(value: unknown): number {

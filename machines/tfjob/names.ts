@@ -13,6 +13,7 @@ export const LABELS = {
   index: 'training.kubeflow.org/replica-index',
   role: 'training.kubeflow.org/job-role',
   shard: `${OWN_PREFIX}shard`,
+  place: `${OWN_PREFIX}place`,
 } as const;
 
 /** What a pod says of its own place in the ledger, from which a pruned ledger is rebuilt. */

@@ -6,6 +6,8 @@ import { clip, quote } from './text.js';
 
 export interface Options {
   readonly restartWholeJob?: boolean;
+  /** A replica's failure is its own, even after a peer's disruption. */
+  readonly restartReplicasAlone?: boolean;
   readonly perJobService?: boolean;
   readonly retryExitCodes?: ReadonlySet<number>;
   readonly startDeadlineSeconds?: number;
@@ -19,8 +21,9 @@ interface OptionReader {
   read(value: string): Options | undefined;
 }
 
-function keyword(word: string, options: Options): OptionReader {
-  return { expected: `"${word}"`, read: (value) => (value === word ? options : undefined) };
+function keywords(choices: Record<string, Options>): OptionReader {
+  const byWord = new Map(Object.entries(choices));
+  return { expected: [...byWord.keys()].map(quote).join(' or '), read: (value) => byWord.get(value) };
 }
 
 function seconds(least: number, toOptions: (seconds: number) => Options): OptionReader {
@@ -39,11 +42,11 @@ const exitCodes: OptionReader = {
 };
 
 const READERS: ReadonlyMap<string, OptionReader> = new Map([
-  ['restart', keyword('job', { restartWholeJob: true })],
-  ['service', keyword('per-job', { perJobService: true })],
+  ['restart', keywords({ job: { restartWholeJob: true }, replica: { restartReplicasAlone: true } })],
+  ['service', keywords({ 'per-job': { perJobService: true } })],
   ['retry-exit-codes', exitCodes],
   ['start-deadline-seconds', seconds(1, (startDeadlineSeconds) => ({ startDeadlineSeconds }))],
-  ['completion', keyword('container', { completeByContainer: true })],
+  ['completion', keywords({ container: { completeByContainer: true } })],
   ['evaluator-wait-seconds', seconds(0, (evaluatorWaitSeconds) => ({ evaluatorWaitSeconds }))],
   ['force-delete-after-seconds', seconds(0, (forceDeleteAfterSeconds) => ({ forceDeleteAfterSeconds }))],
 ]);

@@ -1,7 +1,8 @@
 // One pass's working state: what was observed, and what the chart's transition has made of it.
-import { hasStarted, takeCensus, type Census } from './census.js';
+import { hasStarted, takeCensus, type Census, type Replica } from './census.js';
 import { isOwnedBy } from './child.js';
-import type { Ledger } from './ledger.js';
+import { conditionMessages } from './conditions.js';
+import type { Disruption, Ledger } from './ledger.js';
 import type { Observation } from './observation.js';
 import type { Pod } from './pod.js';
 import { rebuildLedger } from './rebuild-ledger.js';
@@ -23,6 +24,11 @@ export interface Pass extends Observation {
   /** The job has, or has had, pods. */
   readonly started: boolean;
   readonly newlyEnded: readonly Pod[];
+  readonly newlyRestarted: Pod | undefined;
+  /** The replicas whose loss this pass has recorded, as they were before that. */
+  readonly lost: readonly Replica[];
+  /** All that this pass has added to the ledger, which keeps only the latest. */
+  readonly disruptions: readonly Disruption[];
   /** The ledger holds a decision, which must be stored before it is acted on. */
   readonly decided?: boolean;
   readonly verdict?: Announcement;
@@ -36,13 +42,27 @@ export function beginPass(observation: Observation): Pass {
   const { job, pods } = observation;
   const started = job.status.startTime !== undefined || pods.some((pod) => isOwnedBy(pod, job));
   const census = takeCensus(observation, job.ledger ?? rebuildLedger(observation));
-  const pass: Pass = { ...observation, census, ledger: census.ledger, started, newlyEnded: census.newlyEnded };
+  const { newlyEnded, newlyRestarted } = census;
+  const pass: Pass = {
+    ...observation,
+    census,
+    ledger: census.ledger,
+    started,
+    newlyEnded,
+    newlyRestarted,
+    lost: [],
+    disruptions: [],
+  };
   const ledger = noteProgress(pass);
   // A start deadline that has been met must not be missed later, for a pod that is replaced before this is stored.
-  // And until `assembled` is stored, the next instance would take a lost pod for one that was never made.
-  const decided =
-    (ledger.allStarted === true && !census.ledger.allStarted) || ledger.assembled !== census.ledger.assembled;
-  return { ...pass, ledger, decided };
+  const metStartDeadline = ledger.allStarted === true && !census.ledger.allStarted;
+  // Until `assembled` is stored, the next instance would take a lost pod for one that was never made.
+  const assembled = ledger.assembled !== census.ledger.assembled;
+  return { ...pass, ledger, decided: metStartDeadline || assembled || census.scaledDown };
+}
+
+export function announceRestart(pass: Pass, type: string): Pass {
+  return { ...pass, restart: { message: conditionMessages.restarting(pass.job, type), warning: true } };
 }
 
 /** Takes a decision into the ledger, and sorts the pods again by it. */
@@ -62,9 +82,12 @@ function noteProgress({ job, census, ledger, started, now }: Pass): Ledger {
 
   const allStarted = census.replicas.every(hasStarted);
   if (allStarted) note('roundNotBefore', undefined);
-  if (!options.restartWholeJob) note('assembled', undefined);
-  else if (ledger.assembled === undefined && census.replicas.every(({ fate }) => fate !== 'missing')) {
-    note('assembled', census.replicas.length);
+  if (allStarted) note('roundChargedTo', undefined);
+  const size = census.replicas.length;
+  // A job that restarts whole begins a round when its size changes, and so keeps the old one until then.
+  if (!options.restartWholeJob && ledger.assembled !== size) note('assembled', undefined);
+  if (next.assembled === undefined && size > 0 && census.replicas.every(({ fate }) => fate !== 'missing')) {
+    note('assembled', size);
   }
   if (options.startDeadlineSeconds === undefined) note('startingSince', undefined);
   else if (allStarted) note('allStarted', true);

@@ -17,6 +17,7 @@ import { explain, type Wait } from './explanation.js';
 import { ownPodGroup, samePodGroup, wantedPodGroup } from './gang.js';
 import { MAX_WRITES_PER_PASS, deleteIntents, earliest, type Intent, type Plan, type TimerPurpose } from './intents.js';
 import { readStatus } from './job.js';
+import { lastPhaseDueAt } from './last-phase.js';
 import type { Observation, Refusal } from './observation.js';
 import type { Pass } from './pass.js';
 import { childName, nextRetryAt, replicasDueAPod, serviceNeeds, standingRefusals } from './replicas.js';
@@ -163,9 +164,16 @@ function activeTimers(
   refusals: readonly Refusal[],
 ): [TimerPurpose, number | undefined][] {
   const awaitingEvaluator = pass.ledger.leadSucceededAt !== undefined;
+  const waitEndsAt = awaitingEvaluator ? undefined : lastPhaseDueAt(pass);
+  // While it waits for a pod's last phase, no deadline ends the job.
+  const clocks: [TimerPurpose, number | undefined][] = waitEndsAt
+    ? [['lastPhase', waitEndsAt]]
+    : [
+        ['deadline', activeDeadline(pass.job, status.startTime)],
+        awaitingEvaluator ? ['evaluatorWait', evaluatorDeadline(pass)] : ['startDeadline', startDeadline(pass)],
+      ];
   return [
-    ['deadline', activeDeadline(pass.job, status.startTime)],
-    awaitingEvaluator ? ['evaluatorWait', evaluatorDeadline(pass)] : ['startDeadline', startDeadline(pass)],
+    ...clocks,
     ['retry', nextRetryAt(pass)],
     ...refusals.map(({ retryAt }): [TimerPurpose, number] => ['createRetry', retryAt]),
   ];

@@ -5,7 +5,7 @@ import { fateOf, toleratesFailure } from './fate.js';
 import { EMPTY_LEDGER, withRecords, type Ledger, type RecordChange } from './ledger.js';
 import type { Observation } from './observation.js';
 import { hasEnded, type Pod } from './pod.js';
-import { parseTime } from './time.js';
+import { CLOCK_MARGIN_MS, parseTime } from './time.js';
 
 /** Recovers what the pods that still exist can tell. */
 export function rebuildLedger({ job, pods: allPods }: Observation): Ledger {
@@ -16,7 +16,7 @@ export function rebuildLedger({ job, pods: allPods }: Observation): Ledger {
     const group = job.spec.groups.find(({ label }) => label === pod.label);
     if (!group) return [];
     // The census judges this run's pods. An earlier run's count only if they ended by themselves, before the suspension.
-    const counts = (pod.run ?? 0) < run && (pod.finishedAt ?? 0) <= (suspendedAt ?? Infinity);
+    const counts = (pod.run ?? 0) < run && (pod.outcome?.at ?? 0) <= (suspendedAt ?? Infinity) + CLOCK_MARGIN_MS;
     const fate = counts ? fateOf(pod, job, group) : undefined;
     const tolerated = fate === 'failed' && group.restartPolicy === 'Never' && toleratesFailure(job, group);
     const outcome = fate === 'succeeded' ? 'Succeeded' : tolerated ? 'Failed' : undefined;

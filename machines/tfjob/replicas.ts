@@ -20,14 +20,19 @@ export function isVacant({ record, pod, fate, occupant }: Replica): boolean {
 }
 
 /** The pods that must go before a replica can have a new one. */
-export function podsInTheWay({ job, census }: Pass): Pod[] {
+export function podsInTheWay(pass: Pass): Pod[] {
+  const { census } = pass;
   const holders = census.replicas.flatMap(({ record, pod, fate, occupant }) => {
     if (record.outcome) return [];
     return occupant ?? (fate === 'leaving' && pod && !pod.gone ? pod : []);
   });
   // A round also waits for the old pods of replicas that the job no longer has.
-  const awaitsRound = job.options.restartWholeJob && census.replicas.some(isVacant);
+  const awaitsRound = startsTogether(pass) && census.replicas.some(isVacant);
   return awaitsRound ? [...new Set([...holders, ...census.discarded])] : holders;
+}
+
+function startsTogether({ job, ledger }: Pass): boolean {
+  return job.options.restartWholeJob === true || ledger.roundNotBefore !== undefined;
 }
 
 /** When the next replacement that is still waiting out its delay may be made. */
@@ -45,9 +50,9 @@ function notBefore({ record }: Replica, roundNotBefore: number | undefined): num
 }
 
 export function replicasDueAPod(pass: Pass): Replica[] {
-  const { job, census, ledger, now } = pass;
+  const { census, ledger, now } = pass;
   // A new round's pods must never meet the old round's.
-  if (job.options.restartWholeJob && podsInTheWay(pass).length > 0) return [];
+  if (startsTogether(pass) && podsInTheWay(pass).length > 0) return [];
   return census.replicas.filter(
     (replica) => isVacant(replica) && replica.group.template && notBefore(replica, ledger.roundNotBefore) <= now,
   );

@@ -44,8 +44,9 @@ function startTimeOf(pass: Pass, state: JobState): string | undefined {
 
 function countsOf(group: Group, state: JobState): ReplicaCounts {
   const counts = { running: 0, succeeded: 0, failed: 0 };
-  for (const { fate } of group.replicas) {
-    if (fate === 'running' || fate === 'succeeded' || fate === 'failed') counts[fate]++;
+  for (const { fate, record } of group.replicas) {
+    // Argo fails a workflow on this count, so a failure is in it only once it is sure not to be retried.
+    if (fate === 'running' || fate === 'succeeded' || (fate === 'failed' && record.outcome)) counts[fate]++;
   }
   return settleCounts({ active: counts.running, succeeded: counts.succeeded, failed: counts.failed }, state);
 }

@@ -1,6 +1,6 @@
 // Suspending ends a run: its active pods go and count for nothing, and what had ended by then stands.
 import { withLedger, type Pass } from './pass.js';
-import { nextRun } from './retry.js';
+import { nextRun } from './rounds.js';
 
 /** A suspension that was taken back before any pass saw it still ends the run: Kueue may have moved the job's quota. */
 export function suspendRequested({ job, suspendSeen }: Pass): boolean {

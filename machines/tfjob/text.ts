@@ -21,3 +21,7 @@ export function sentence(text: string): string {
   const trimmed = text.trim();
   return /[.!?…]$/.test(trimmed) ? trimmed : `${trimmed}.`;
 }
+
+export function withoutFullStop(text: string): string {
+  return text.replace(/[.\s]+$/, '');
+}

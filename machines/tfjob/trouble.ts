@@ -1,11 +1,13 @@
 // What holds a job up that will not pass by itself, or not soon: somebody may have to act.
 import { isOwnedBy, type Child } from './child.js';
-import { describeFall, hasExitedForGood } from './fate.js';
+import { forceDeleteTime } from './deadlines.js';
+import { describeFailure } from './fate.js';
 import type { JobEvent } from './intents.js';
 import type { Pass } from './pass.js';
 import type { Pod, Trouble } from './pod.js';
 import { podsInTheWay, serviceNeeds, standingRefusals } from './replicas.js';
 import { counted, listSome, sentence } from './text.js';
+import { formatTime } from './time.js';
 
 export interface Explanation {
   readonly reason: string;
@@ -17,7 +19,14 @@ export interface Explanation {
 const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
 
 export function describeTrouble(pass: Pass): Explanation | undefined {
-  return refusedChild(pass) ?? refusedChange(pass) ?? takenName(pass) ?? stuckPod(pass) ?? lingeringSidecar(pass);
+  return (
+    refusedChild(pass) ??
+    refusedChange(pass) ??
+    takenName(pass) ??
+    lostNode(pass) ??
+    stuckPod(pass) ??
+    lingeringSidecar(pass)
+  );
 }
 
 export function refusedChild(pass: Pass): Explanation | undefined {
@@ -57,6 +66,33 @@ export function takenName(pass: Pass): Explanation | undefined {
   return { reason: 'NameTaken', message, event: { type: 'Warning', reason: 'NameTaken', message } };
 }
 
+/** `pods` are those that the job runs or waits for. */
+export function lostNode(pass: Pass, pods: readonly Pod[] = podsThatMatter(pass)): Explanation | undefined {
+  const cutOff = pods.filter(({ silence, gone }) => silence && !gone);
+  const pod = cutOff.find(({ deleting }) => deleting) ?? cutOff[0];
+  if (!pod) return undefined;
+  const others =
+    cutOff.length > 1 ? ` ${counted(cutOff.length - 1, 'more pod is', 'more pods are')} out of reach.` : '';
+  const message = `Pod ${pod.name} is out of reach: its node ${pod.node ?? ''} has stopped reporting.${others} ${outlook(pass, pod)}`;
+  return { reason: 'NodeLost', message, event: { type: 'Warning', reason: 'NodeLost', message } };
+}
+
+function podsThatMatter(pass: Pass): Pod[] {
+  if (!pass.pods.some(({ silence }) => silence)) return [];
+  const running = pass.census.replicas.flatMap(({ pod, fate }) => (pod && fate === 'running' ? pod : []));
+  return [...running, ...podsInTheWay(pass)];
+}
+
+function outlook({ job }: Pass, pod: Pod): string {
+  if (!pod.deleting) return 'Unless the node returns, Kubernetes evicts the pod, by default after 5 minutes.';
+  const forcedAt = forceDeleteTime(job, pod);
+  if (forcedAt !== undefined) return `It is force-deleted at ${formatTime(forcedAt)}.`;
+  return (
+    'It stays terminating until the node returns or is removed. ' +
+    'The annotation tfjob-operator/force-delete-after-seconds frees its name without that.'
+  );
+}
+
 function stuckPod({ census }: Pass): Explanation | undefined {
   const stuck = census.replicas.flatMap(({ pod, fate }) =>
     pod?.trouble && (fate === 'pending' || fate === 'running') ? [{ pod, trouble: pod.trouble }] : [],
@@ -79,7 +115,7 @@ function stuckPod({ census }: Pass): Explanation | undefined {
 }
 
 function classify(pod: Pod, { container, reason }: Trouble): { reason: string; problem: string } {
-  if (reason === 'CrashLoopBackOff') return { reason, problem: `${describeFall(pod, 'failed')}, and waits to restart` };
+  if (reason === 'CrashLoopBackOff') return { reason, problem: `${describeFailure(pod)}, and waits to restart` };
   if (IMAGE_REASONS.test(reason)) {
     return {
       reason: 'ImagePullFailed',
@@ -93,14 +129,11 @@ function classify(pod: Pod, { container, reason }: Trouble): { reason: string; p
     };
   }
   if (reason === 'SchedulingGated') return { reason, problem: `Pod ${pod.name} is held by a scheduling gate` };
-  if (reason === 'NodeLost') return { reason, problem: `Pod ${pod.name} is out of reach` };
   return { reason: 'Unschedulable', problem: `Pod ${pod.name} cannot be scheduled` };
 }
 
-function lingeringSidecar({ job, census }: Pass): Explanation | undefined {
-  const pod = census.replicas.find(
-    ({ pod, fate, group }) => fate === 'running' && pod?.lingering && hasExitedForGood(pod, job, group),
-  )?.pod;
+function lingeringSidecar({ census }: Pass): Explanation | undefined {
+  const pod = census.replicas.find(({ pod, fate }) => fate === 'running' && pod?.lingering && pod.exit?.final)?.pod;
   if (!pod?.lingering) return undefined;
   const message =
     `Training in pod ${pod.name} exited with code ${pod.exit?.code}, but the pod cannot end while its sidecar ` +

@@ -1,14 +1,15 @@
 // Whether a job has succeeded or failed, and the words for it.
 import { changeOf, hasFallen, hasStarted, type Replica } from './census.js';
 import { activeDeadline, evaluatorDeadline, isDue, startDeadline } from './deadlines.js';
-import { consequenceOf, describeFall, toleratesFailure } from './fate.js';
+import { consequenceOf, describeFailure, toleratesFailure } from './fate.js';
 import { settled, totalRetries, withRecords, type RecordChange } from './ledger.js';
 import { jobKey, replicaName } from './names.js';
 import { withLedger, type Announcement, type Pass } from './pass.js';
-import { backoffLimitOf, podOverBackoffLimit } from './retry.js';
+import { backoffLimitOf, podOverBackoffLimit } from './backoff-limit.js';
 import { suspendRequested } from './suspension.js';
 import { EVALUATOR, WORKER } from './tensorflow.js';
 import { counted, listSome } from './text.js';
+import { CLOCK_MARGIN_MS } from './time.js';
 import { describeTrouble } from './trouble.js';
 
 export type VerdictCause = 'success' | 'invalidSpec' | 'replicaFailure' | 'backoffLimit' | 'deadline' | 'startDeadline';
@@ -25,10 +26,10 @@ export function isLeadRunning({ census }: Pass): boolean {
 /** Work that ended by the deadline stands, however late we look; work that ended after it does not. */
 export function hasLeadSucceeded(pass: Pass): boolean {
   if (pass.ledger.leadSucceededAt !== undefined) return true;
-  const deadline = activeDeadline(pass.job) ?? Infinity;
+  const deadline = (activeDeadline(pass.job) ?? Infinity) + CLOCK_MARGIN_MS;
   const endOf = ({ pod }: Replica): number =>
-    (pass.job.options.completeByContainer ? pod?.exit?.at : pod?.finishedAt) ?? 0;
-  return decidingReplicas(pass)?.every((replica) => endOf(replica) <= deadline) ?? false;
+    (pass.job.options.completeByContainer ? pod?.exit : pod?.outcome)?.at ?? 0;
+  return decidingReplicas(pass)?.every((replica) => Math.min(endOf(replica), pass.now) <= deadline) ?? false;
 }
 
 function decidingReplicas({ job, census: { lead } }: Pass): readonly Replica[] | undefined {
@@ -44,7 +45,7 @@ export function awaitsEvaluator(pass: Pass): boolean {
   if (job.options.evaluatorWaitSeconds === undefined || suspendRequested(pass)) return false;
   if (isDue(evaluatorDeadline(pass), now) || isDue(activeDeadline(job), now)) return false;
   const atWork = ({ group, fate }: Replica): boolean =>
-    group.type === EVALUATOR && fate !== 'succeeded' && fate !== 'failed' && fate !== 'disrupted';
+    group.type === EVALUATOR && fate !== 'succeeded' && fate !== 'failed';
   return census.replicas.some(atWork) && hasLeadSucceeded(pass);
 }
 
@@ -61,7 +62,7 @@ export function fatalReplica({ job, census }: Pass): Replica | undefined {
   const fatal = census.replicas.find((replica) =>
     hasFallen(replica)
       ? consequenceOf(replica.pod, job, replica.group) !== 'retry'
-      : replica.fate === 'failed' && !toleratesFailure(job, replica.group),
+      : replica.record.outcome === 'Failed' && !toleratesFailure(job, replica.group),
   );
   if (fatal) return fatal;
   // Tolerated failures end the job once no lead replica is left that could make it succeed.
@@ -94,7 +95,7 @@ export function reachVerdict(pass: Pass, cause: VerdictCause): Pass {
 
 function failureOutcomes({ census }: Pass): RecordChange[] {
   return census.replicas
-    .filter(hasFallen)
+    .filter(({ fate, record }) => fate === 'failed' && !record.outcome)
     .map((replica) => changeOf(replica, { ...settled(replica.record), outcome: 'Failed' }));
 }
 
@@ -116,7 +117,7 @@ function announce(pass: Pass, cause: VerdictCause): Announcement {
       return {
         message: `Job ${job.name} has failed because it has reached the specified backoff limit`,
         reason: 'BackoffLimitExceeded',
-        detail: `${pod ? `${describeFall(pod, 'failed')}. ` : ''}The job has had ${retries}, and backoffLimit is ${backoffLimitOf(job)}.`,
+        detail: `${pod ? `${describeFailure(pod)}. ` : ''}The job has had ${retries}, and backoffLimit is ${backoffLimitOf(job)}.`,
       };
     }
     case 'deadline':
@@ -142,7 +143,7 @@ function announceFailure(pass: Pass): Announcement {
   if (!replica) throw new Error('no replica has failed');
   const { pod, group, index } = replica;
   const reason = pod?.crash?.reason === 'OOMKilled' ? 'OOMKilled' : 'ReplicaFailed';
-  const detail = `${pod ? describeFall(pod, 'failed') : `Pod ${replicaName(job.name, group.label, index)} failed`}.`;
+  const detail = `${pod ? describeFailure(pod) : `Pod ${replicaName(job.name, group.label, index)} failed`}.`;
   if (pod && consequenceOf(pod, job, group) === 'failJobByExitCode') {
     const message = `job "${job.name}" is failing because "${group.type}" replica(s) failed.`;
     return { message, warning: true, reason, detail: `${detail} ExitCode does not retry code ${pod.exit?.code}.` };

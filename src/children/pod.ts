@@ -6,6 +6,7 @@ import { VOLCANO } from '../../machines/tfjob/gang.js';
 import type { Blueprint } from '../../machines/tfjob/intents.js';
 import type { Job, Settings } from '../../machines/tfjob/job.js';
 import { LABELS, POD_ANNOTATIONS, replicaName } from '../../machines/tfjob/names.js';
+import { writePlace } from '../../machines/tfjob/place.js';
 import { TRAINING_CONTAINER, isChief } from '../../machines/tfjob/tensorflow.js';
 import { ownerReference, selectorOf, shardLabel } from './metadata.js';
 import { containerPorts } from './ports.js';
@@ -25,6 +26,7 @@ export function podBuilder(
     const { metadata, spec } = group.template ?? {};
     const name = replicaName(job.name, group.label, index);
     const gang = gangMarks(job, group.label, gangScheduler);
+    const place = writePlace({ run: ledger.run, attempt: record.attempt, earlierRetries: record.retries });
     const leads = isChief(group.type) || (group === lead && index === 0);
     return {
       apiVersion: 'v1',
@@ -38,14 +40,13 @@ export function podBuilder(
           ...selectorOf(job, replica),
           ...(leads && { [LABELS.role]: 'master' }),
           ...shardLabel(shard),
+          ...place.labels,
         },
         // Each of ours is set or unset here, so that none that was copied into the template can speak for the pod.
         annotations: {
           ...metadata?.annotations,
           ...gang.annotations,
-          [POD_ANNOTATIONS.run]: String(ledger.run),
-          [POD_ANNOTATIONS.attempt]: record.attempt ? String(record.attempt) : undefined,
-          [POD_ANNOTATIONS.retries]: record.retries ? String(record.retries) : undefined,
+          ...place.annotations,
           [POD_ANNOTATIONS.service]: ledger.perJobService ? 'per-job' : undefined,
           [POD_ANNOTATIONS.size]: job.options.restartWholeJob ? String(jobSize) : undefined,
         },

@@ -7,6 +7,7 @@ import type { Deletion, Intent } from '../../machines/tfjob/intents.js';
 import type { Job } from '../../machines/tfjob/job.js';
 import { LABELS, jobKey } from '../../machines/tfjob/names.js';
 import type { RefusedChange } from '../../machines/tfjob/observation.js';
+import { readPlace } from '../../machines/tfjob/place.js';
 import { childName } from '../../machines/tfjob/replicas.js';
 import { clip, listSome } from '../../machines/tfjob/text.js';
 import { describeHolder } from '../../machines/tfjob/trouble.js';
@@ -29,8 +30,12 @@ import { recordEvent, send, type ShardContext } from './shard-context.js';
 const PARALLEL_WRITES = 24;
 const NOUNS: Record<ChildKind, string> = { Pod: 'pod', Service: 'service', PodGroup: 'PodGroup' };
 
+const PLACE_ERASED = `admission removes the label ${LABELS.place} and our annotations, so that it passes for the pod that it replaces`;
+
 interface Creation extends Attempt {
   build(): object;
+  /** Why the child is of no use as admission has left it, if so. */
+  flaw?(created: KubeObject): string | undefined;
 }
 
 export class ChildWrites {
@@ -79,7 +84,16 @@ export class ChildWrites {
     const buildPod = pods.length > 0 ? podBuilder(job, blueprint, settings, shard) : undefined;
     // Pods first: they have yet to be scheduled and started, and nobody looks a Service up before that.
     try {
-      if (buildPod) await this.#createAll(pods.map((replica) => creation('Pod', replica, () => buildPod(replica))));
+      if (buildPod)
+        await this.#createAll(
+          pods.map((replica) => ({
+            ...creation('Pod', replica, () => buildPod(replica)),
+            flaw: ({ metadata }) => {
+              const { run = 0, attempt } = readPlace(metadata);
+              return run < blueprint.ledger.run || attempt < replica.record.attempt ? PLACE_ERASED : undefined;
+            },
+          })),
+        );
     } finally {
       await this.#createAll(
         services.map((replica) => creation('Service', replica, () => buildService(job, blueprint, replica, shard))),
@@ -158,7 +172,13 @@ export class ChildWrites {
     };
     try {
       try {
-        this.#context.children[kind].overlay(await send<KubeObject>(this.#context, this.#job, request));
+        const created = await send<KubeObject>(this.#context, this.#job, request);
+        this.#context.children[kind].overlay(created);
+        const flaw = creation.flaw?.(created);
+        if (flaw) {
+          this.#refusals.note(creation, 'AdmissionDenied', flaw, this.#context.clock.now());
+          return false;
+        }
         this.#refusals.clear(creation);
         if (kind !== 'PodGroup') this.#noteDone('Create', kind, name);
       } catch (error) {

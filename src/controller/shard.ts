@@ -5,7 +5,7 @@ import { isOwnedBy, readChild, readPodGroup } from '../../machines/tfjob/child.j
 import { isFinished } from '../../machines/tfjob/conditions.js';
 import type { Job } from '../../machines/tfjob/job.js';
 import { WAKE_CAUSES, type WakeCause } from '../../machines/tfjob/observation.js';
-import { readPod, type Pod } from '../../machines/tfjob/pod.js';
+import { readPod, withUnknownEnd, type Pod } from '../../machines/tfjob/pod.js';
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './child-cache.js';
@@ -25,6 +25,8 @@ export class Shard {
   readonly context: ShardContext;
   readonly #runners = new Map<string, JobRunner>();
   readonly #gathering = new Map<string, () => void>();
+  /** The pods' watch may run before the jobs are listed, and what it tells of these is told only once. */
+  readonly #goneBeforeStart: { key: string; pod: Pod }[] = [];
   readonly #stopping = new AbortController();
   readonly #alarm: SecondOperatorAlarm;
   /** Undefined until the caches are full: no pass may run on half of the truth. */
@@ -65,6 +67,7 @@ export class Shard {
   /** Call once every cache has had its first list. `strays` may hold other shards' too. */
   start(enqueue: (key: string, cause: WakeCause) => void, strays: ReadonlyMap<string, readonly Stray[]>): void {
     this.#enqueue = enqueue;
+    for (const { key, pod } of this.#goneBeforeStart.splice(0)) this.#notePodGone(key, pod);
     for (const [key, children] of strays) {
       const job = this.context.jobs.entries.get(key)?.job;
       if (job) this.#runnerFor(key, job).strays = children.filter(({ ownerUid }) => ownerUid === job.uid);
@@ -132,14 +135,17 @@ export class Shard {
   }
 
   #notePodGone(key: string, pod: Pod): void {
+    if (!this.started) {
+      if (!this.#stopping.signal.aborted) this.#goneBeforeStart.push({ key, pod });
+      return;
+    }
     const job = this.context.jobs.entries.get(key)?.job;
     if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).notePodGone(pod);
   }
 
-  /** How it ended cannot be told from its last state alone. That it was lost is what a whole-job restart must know. */
+  /** How it ended cannot be told, but that it was lost is what its peers' failures are judged by. */
   #notePodMissed(key: string, pod: Pod): void {
-    if (!this.context.jobs.entries.get(key)?.job.options.restartWholeJob) return;
-    this.#notePodGone(key, { ...pod, phase: 'Pending', exit: undefined });
+    this.#notePodGone(key, withUnknownEnd(pod));
     this.#wakeForPod(key);
   }
 

@@ -51,7 +51,7 @@ export function explanationText(job: Diagnosis, now: number): string {
       Object.entries(job.options).map(([name, value]) => [
         OWN_PREFIX + name,
         value,
-        optionMeaning(name, job.problems).text,
+        optionMeaning(name, value, job.problems).text,
       ]),
     ),
     table(
@@ -65,6 +65,10 @@ export function explanationText(job: Diagnosis, now: number): string {
         replica.reason,
       ]),
     ).concat(omitted > 0 ? [`and ${omitted} more; -o json lists them all`] : []),
+    table(
+      ['DISRUPTED', 'POD', 'NODE', 'REASON', 'MESSAGE'],
+      job.disruptions.map(({ at, pod, node, reason, message }) => [formatTime(at), pod, node, reason, message]),
+    ),
     table(
       ['SINCE', 'STATE', 'MESSAGE'],
       stepsOf(job.conditions).map(({ at, to, message }) => [

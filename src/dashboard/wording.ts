@@ -7,6 +7,7 @@ export const TIMER_LABELS: Record<TimerPurpose, string> = {
   startDeadline: 'Start deadline',
   evaluatorWait: 'Wait for the evaluator ends',
   retry: 'Next retry',
+  lastPhase: "Wait for a stopped pod's last phase ends",
   createRetry: 'Next attempt to create',
   forceDelete: 'Forced deletion of a pod',
   ttl: 'Deletion of the job (TTL)',
@@ -23,10 +24,16 @@ const OPTION_MEANINGS = new Map([
   ['force-delete-after-seconds', 'A pod still terminating this long after its grace period is force-deleted.'],
 ]);
 
-export function optionMeaning(name: string, problems: readonly string[]): { inForce: boolean; text: string } {
+const RESTART_ALONE = "A replica's failure is its own, even after a peer's disruption.";
+
+export function optionMeaning(
+  name: string,
+  value: string,
+  problems: readonly string[],
+): { inForce: boolean; text: string } {
   const path = `/${name}]: `;
   const problem = problems.find((candidate) => candidate.includes(path));
-  const meaning = OPTION_MEANINGS.get(name);
+  const meaning = name === 'restart' && value.trim() === 'replica' ? RESTART_ALONE : OPTION_MEANINGS.get(name);
   if (meaning && !problem) return { inForce: true, text: meaning };
   return {
     inForce: false,

@@ -149,9 +149,12 @@ test('every option that the rules know has its meaning', () => {
   readOptions({ 'tfjob-operator/restrat': 'job', 'tfjob-operator/restart': 'all' }, problems);
   const known = problems[0]!.split('known ones are ')[1]!.split(', ');
   expect(known).toContain('restart');
-  expect(known.filter((name) => !optionMeaning(name, []).inForce)).toEqual([]);
-  expect(optionMeaning('restart', problems)).toEqual({ inForce: false, text: 'Not in force: "all" is not "job".' });
-  expect(optionMeaning('restrat', problems).text).toMatch(/^Not in force: unknown option/);
+  expect(known.filter((name) => !optionMeaning(name, '', []).inForce)).toEqual([]);
+  expect(optionMeaning('restart', 'all', problems)).toEqual({
+    inForce: false,
+    text: 'Not in force: "all" is not "job" or "replica".',
+  });
+  expect(optionMeaning('restrat', 'job', problems).text).toMatch(/^Not in force: unknown option/);
 });
 
 test.each([

@@ -22,7 +22,7 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
   startDeadlinePassed: [{ options: { 'start-deadline-seconds': '50' } }, (world) => world.after(60)],
   wholeJobMustRestart: [{ options: { restart: 'job' } }, (world) => world.exit('worker-0', 1)],
   failureRetryable: [{}, (world) => world.exit('worker-0', 137)],
-  podDisrupted: [{}, (world) => world.evict('worker-0')],
+  fellWithPeer: [{}, (world) => world.drain('worker-1').exit('worker-0', 1)],
   leadRunning: [{}, (world) => world.run('chief-0')],
   replacementsRunning: [{}, (world) => world.run()],
   resumeRequested: [{}, (world) => world.suspend(false)],
@@ -30,7 +30,9 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
 
 const states = Object.values(tfjobChart.root.states);
 const transitions = states.flatMap(({ key, on }) =>
-  (on.judge ?? []).map(({ guard, target }) => [key, guard as string, target?.[0]?.key ?? key] as const),
+  (on.judge ?? [])
+    .filter(({ guard }) => guard !== 'lastPhaseAwaited')
+    .map(({ guard, target }) => [key, guard as string, target?.[0]?.key ?? key] as const),
 );
 
 test.each(transitions)('%s, on %s, goes to %s', (from, guard, to) => {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { fateOf } from '../../machines/tfjob/fate.js';
 import { readJob } from '../../machines/tfjob/job.js';
 import { readPod } from '../../machines/tfjob/pod.js';
-import { retryDelayMs } from '../../machines/tfjob/retry.js';
+import { retryDelayMs } from '../../machines/tfjob/retry-delay.js';
 import { formatTime } from '../../machines/tfjob/time.js';
 import { World } from './world.js';
 
@@ -28,13 +28,15 @@ describe('a pod that is interrupted (D3)', () => {
   });
 
   test.each([
-    ['before its deletion', -1, undefined, 'Succeeded'],
+    ['well before its deletion', -31, undefined, 'Succeeded'],
+    ['on a node whose clock is 3 s behind', -3, undefined, 'Running'],
     ['in the same second', 0, undefined, 'Running'],
     ['in its grace period', 5, undefined, 'Running'],
-    ['before the drain that marked it', -1, 'EvictionByEvictionAPI', 'Succeeded'],
-    ['by the hand of its kubelet', -1, 'TerminationByKubelet', 'Running'],
+    ['well before the drain that marked it', -31, 'EvictionByEvictionAPI', 'Succeeded'],
+    ['in a drain, on a node whose clock is 3 s behind', -3, 'EvictionByEvictionAPI', 'Running'],
+    ['by the hand of its kubelet', -31, 'TerminationByKubelet', 'Running'],
   ])('first seen terminating, having exited 0 %s', (_, offset, reason, state) => {
-    const world = new World({ Worker: 1 }).start().after(10).drain('worker-0');
+    const world = new World({ Worker: 1 }).start().after(60).drain('worker-0');
     const conditions = reason && [
       { type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: formatTime(world.now) },
     ];
@@ -174,8 +176,9 @@ describe('retries (D2, D6)', () => {
 describe('verdicts that upstream misses', () => {
   test.each([
     [4, 'Succeeded'],
-    [6, 'Failed'],
-  ])('work that ended at %i s, seen after a deadline of 5 s (D1)', (endedAt, state) => {
+    [6, 'Succeeded'],
+    [36, 'Failed'],
+  ])("work that ended at %i s by its node's clock, seen after a deadline of 5 s (D1)", (endedAt, state) => {
     const world = new World({ Worker: 1 }, { runPolicy: { activeDeadlineSeconds: 5 } }).settle().after(endedAt);
     expect(world.exit('worker-0', 0).after(60).settle().decision.state).toBe(state);
   });

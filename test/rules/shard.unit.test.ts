@@ -4,9 +4,10 @@ import { Shard } from '../../src/controller/shard.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
+import { applyStep, exit, finish, together } from '../kit/pod-steps.js';
 import { World, type Given } from './world.js';
 
-function rig(replicas: number, given: Given = {}) {
+function rig(replicas: number, given: Given = {}, { started = true } = {}) {
   const { job, now } = new World({ Worker: replicas }, given);
   const metrics = new Metrics();
   const logger = createLogger({ level: 'error' });
@@ -14,10 +15,11 @@ function rig(replicas: number, given: Given = {}) {
   let dirty = false;
   const state = {
     job,
+    now,
     created: new Map(),
     reasons: [] as string[],
     /** Stands for admission: it may hold a create back. */
-    admit: async () => {},
+    admit: async (_body) => {},
     stamp: (object) => ({
       ...object,
       metadata: { uid: object.metadata.name, ...object.metadata, resourceVersion: `${++version}` },
@@ -25,7 +27,7 @@ function rig(replicas: number, given: Given = {}) {
   };
   const request = async ({ method, path, body, metadataOnly }) => {
     if (method === 'POST') {
-      await state.admit();
+      await state.admit(body);
       const object = state.stamp(body);
       state.created.set(`${body.kind} ${body.metadata.name}`, object);
       return metadataOnly ? { metadata: object.metadata } : object;
@@ -43,7 +45,7 @@ function rig(replicas: number, given: Given = {}) {
     {
       client: { request },
       events: { record: (_, { reason }) => state.reasons.push(reason) },
-      clock: { now: () => now, after: () => () => {} },
+      clock: { now: () => state.now, after: () => () => {} },
       settings: given.settings ?? {},
       priorities: new Map(),
       pruning: new StatusPruning(logger, metrics),
@@ -51,9 +53,12 @@ function rig(replicas: number, given: Given = {}) {
       logger,
     },
   );
-  shard.context.jobs.beginList().commit('0');
-  shard.jobChanged('ADDED', job);
-  shard.start(() => (dirty = true), new Map());
+  const start = () => {
+    shard.context.jobs.beginList().commit('0');
+    shard.jobChanged('ADDED', state.job);
+    shard.start(() => (dirty = true), new Map());
+  };
+  if (started) start();
   /** Resolves to the number of passes that the shard asked for. */
   const drain = async () => {
     let passes = 0;
@@ -63,7 +68,7 @@ function rig(replicas: number, given: Given = {}) {
     }
     return passes;
   };
-  return { state, shard, drain, ...shard.context.children };
+  return { state, shard, start, drain, ...shard.context.children };
 }
 
 test("the watch adds what a create's reply left out: a gated pod is born with its condition", async () => {
@@ -180,4 +185,44 @@ test('a wide job behind slow admission leaves room for the requests of others', 
   void drain();
   await vi.waitFor(() => expect(creates).toBeGreaterThan(1));
   expect(creates - 1).toBe(24);
+});
+
+test('an outcome that is seen while the shard is still starting stands', async () => {
+  const first = rig(1);
+  await first.drain();
+  const pod = first.state.created.get('Pod j-worker-0');
+  const { state, shard, drain, Pod, start } = rig(1, {}, { started: false });
+  Pod.change('ADDED', state.stamp(pod));
+  const succeeded = applyStep(pod, together(exit(0), finish()), 0);
+  Pod.change('MODIFIED', state.stamp(succeeded));
+  Pod.change('DELETED', state.stamp(succeeded));
+  state.job = state.stamp(first.state.job);
+  start();
+  await drain();
+  expect([shard.started, state.job.status.conditions.at(-1).type, state.created.size]).toEqual([true, 'Succeeded', 0]);
+});
+
+test('a replacement that admission strips of its place is not made again at once, and the status says why', async () => {
+  const { state, shard, drain, Pod } = rig(1);
+  await drain();
+  const pod = state.created.get('Pod j-worker-0');
+  let creates = 0;
+  state.admit = async ({ metadata }) => {
+    creates++;
+    Object.assign(metadata, { uid: `made-${creates}`, annotations: {}, labels: pod.metadata.labels });
+  };
+  const gone = () => {
+    const { metadata } = state.created.get('Pod j-worker-0');
+    Pod.change('DELETED', state.stamp({ metadata: { ...metadata, deletionTimestamp: '2026-01-01T00:00:00Z' } }));
+  };
+  gone();
+  for (const end = state.now + 30_000; state.now < end; state.now += 250) {
+    if (Pod.of('n/j')[0]?.deleting) gone();
+    await shard.process('n/j', 'timer');
+  }
+  expect(creates).toBeLessThan(10);
+  expect(state.job.status).toMatchObject({
+    reason: 'AdmissionDenied',
+    message: expect.stringContaining('removes the label tfjob-operator/place'),
+  });
 });

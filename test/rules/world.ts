@@ -10,6 +10,7 @@ import { formatTime } from '../../machines/tfjob/time.js';
 import { buildPodGroup } from '../../src/children/pod-group.js';
 import { podBuilder } from '../../src/children/pod.js';
 import { buildService } from '../../src/children/service.js';
+import * as steps from '../kit/pod-steps.js';
 
 export const T0 = Date.parse('2026-01-01T00:00:00Z');
 export const template = (container = {}, pod = {}) => ({
@@ -26,6 +27,8 @@ export interface Given {
   name?: string;
   /** As under upstream's CRD, with an operator that is restarted before every pass. */
   pruned?: boolean;
+  /** Laid over each template's pod spec. */
+  podSpec?: object;
 }
 
 export class World {
@@ -40,6 +43,11 @@ export class World {
   decision!: Decision;
   extra: Partial<Observation> = {};
   deleted = false;
+  /** How far the nodes' clocks are ahead. */
+  nodeSkewMs = 0;
+  /** Stands for a mutating webhook. */
+  admit = (_pod): unknown => undefined;
+  #watching = true;
   #actor = new JobActor();
   #seen = new Map<string, Pod>();
   #gone: Pod[] = [];
@@ -51,7 +59,7 @@ export class World {
   ) {
     const group = (value: number | object) => ({
       restartPolicy: given.policy,
-      template: template(),
+      template: template({}, given.podSpec),
       ...(typeof value === 'number' ? { replicas: value } : value),
     });
     const annotations = Object.entries(given.options ?? {}).map(([name, value]) => [`tfjob-operator/${name}`, value]);
@@ -143,12 +151,15 @@ export class World {
   settle(): this {
     this.writes = [];
     this.events = [];
+    this.#watching = true;
+    let lastCause: string | undefined;
     for (let passes = 0; !this.deleted; passes++) {
       if (passes > 100) throw new Error(`never came to rest: ${this.writes.slice(-5).join()}`);
       const before = this.writes.length;
       const { timer, cause } = this.pass();
       if (timer?.purpose === 'statusWrite') this.now = timer.at;
-      else if (this.writes.length === before && (cause === undefined || cause === 'evaluatorAtWork')) break;
+      else if (this.writes.length === before && (cause === undefined || cause === lastCause)) break;
+      lastCause = cause;
     }
     return this;
   }
@@ -182,14 +193,37 @@ export class World {
     const pods = names.length
       ? names.map((name) => this.pod(name))
       : [...this.pods.values()].filter((pod) => !pod.status);
-    for (const pod of pods)
-      pod.status = { phase: 'Running', containerStatuses: [{ name: 'tensorflow', state: { running: {} } }] };
+    for (const pod of pods) pod.status = steps.start()({ spec: pod.spec }, this.now + this.nodeSkewMs);
     return this;
   }
 
   set(name: string, status: object): this {
     this.pod(name).status = status;
     this.#look(this.pod(name));
+    return this;
+  }
+
+  /** Each step is one event of the watch. No pass runs between them. */
+  play(names: string, ...played: steps.Step[]): this {
+    for (const name of names.split(' '))
+      for (const step of played) this.set(name, step(this.pod(name), this.now + this.nodeSkewMs));
+    return this;
+  }
+
+  /** Until the next `settle`, by a new instance, nothing is seen. */
+  stopOperator(): this {
+    this.#watching = false;
+    this.#actor = new JobActor();
+    this.#seen.clear();
+    this.#gone = [];
+    return this;
+  }
+
+  /** The API server's last event on a pod, as it stands. */
+  drop(name: string): this {
+    const pod = this.pod(name);
+    this.pods.delete(pod.metadata.name);
+    if (this.#watching) this.#gone.push({ ...this.#look(pod), gone: true });
     return this;
   }
 
@@ -245,7 +279,7 @@ export class World {
 
   #look(pod): Pod {
     const view = readPod(pod, this.job.metadata.name, this.#seen.get(pod.metadata.uid));
-    this.#seen.set(view.uid, view);
+    if (this.#watching) this.#seen.set(view.uid, view);
     return view;
   }
 
@@ -257,6 +291,7 @@ export class World {
       resourceVersion: '1',
       creationTimestamp: formatTime(this.now),
     });
+    if (object.kind === 'Pod') this.admit(object);
     into.set(object.metadata.name, object);
     this.writes.push(`create ${object.kind} ${object.metadata.name}`);
   }
@@ -269,6 +304,6 @@ export class World {
     pod.metadata.deletionGracePeriodSeconds = lingers ? 30 : 0;
     if (lingers) return;
     this.pods.delete(pod.metadata.name);
-    this.#gone.push({ ...this.#look(pod), gone: true });
+    if (this.#watching) this.#gone.push({ ...this.#look(pod), gone: true });
   }
 }

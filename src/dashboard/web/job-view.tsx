@@ -106,7 +106,7 @@ function Options({ job }: { job: JobPage }): JSX.Element | null {
       <table class="compact options">
         <tbody>
           {options.map(([name, value]) => {
-            const { inForce, text } = optionMeaning(name, job.problems);
+            const { inForce, text } = optionMeaning(name, value, job.problems);
             return (
               <tr key={name}>
                 <td>

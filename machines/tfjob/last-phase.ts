@@ -1,0 +1,28 @@
+// A pod's containers show as stopped some seconds before its last phase does, and only with that phase does the kubelet
+// say whether it stopped them itself. A step that cannot be taken back waits for it: the pod may be a lead that has
+// succeeded, or an evicted replica that its peers have just died of.
+import { activeDeadline, isDue } from './deadlines.js';
+import type { Pass } from './pass.js';
+import { owesFreeRound } from './rounds.js';
+import { suspendRequested } from './suspension.js';
+
+/** Enough for native sidecars to stop. A node that dies in this moment never reports the phase. */
+const LONGEST_WAIT_MS = 2 * 60_000;
+
+/** When the job stops waiting, if it waits. */
+export function lastPhaseDueAt(pass: Pass): number | undefined {
+  const { job, census, now } = pass;
+  let dueAt = now;
+  for (const { pod, fate } of census.replicas) {
+    const stoppedAt = fate === 'running' || fate === 'pending' ? pod?.outcome?.at : undefined;
+    if (stoppedAt !== undefined) dueAt = Math.max(dueAt, stoppedAt + LONGEST_WAIT_MS);
+  }
+  if (dueAt === now) return undefined;
+  const failed = census.replicas.filter(
+    ({ fate, record, fellWithPeer }) => fellWithPeer || (fate === 'failed' && !record.outcome),
+  );
+  // What only this pass knows must be acted on in this pass.
+  if (pass.newlyRestarted || failed.some(({ pod }) => pod?.deleting || pod?.gone)) return undefined;
+  if (pass.lost.length > 0 && owesFreeRound(pass)) return undefined;
+  return failed.length > 0 || suspendRequested(pass) || isDue(activeDeadline(job), now) ? dueAt : undefined;
+}

@@ -1,0 +1,136 @@
+// A survivor of synchronous training exits because its peer went.
+import { describe, expect, test } from 'vitest';
+import { evict, exit, fallSilent, finish, mark, reboot, restart, start, stop } from '../kit/pod-steps.js';
+import { World, type Given } from './world.js';
+
+const running = (given: Given = {}, workers = 2) =>
+  new World({ Worker: workers }, { runPolicy: { backoffLimit: 0 }, ...given }).start().bind();
+const drain = (world: World, name = 'worker-1') => world.play(name, mark('EvictionByEvictionAPI')).drain(name);
+const removeOldPods = (world: World) => {
+  const old = [...world.pods.values()].filter(({ metadata }) => metadata.deletionTimestamp);
+  return world.remove(...old.map(({ metadata }) => metadata.name.slice(2)));
+};
+const outcomeOf = (world: World) => [world.decision.state, world.status.ledger.retries];
+
+const LOSSES: [string, (world: World) => World][] = [
+  ['drained', drain],
+  ['deleted', (world) => world.remove('worker-1')],
+  ['evicted', (world) => world.play('worker-1', stop(137), evict('memory'))],
+  ['rebooted', (world) => world.play('worker-1', reboot())],
+  ['on a node that fell silent', (world) => world.play('worker-1', fallSilent())],
+];
+
+describe.each(['Never', 'ExitCode', 'OnFailure'])('under %s', (policy) => {
+  const fail = (world: World) => world.play('worker-0', exit(1), policy === 'OnFailure' ? restart() : finish());
+
+  test.each(LOSSES)('the survivor of a peer %s starts the job again at no cost, once', (_, lose) => {
+    for (const away of [false, true]) {
+      const world = running({ policy });
+      if (away) fail(lose(world.stopOperator()).after(20));
+      else fail(lose(world).settle().stopOperator().after(20));
+      expect([away, ...outcomeOf(world.settle())]).toEqual([away, 'Restarting', undefined]);
+      expect(world.status.ledger.disruptions.map(({ pod }) => pod)).toEqual(['j-worker-1', 'j-worker-0']);
+      expect(removeOldPods(world).after(1).settle().count('create Pod')).toBe(2);
+      expect(world.run().settle().state).toBe('Running.training');
+      expect(fail(world).settle().decision.state).toBe('Failed');
+    }
+  });
+
+  test('restart: replica holds the failure against the job', () => {
+    const world = running({ policy, options: { restart: 'replica' } });
+    expect(fail(drain(world).settle()).settle().decision.state).toBe('Failed');
+  });
+});
+
+test('the message names the eviction, and the failure that it caused', () => {
+  const world = drain(running()).settle().exit('worker-0', 1).settle();
+  expect(world.status.message).toMatch(
+    /^Pod j-worker-1 was disrupted on node node \(EvictionByEvictionAPI\)\. Pod j-worker-0 failed: .* code 1, which costs no retry\./,
+  );
+});
+
+test('succeeded replicas stay done, and no new pod meets an old one', () => {
+  const world = running({ spec: { successPolicy: 'AllWorkers' } }, 4).exit('worker-3', 0);
+  drain(world).settle().exit('worker-0', 1).settle().after(10).remove('worker-1').settle();
+  expect([world.state, world.count('create')]).toEqual(['Restarting.waitingForOldPods', 0]);
+  expect(world.remove('worker-2').settle().count('create Pod')).toBe(3);
+  expect([world.run().settle().counts(), world.pod('worker-3').status.phase]).toEqual(['3/1/0', 'Succeeded']);
+});
+
+test.each([
+  [9, 'Restarting'],
+  [11, 'Failed'],
+])('a failure %i minutes after the loss leads to %s, however late it is seen', (minutes, state) => {
+  for (const awayFor of ['nothing', 'the failure', 'both']) {
+    const world = running();
+    if (awayFor === 'both') drain(world.stopOperator());
+    else drain(world).settle();
+    world.after(minutes * 60).exit('worker-0', 1);
+    expect([awayFor, world.after(awayFor === 'nothing' ? 0 : 3600).settle().decision.state]).toEqual([awayFor, state]);
+  }
+});
+
+test.each<[string, (world: World) => World]>([
+  ['a failure well before the drain', (world) => drain(world.stopOperator().exit('worker-0', 1).after(60))],
+  ["the replacement's own failure", (world) => world.remove('worker-1').start().exit('worker-1', 1)],
+  ["the survivor's storage limit", (world) => drain(world).settle().play('worker-0', evict('storageLimit'))],
+  ['a failure after a scale-down', (world) => removeOldPods(world.scale(1).settle()).exit('worker-0', 1)],
+  ['a failure after a scale-up', (world) => world.scale(3).settle().exit('worker-0', 1)],
+  [
+    'a failure after a suspension',
+    (world) => removeOldPods(drain(world).suspend().settle()).suspend(false).start().exit('worker-0', 1),
+  ],
+])('%s is not excused', (_, play) => {
+  expect(play(running()).settle().decision.state).toBe('Failed');
+});
+
+test('a node that was silent for a moment excuses a failure that follows', () => {
+  const world = running().play('worker-1', fallSilent()).settle().play('worker-1', start()).settle();
+  expect(outcomeOf(world.after(60).exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
+});
+
+test("a survivor's failure waits for the kubelet to say why it stopped the peer", () => {
+  const world = running().play('worker-1', stop(143)).exit('worker-0', 1).settle();
+  expect(outcomeOf(world.play('worker-1', evict('memory')).settle())).toEqual(['Restarting', undefined]);
+});
+
+test('a start deadline that was met does not fail the job while the lost pod stays terminating', () => {
+  const world = running({ options: { 'start-deadline-seconds': '60' } })
+    .play('worker-1', fallSilent())
+    .settle();
+  expect(world.exit('worker-0', 1).settle().after(3600).settle().status.reason).toBe('NodeLost');
+});
+
+test('a dynamic job starts again only for a worker that it cannot do without', () => {
+  const world = new World({ Worker: 3, PS: 1 }, { spec: { enableDynamicWorker: true } })
+    .start()
+    .remove('ps-0')
+    .settle();
+  expect([world.exit('worker-2', 1).settle().decision.state, world.counts()]).toEqual(['Running', '2/0/1']);
+  expect(world.exit('worker-0', 1).settle().after(1).start().counts()).toBe('3/0/0');
+});
+
+describe('under restart: job, when the peers fail first', () => {
+  const charged = () =>
+    running({ options: { restart: 'job' }, runPolicy: {} })
+      .exit('worker-0', 1)
+      .settle();
+
+  test.each([
+    ['its node falls silent', fallSilent()],
+    ['the taint marks it', mark('DeletionByTaintManager')],
+    ['its kubelet says that it evicted it', evict('memory')],
+    ['its node comes back without it', reboot()],
+  ])('the round is refunded, once, if %s before the new pods are made', (_, sign) => {
+    const world = charged();
+    expect(world.status.ledger.retries).toBe(1);
+    world.stopOperator().play('worker-1', sign).settle().stopOperator().settle();
+    expect([world.status.ledger.retries, world.status.ledger.disruptions.length]).toEqual([undefined, 1]);
+    expect(world.remove('worker-1').after(1).start().exit('worker-0', 1).settle().status.ledger.retries).toBe(1);
+  });
+
+  test('it stays charged if the other pods only end of our own deletion', () => {
+    const world = charged().play('worker-1', finish()).settle();
+    expect(world.remove('worker-1').after(1).start().status.ledger.retries).toBe(1);
+  });
+});
