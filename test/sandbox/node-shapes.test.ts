@@ -208,21 +208,32 @@ describe.concurrent('a pod of the local node', () => {
   test('shows its exit before any sign of an eviction for memory', async ({ expect }) => {
     await startPod('memory', 0, { spec: { restartPolicy: 'OnFailure' } });
     await setFault('memory', 'memory-pressure');
-    expect((await shapesUntil('memory', 'Failed')).slice(-2)).toEqual([
+    expect((await shapesUntil('memory', 'Failed')).slice(2)).toEqual([
       'Running Completed/0 PodFailed',
       'Failed/Evicted Completed/0 PodFailed TerminationByKubelet',
     ]);
     expect(latest('memory').status?.message).toContain('The node was low on resource: memory');
   });
 
+  test('loses the exit of a container that an eviction for memory had to kill', async ({ expect }) => {
+    await createPod('hog', `trap '' TERM; touch ${file('hog')}; sleep 600`);
+    await waitFor('its trap', () => existsSync(file('hog')));
+    await setFault('hog', 'memory-pressure');
+    expect((await shapesUntil('hog', 'Failed/Evicted ContainerStatusUnknown')).slice(2)).toEqual([
+      'Failed/Evicted ContainerCreating r1 PodFailed TerminationByKubelet',
+      'Failed/Evicted ContainerStatusUnknown/137 r1 PodFailed TerminationByKubelet',
+    ]);
+    expect(stateText(main(latest('hog'))?.lastState)).toBe('ContainerStatusUnknown/137');
+  });
+
   test.for([
-    [143, 'Failed/Evicted ContainerStatusUnknown/137 r1 PodFailed'],
-    [0, 'Succeeded Completed/0 PodCompleted'],
-  ] as const)('is Failed at once over its storage limit, and then exits %i', async ([code, last], { expect }) => {
+    [143, ['Failed/Evicted ContainerCreating r1 PodFailed', 'Failed/Evicted ContainerStatusUnknown/137 r1 PodFailed']],
+    [0, ['Succeeded Completed/0 PodCompleted']],
+  ] as const)('is Failed at once over its storage limit, and then exits %i', async ([code, rest], { expect }) => {
     const name = `storage-${code}`;
     await startPod(name, code, { spec: { volumes: [{ name: 'd', emptyDir: { sizeLimit: '1Mi' } }] } });
     await setFault(name, 'storage-limit');
-    expect(await shapesUntil(name, last)).toEqual([STARTING, RUNNING, 'Failed/Evicted running PodFailed', last]);
+    expect((await shapesUntil(name, rest.at(-1)!)).slice(2)).toEqual(['Failed/Evicted running PodFailed', ...rest]);
     expect(latest(name).status?.message).toBe(
       code === 0 ? undefined : 'Usage of EmptyDir volume "d" exceeds the limit "1Mi". ',
     );

@@ -67,6 +67,7 @@ export class Container {
   #runs = 0;
   #backoffMs = 0;
   #crashed = false;
+  #exitLost = false;
   #process: OwnedProcess | undefined;
   #supervised: Promise<void> | undefined;
 
@@ -118,15 +119,16 @@ export class Container {
   /** Once the pod is over, no container may be left waiting. */
   abandon(): void {
     if (this.state.terminated) return;
-    this.state = this.#lastState.terminated ? this.#lastState : notLocated('terminated');
-    this.#lastState = {};
+    if (this.#lastState.terminated && !this.#exitLost) [this.state, this.#lastState] = [this.#lastState, {}];
+    else this.state = notLocated('terminated');
   }
 
   /** The runtime removed it before the kubelet read its exit. The kubelet counts that as a restart, even under Never. */
   loseExit(): void {
+    this.#exitLost = true;
     this.#runs++;
     this.#lastState = notLocated('deleted.  The container used to be Running');
-    this.state = notLocated('terminated');
+    this.state = { waiting: { reason: 'ContainerCreating' } };
   }
 
   async #supervise(restartPolicy: string): Promise<void> {

@@ -32,6 +32,8 @@ export class PodRun {
   #initialized = false;
   #finished = false;
   #termination: Termination | undefined;
+  /** The containers that were running when the termination began. */
+  #interrupted: Container[] = [];
   #killAt = Infinity;
   #stopped = Promise.resolve();
   #deletionGraceSeconds = Infinity;
@@ -47,10 +49,7 @@ export class PodRun {
         prepare: () => prepareLaunch(context, pod, spec, this.#ending.signal),
         nodeUp: async () => this.#outage?.over,
         now,
-        // The kubelet looks at a pod that it has already reported as Failed only when all of it has stopped.
-        changed: () => {
-          if (!this.#termination?.immediate) this.#report();
-        },
+        changed: () => this.#containerChanged(),
         output: ({ text }) => context.output(pod, spec.name, text),
       });
     this.#init = initContainers.map(build);
@@ -123,17 +122,28 @@ export class PodRun {
     this.#finish();
   }
 
+  #containerChanged(): void {
+    // The kubelet looks at a pod that it has already reported as Failed only when all of it has stopped.
+    if (!this.#termination?.immediate && this.#lostExits().length === 0) this.#report();
+  }
+
+  #lostExits(): Container[] {
+    return this.#interrupted.filter(
+      ({ state: { terminated } }) => terminated && this.#termination?.losesExit?.(terminated.exitCode),
+    );
+  }
+
   #finish(): void {
+    this.#finished = true;
+    const lost = this.#lostExits();
+    for (const container of lost) container.loseExit();
+    if (lost.length > 0) this.#report();
     for (const container of this.#containers) {
       // After a failed init container the others are left waiting, as on a real node.
       if (container.hasRun || this.#termination || this.#deletionGraceSeconds < Infinity) container.abandon();
     }
-    // Both were recorded after an eviction for storage: a clean exit wipes out every mark, and any other is lost.
-    if (this.#termination?.immediate) {
-      if (this.#main.every(({ succeeded }) => succeeded)) this.#termination = undefined;
-      else for (const container of this.#main) if (container.hasRun && !container.succeeded) container.loseExit();
-    }
-    this.#finished = true;
+    // As recorded after an eviction for storage, a clean exit wipes out every mark.
+    if (this.#termination?.immediate && this.#main.every(({ succeeded }) => succeeded)) this.#termination = undefined;
     this.#report();
   }
 
@@ -153,7 +163,8 @@ export class PodRun {
   #terminate(termination: Termination, graceSeconds: number): void {
     if (this.#finished || this.#termination) return;
     this.#termination = termination;
-    this.#report();
+    this.#interrupted = this.#containers.filter(({ state }) => state.running);
+    if (!termination.disruption) this.#report();
     void this.#stopContainers(graceSeconds);
   }
 

@@ -12,6 +12,8 @@ export interface Termination {
   disruption?: boolean;
   /** The pod is reported Failed before its containers have stopped. */
   immediate?: boolean;
+  /** Whether the kubelet never learns of this exit. On a real node that is a race; these are the recorded results. */
+  losesExit?: (exitCode: number) => boolean;
 }
 
 export const DEADLINE: Termination = {
@@ -23,6 +25,7 @@ export const MEMORY_PRESSURE: Termination = {
   reason: 'Evicted',
   message: 'The node was low on resource: memory. Threshold quantity: 100Mi, available: 0. ',
   disruption: true,
+  losesExit: (exitCode) => exitCode === 137,
 };
 
 export function storageLimit({ spec }: V1Pod): Termination {
@@ -30,7 +33,7 @@ export function storageLimit({ spec }: V1Pod): Termination {
   const message = volume
     ? `Usage of EmptyDir volume "${volume.name}" exceeds the limit "${volume.emptyDir?.sizeLimit}". `
     : 'Pod ephemeral local storage usage exceeds the total limit of containers 1Mi. ';
-  return { reason: 'Evicted', message, immediate: true };
+  return { reason: 'Evicted', message, immediate: true, losesExit: (exitCode) => exitCode !== 0 };
 }
 
 export interface PodProgress {
