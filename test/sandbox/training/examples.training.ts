@@ -1,26 +1,13 @@
 // Real TensorFlow through the real operator, for what takes too long for `npm test`.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../support/harness.js';
 import { lossesOf, startSandbox } from '../sandbox-process.js';
-
-const example = (name: string) => readFileSync(join(PACKAGE_ROOT, 'examples', `${name}.yaml`), 'utf8');
-
-function edit(text: string, from: string, to: string): string {
-  expect(text).toContain(from);
-  return text.replace(from, to);
-}
+import { edit, example, expectLearning } from './examples.js';
 
 async function train(manifest: string) {
   const sandbox = startSandbox(['--once', '--file', 'job.yaml'], { 'job.yaml': manifest });
   const code = await sandbox.exited;
   await sandbox.leftNothing();
   return { code, output: sandbox.output() };
-}
-
-function expectLearning(losses: number[]): void {
-  expect(losses.at(-1)).toBeLessThan(losses[0]! * 0.6);
 }
 
 test('a chief trains through workers and a parameter server', async () => {
