@@ -26,7 +26,8 @@ export class JobActor {
       this.#actor = undefined;
       throw error instanceof Error ? error : new Error('the job chart made no plan', { cause: error });
     }
-    return { ...positionOf(actor), cause: context.cause, intents: context.plan.intents, timer: context.plan.timer };
+    const { intents, timer, undecided } = context.plan;
+    return { ...positionOf(actor), cause: context.cause, intents, timer, undecided };
   }
 }
 

@@ -134,11 +134,18 @@ function assignPods(
 
 function counts(pod: Pod, { record, group }: Replica, ledger: Ledger, job: Job): boolean {
   const ofThisRun = (pod.run ?? 0) >= ledger.run;
-  if (!record.outcome) return ofThisRun && pod.attempt >= record.attempt;
+  if (!record.outcome)
+    return pod.attempt >= record.attempt && (ofThisRun || succeededAsRoundBegan(pod, group, ledger, job));
   if (hasEnded(pod)) return true;
   // The replica is done, yet this pod is active. Either training has ended in it, or a stale instance made it late.
   const fate = fateOf(pod, job, group);
   return ofThisRun && (fate === 'succeeded' || fate === 'failed' || pod.outcome !== undefined);
+}
+
+/** It ended by itself between the last look at it and its deletion, in a round that keeps successes. */
+function succeededAsRoundBegan(pod: Pod, group: Group, ledger: Ledger, job: Job): boolean {
+  const keepsSuccesses = ledger.roundNotBefore !== undefined && !job.options.restartWholeJob;
+  return keepsSuccesses && (pod.run ?? 0) === ledger.run - 1 && fateOf(pod, job, group) === 'succeeded';
 }
 
 /** The size of a group whose `replicas` cannot be honoured: it neither grows nor shrinks. */

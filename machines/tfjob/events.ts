@@ -3,9 +3,9 @@ import { conditionMessages, type JobState } from './conditions.js';
 import { describeDisruption } from './disruption.js';
 import { describeProblems } from './explanation.js';
 import type { JobEvent } from './intents.js';
+import { undecidedPods } from './last-phase.js';
 import { MAX_DISRUPTIONS, type Disruption } from './ledger.js';
 import type { Announcement, Pass } from './pass.js';
-import type { Pod } from './pod.js';
 import { listSome } from './text.js';
 import type { Explanation } from './trouble.js';
 
@@ -17,8 +17,10 @@ const announced = (reason: string, { warning: warns, message }: Announcement): J
 export function eventsFor(pass: Pass, state: JobState, explanation: Explanation | undefined): JobEvent[] {
   const { job, verdict, restart } = pass;
   const events = job.status.observedGeneration === undefined ? manifestNotes(pass) : [];
+  // The next pass sees these again.
+  const undecided = new Set(undecidedPods(pass));
   const exits = pass.newlyEnded
-    .filter(isOnRecord(pass))
+    .filter((pod) => !undecided.has(pod))
     .flatMap(({ name, exit }) => (exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : []));
   if (exits.length > 0) events.push(normal('ExitedWithCode', listSome(exits, '; ', 8)));
   events.push(...disruptionEvents(pass));
@@ -32,14 +34,6 @@ export function eventsFor(pass: Pass, state: JobState, explanation: Explanation 
   const problems = describeProblems(pass);
   if (problems && !job.status.message?.includes(problems)) events.push(warning('InvalidSpec', problems));
   return events;
-}
-
-/** A failure that the job has yet to act on is seen again by the next pass. */
-function isOnRecord({ census }: Pass): (pod: Pod) => boolean {
-  const open = new Set(
-    census.replicas.flatMap(({ pod, fate, record }) => (fate === 'failed' && !record.outcome ? pod : [])),
-  );
-  return (pod) => !open.has(pod);
 }
 
 /** One for each node and cause, as a mass preemption may take hundreds of pods at once. */

@@ -4,6 +4,7 @@ import type { JobStatus, PodGroupSpec } from './api.js';
 import type { Group, Replica } from './census.js';
 import type { Child, ChildKind, PodGroup } from './child.js';
 import type { Ledger } from './ledger.js';
+import type { Pod } from './pod.js';
 
 export interface JobEvent {
   readonly type: 'Normal' | 'Warning';
@@ -69,6 +70,8 @@ export interface Plan {
   readonly intents: readonly Intent[];
   /** When to look again, if nothing else happens first. */
   readonly timer: Timer | undefined;
+  /** Pods that the next pass must be shown again, even if they have gone. */
+  readonly undecided?: readonly Pod[];
 }
 
 /** Children of each kind written in one pass. A wider job takes several, so that it starves no other. */

@@ -3,7 +3,7 @@ import type { Draft, Group, Replica } from './census.js';
 import { consequenceOf, metOwnLimit, podRestartPolicy } from './fate.js';
 import type { Job } from './job.js';
 import { recordOf, settled, type Ledger, type RecordChange, type ReplicaRecord } from './ledger.js';
-import type { Loss } from './losses.js';
+import { lastingSilence, type Loss } from './losses.js';
 import type { Pod } from './pod.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
 import type { ReplicaGroup } from './spec.js';
@@ -19,14 +19,18 @@ interface Learnt {
 }
 
 export function learn(replicas: readonly Draft<Replica>[], lead: Group | undefined, job: Job, now: number): Learnt {
-  const losses = job.options.restartReplicasAlone ? [] : replicas.flatMap(({ loss }) => loss ?? []);
+  const peers = job.options.restartReplicasAlone ? [] : replicas;
+  const losses = peers.flatMap(({ loss }) => loss ?? []);
+  // A replica that starts while a peer's node is silent misses that peer as much as one that ran before.
+  const lasting = peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []);
   const open = replicas.flatMap((replica) =>
     replica.pod && !replica.record.outcome ? { replica, pod: replica.pod, stored: replica.record } : [],
   );
   for (const { replica, pod } of open) {
     replica.record = withSigns(replica.record, pod);
     countRestarts(replica, pod, job);
-    if (losses.length > 0) notePeerLoss(replica, pod, losses, now);
+    const news = replica.record.peerLostAt === undefined ? lasting : losses;
+    if (news.length > 0) notePeerLoss(replica, pod, news, now);
   }
 
   // The job then starts again as one, so whoever fails in the same moment does so for free too.
@@ -80,12 +84,13 @@ function countsAllRestarts(job: Job, group: ReplicaGroup): boolean {
 }
 
 function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[], now: number): void {
-  if (replica.loss) return;
   const failed = hasNewFailure(replica, pod);
-  if (!failed && replica.fate !== 'running') return;
+  if (!failed && (replica.fate !== 'running' || replica.loss || pod.silence)) return;
   const until = failed ? failedAt(pod, now) : now;
   let at = replica.record.peerLostAt ?? -Infinity;
-  for (const loss of losses) if (loss.feltFrom <= until && isInWindow(loss.at, until)) at = Math.max(at, loss.at);
+  for (const loss of losses) {
+    if (loss.pod !== pod.name && loss.feltFrom <= until && isInWindow(loss.at, until)) at = Math.max(at, loss.at);
+  }
   if (at > (replica.record.peerLostAt ?? -Infinity)) replica.record = { ...replica.record, peerLostAt: at };
 }
 

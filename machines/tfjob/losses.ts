@@ -39,6 +39,10 @@ export function findLoss(replica: Replica, job: Job, assembled: boolean, now: nu
   return pod.silence && !record.silent ? lossOf('silent', pod, silenceOf(pod), now) : undefined;
 }
 
+export function lastingSilence({ pod, fate }: Replica, now: number): Loss | undefined {
+  return pod?.silence && fate === 'running' ? lossOf('silent', pod, silenceOf(pod), now) : undefined;
+}
+
 /** The cluster's own word on a pod that is going, if it has left one. */
 export function clusterCause(pod: Pod): Cause | undefined {
   return pod.mark ?? (pod.silence && silenceOf(pod));

@@ -17,7 +17,7 @@ import { explain, type Wait } from './explanation.js';
 import { ownPodGroup, samePodGroup, wantedPodGroup } from './gang.js';
 import { MAX_WRITES_PER_PASS, deleteIntents, earliest, type Intent, type Plan, type TimerPurpose } from './intents.js';
 import { readStatus } from './job.js';
-import { lastPhaseDueAt } from './last-phase.js';
+import { lastPhaseDueAt, undecidedPods } from './last-phase.js';
 import type { Observation, Refusal } from './observation.js';
 import type { Pass } from './pass.js';
 import { childName, nextRetryAt, replicasDueAPod, serviceNeeds, standingRefusals } from './replicas.js';
@@ -55,15 +55,17 @@ export function planUnfinished(
   const status = nextStatus(pass, state, explanation);
   const timers = [...forceDeleteTimers(pass), ...(state === 'Suspended' ? [] : activeTimers(pass, status, refusals))];
   const changed = pass.statusUnsaved === true || !sameJson(status, job.status);
+  const undecided = undecidedPods(pass);
   const dueAt = Math.min(statusDueAt ?? Infinity, now + STATUS_PATIENCE_MS);
   if (changed && (dueAt <= now || isUrgent(pass, status))) {
     const events = eventsFor(pass, state, explanation);
     const write: Intent = { type: 'writeStatus', status, events, restarted: pass.restart !== undefined };
-    return { intents: [write, ...writes], timer: earliest(timers) };
+    return { intents: [write, ...writes], timer: earliest(timers), undecided };
   }
   return {
     intents: writes.length > 0 ? [{ type: 'confirmJob' }, ...writes] : [],
     timer: earliest([...timers, ['statusWrite', changed ? dueAt : undefined]]),
+    undecided,
     statusDueAt: changed ? dueAt : undefined,
   };
 }

@@ -47,8 +47,9 @@ export interface Pod extends Child, Place {
   readonly lostRun: Exit | undefined;
   /** What its containers' exits add up to. It shows before the phase does. */
   readonly outcome: PodOutcome | undefined;
-  /** The containers that still run although training has ended. `lingering` leaves out native sidecars. */
+  /** Training has ended, and the kubelet lets other containers run on. */
   readonly othersRun: boolean;
+  /** Those of them that are no native sidecars, and so keep the pod from ending. */
   readonly lingering: readonly string[] | undefined;
   readonly trouble: Trouble | undefined;
   /** Set while its node does not report. */
@@ -111,7 +112,7 @@ export function readPod(object: PodObject, jobName: string, earlier?: Pod): Pod 
     crash: latestCrash(training ? [training, ...containers] : containers),
     lostRun: (training && readLostRun(training)) ?? earlier?.lostRun,
     outcome,
-    othersRun: running.length > 0,
+    othersRun: running.length > 0 && !isFailing(status),
     lingering: lingering.length > 0 ? lingering : undefined,
     trouble: readTrouble(status, containers),
     silence,
@@ -164,6 +165,11 @@ function readLostRun({ name, lost, status: { lastState } }: ContainerReport): Ex
 }
 
 type PodStatus = NonNullable<PodObject['status']>;
+
+/** The conditions tell of a last phase that the kubelet still holds back. */
+function isFailing({ conditions }: PodStatus): boolean {
+  return conditions?.some(({ type, reason }) => type === 'Ready' && reason === 'PodFailed') ?? false;
+}
 
 /** The node controller turns `Ready` off and touches nothing else. The kubelet does so only for a readiness gate. */
 function readSilence({ phase, reason, conditions = [] }: PodStatus): Pod['silence'] {

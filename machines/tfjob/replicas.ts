@@ -40,7 +40,7 @@ export function nextRetryAt({ census, ledger, now }: Pass): number | undefined {
   let earliest = Infinity;
   for (const replica of census.replicas) {
     const time = notBefore(replica, ledger.roundNotBefore);
-    if (replica.fate === 'missing' && time > now) earliest = Math.min(earliest, time);
+    if (time > now && (replica.fate === 'missing' || isVacant(replica))) earliest = Math.min(earliest, time);
   }
   return earliest === Infinity ? undefined : earliest;
 }

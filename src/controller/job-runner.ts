@@ -146,7 +146,7 @@ export class JobRunner {
     if (job === observation.job && isOnRecord) this.#noteStep(cause, observation, decision, job.status);
     if (this.#gonePods.length > 0) {
       const judged = new Set(observation.pods);
-      this.#gonePods = this.#gonePods.filter((pod) => !judged.has(pod));
+      this.#gonePods = this.#gonePods.filter((pod) => !judged.has(pod) || decision.undecided?.includes(pod));
     }
     const refusalLifted = this.#refusedChange !== undefined && !writes?.refused;
     this.#refusedChange = writes?.refused?.change;

@@ -1,6 +1,6 @@
 // Diagnoses one job from the API server, for the job's page and for `explain` alike. It needs no operator's cache,
 // so every instance gives the same answer.
-import type { KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
+import type { Container, KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
 import { diagnose, type Diagnosis } from '../../machines/tfjob/diagnose.js';
 import { API_VERSION, LABELS } from '../../machines/tfjob/names.js';
 import type { KubeClient } from '../kube/client.js';
@@ -56,5 +56,16 @@ export async function diagnoseLive(
 
 /** Each pod of a wide job names all the others in its environment, which would add up to many megabytes. */
 function withoutBulk({ metadata, spec, status }: PodObject): PodObject {
-  return { metadata: { ...metadata, managedFields: undefined }, spec: { nodeName: spec?.nodeName }, status };
+  const policies = (containers: Container[] | undefined): Container[] | undefined =>
+    containers?.map(({ name, restartPolicy, restartPolicyRules }) => ({ name, restartPolicy, restartPolicyRules }));
+  return {
+    metadata: { ...metadata, managedFields: undefined },
+    spec: {
+      nodeName: spec?.nodeName,
+      restartPolicy: spec?.restartPolicy,
+      containers: policies(spec?.containers),
+      initContainers: policies(spec?.initContainers),
+    },
+    status,
+  };
 }

@@ -35,6 +35,8 @@ const under = (givens: Given[], name: string, outcome: Outcome, unless?: Case['u
 const strictly = (givens: Given[]) => givens.map((given) => ({ ...given, runPolicy: noRetry }));
 const never = [{}, { options: byContainer }];
 const initContainers = (name: string, restartPolicy?: string) => ({ initContainers: [{ name, restartPolicy }] });
+const restartPolicyRules = [{ action: 'Restart', exitCodes: { operator: 'In', values: [42] } }];
+const restartOn42 = { containers: [{ name: 'tensorflow', image: 'tf', restartPolicy: 'Never', restartPolicyRules }] };
 const inPlace = (backoffLimit: number) => [{ policy: 'OnFailure', runPolicy: { backoffLimit } }];
 
 const CASES: Case[] = [
@@ -42,6 +44,13 @@ const CASES: Case[] = [
   ...under([{ podSpec: initContainers('proxy', 'Always') }], 'native-sidecar', SUCCEEDED),
   ...under([...never, { policy: 'ExitCode' }], 'exit-1', FAILED),
   ...under([{ podSpec: initContainers('fetch') }], 'init-fails', FAILED),
+  ...under(never, 'exit-255', FAILED),
+  ...under([{ podSpec: restartOn42, runPolicy: { backoffLimit: 1 } }], 'restart-rules', [
+    'Failed',
+    'BackoffLimitExceeded',
+    1,
+  ]),
+  ...under([{ podSpec: restartOn42, options: { restart: 'job' } }], 'restart-rules', RETRIED),
   ...under(never, 'missing-command', FAILED),
   ...under([{ policy: 'ExitCode' }], 'missing-command', RETRIED),
   ...under(never, 'oom', ['Failed', 'OOMKilled', 0]),
@@ -60,6 +69,8 @@ const CASES: Case[] = [
 
   ...under(strictly(ALL_POLICIES), 'refusal', disrupted('OutOfcpu')),
   ...under(strictly(ALL_POLICIES), 'drain', disrupted('EvictionByEvictionAPI')),
+  ...under(strictly(ALL_POLICIES), 'drain-clock-behind', disrupted('EvictionByEvictionAPI')),
+  ...under(strictly(ALL_POLICIES), 'memory-pressure', disrupted('TerminationByKubelet')),
   ...under(strictly(ALL_POLICIES), 'preemption', disrupted('PreemptionByScheduler')),
   ...under(strictly(ALL_POLICIES), 'deletion', disrupted('Deleted')),
   ...under(strictly(ALL_POLICIES), 'deletion-while-starting', disrupted('Deleted')),

@@ -12,6 +12,7 @@ const STORIES: Record<string, steps.Step[]> = {
   'dead-node': [start(), fallSilent(), mark('DeletionByTaintManager'), reboot(), finish()],
   reboot: [start(), fallSilent(), reboot(), finish()],
   'reboot-restarted': [start(), fallSilent(), reboot(), restart()],
+  'memory-pressure': [start(), together(steps.loseContainers(), evict('memory'))],
   'storage-limit': [start(), together(steps.loseContainers(), evict('storageLimit')), finish()],
   'storage-limit-exit-0': [start(), evict('storageLimit')],
   'pod-deadline-exit-0': [start(), together(stop(0), evict('deadline'))],

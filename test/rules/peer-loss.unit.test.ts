@@ -89,6 +89,18 @@ test('a node that was silent for a moment excuses a failure that follows', () =>
   expect(outcomeOf(world.after(60).exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
 });
 
+test('a replica that starts beside a silent peer is excused too', () => {
+  const world = new World({ Worker: 2 }).settle().run('worker-1').play('worker-1', fallSilent()).settle();
+  expect(outcomeOf(world.run().settle().exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
+});
+
+test('a replica that succeeds just as the others are started again stays done', () => {
+  const world = drain(running({ spec: { successPolicy: 'AllWorkers' } }, 3)).exit('worker-0', 1);
+  const pod = structuredClone(world.pod('worker-2'));
+  world.settle().stopOperator().pods.set('j-worker-2', pod);
+  expect(world.exit('worker-2', 0).settle().counts()).toBe('0/1/0');
+});
+
 test("a survivor's failure waits for the kubelet to say why it stopped the peer", () => {
   const world = running().play('worker-1', stop(143)).exit('worker-0', 1).settle();
   expect(outcomeOf(world.play('worker-1', evict('memory')).settle())).toEqual(['Restarting', undefined]);

@@ -17,6 +17,7 @@ describe('the delay', () => {
   test.each<[string, object, (world: World) => World, number[]]>([
     ['refused', {}, (world) => world.play('worker-0', refuse()), [1, 2, 4, 8]],
     ['deleted', {}, (world) => world.remove('worker-0'), [0, 1, 2, 4]],
+    ['found gone', {}, (world) => world.run().settle().drop('worker-0'), [0, 1, 2, 4]],
     ['deleted under restart: job', { restart: 'job' }, (world) => world.remove('worker-0'), [0, 1, 2, 4]],
     ['refused under restart: job', { restart: 'job' }, (world) => world.play('worker-0', refuse()), [1, 2, 4, 8]],
   ])('grows for a pod that is %s again and again, each time with an Event', (_, options, end, delays) => {

@@ -112,6 +112,19 @@ describe('the cluster', () => {
     expect(world.play('worker-0', finish()).settle().decision.state).toBe('Succeeded');
   });
 
+  test.each([0, 143])('under completion: container, exit %i decides nothing while the kubelet ends the pod', (code) => {
+    const failing: Step = ({ status }) => ({
+      ...status,
+      conditions: [{ type: 'Ready', status: 'False', reason: 'PodFailed' }],
+    });
+    const world = running({ podSpec: withHelper, options: { completion: 'container' } });
+    world
+      .play('worker-0', together(exit(code), failing))
+      .settle()
+      .play('worker-0', stop(0), evict('memory'));
+    expect(world.settle().state).toBe('Running.retryDelay');
+  });
+
   test('an eviction that is announced and taken back leaves the result alone', () => {
     const takenBack: Step = ({ status }) => ({ ...status, conditions: [] });
     const world = running().play('worker-0', mark('PreemptionByScheduler')).settle();
@@ -267,6 +280,12 @@ describe('a pod whose containers have stopped, and whose last phase is yet to co
     const world = race(leadStopped(given)).settle();
     expect([world.decision.state, world.counts()]).toEqual(['Running', expect.stringMatching(/\/0$/)]);
     expect(world.play('worker-0', finish()).settle().decision.state).toBe('Succeeded');
+  });
+
+  test("does not make the job forget a peer's failure, whose pod goes meanwhile", () => {
+    const world = running({ spec: { successPolicy: 'AllWorkers' } }, 2).play('worker-0', exit(0));
+    expect(world.exit('worker-1', 1).remove('worker-1').settle().count('create')).toBe(0);
+    expect(world.play('worker-0', finish()).settle().status.reason).toBe('ReplicaFailed');
   });
 
   test('is waited for no longer than 2 minutes', () => {

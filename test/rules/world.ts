@@ -119,7 +119,7 @@ export class World {
     };
     const decision = (this.decision = this.#actor.decide('resync', observation));
     if (decision.intents[0]?.type === 'confirmPods') return this.pass(true);
-    this.#gone = [];
+    this.#gone = this.#gone.filter((pod) => decision.undecided?.includes(pod));
     for (const intent of decision.intents) {
       if (intent.type === 'writeStatus') {
         const status = json(this.given.pruned ? commonPart(intent.status) : intent.status);

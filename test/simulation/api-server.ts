@@ -1,5 +1,6 @@
 // The API server's rules, in memory. Stored objects are never changed in place, so watchers may keep them.
 import type { JobStatus, KubeObject, ObjectMeta, PodObject, TFJob } from '../../machines/tfjob/api.js';
+import { readPlace } from '../../machines/tfjob/place.js';
 import { commonPart, sameJson } from '../../machines/tfjob/status.js';
 import { formatTime } from '../../machines/tfjob/time.js';
 import type { KubeRequest } from '../../src/kube/client.js';
@@ -63,7 +64,7 @@ export class ApiServer {
 
   constructor(
     private readonly timeline: Timeline,
-    private readonly scenario: Pick<Scenario, 'pruned' | 'quota'>,
+    private readonly scenario: Pick<Scenario, 'pruned' | 'quota' | 'annotationsReplaced'>,
   ) {}
 
   watch<T extends KubeObject>(kind: Kind, watcher: (change: Change<T>) => void) {
@@ -86,6 +87,7 @@ export class ApiServer {
       uid: `u${this.version + 1}`,
       creationTimestamp: timeline.timestamp,
       generation: 1,
+      ...(kind === 'Pod' && this.scenario.annotationsReplaced && { annotations: { injected: 'true' } }),
     };
     return this.#commit(kind, 'ADDED', { ...body, metadata: { ...body.metadata, ...born } as ObjectMeta });
   }
@@ -175,14 +177,16 @@ export class ApiServer {
 }
 
 function describe(kind: Kind, object: KubeObject) {
-  const { name, uid, resourceVersion, deletionTimestamp, annotations = {} } = object.metadata;
+  const { name, uid, resourceVersion, deletionTimestamp } = object.metadata;
   const words: unknown[] = [name, uid, `v${resourceVersion}`, deletionTimestamp && 'terminating'];
   if (kind === 'Pod') {
-    const { phase, conditions, containerStatuses: [training] = [] } = (object as PodObject).status ?? {};
+    const { phase, reason, conditions, containerStatuses: [training] = [] } = (object as PodObject).status ?? {};
     const exit = training?.state?.terminated;
-    const marks = ['run', 'attempt', 'retries'].map((mark) => annotations[`tfjob-operator/${mark}`] ?? 0);
+    const marks = Object.values(readPlace(object.metadata)).map((number) => number ?? 0);
+    const unready = conditions?.some(({ type, status, reason }) => type === 'Ready' && status === 'False' && !reason);
     words.push(`of ${ownerOf(object)} run/attempt/retries ${marks.join('/')}`, phase, exit && `exit ${exit.exitCode}`);
-    words.push(training?.restartCount && `restarts ${training.restartCount}`, conditions?.[0]?.reason);
+    words.push(training?.restartCount && `restarts ${training.restartCount}`, reason, unready && 'silent');
+    words.push(conditions?.find(({ type }) => !type.endsWith('Ready'))?.reason);
   } else if (kind === 'TFJob') {
     const { spec, status } = object as TFJob;
     words.push(

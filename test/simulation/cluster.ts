@@ -40,7 +40,7 @@ export class Cluster {
     this.invariants = new Invariants(this);
     collectGarbage(timeline, server);
     admitGangs(timeline, server);
-    const users = new Users(timeline, server, this.truth, new Kubelet(timeline, server, this.truth));
+    const users = new Users(timeline, server, this.truth, new Kubelet(timeline, server, this.truth, scenario));
     for (const script of scenario.jobs) {
       const shard = shardOf(`${NAMESPACE}/${script.name}`);
       this.jobsByShard.set(shard, [...(this.jobsByShard.get(shard) ?? []), script.name]);

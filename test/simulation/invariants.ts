@@ -5,6 +5,7 @@ import type { KubeRequest } from '../../src/kube/client.js';
 import { GRACE_SECONDS, isTerminal, ownerOf, type DeleteOptions, type Target } from './api-server.js';
 import type { Cluster } from './cluster.js';
 import type { RunningShard } from './running-shard.js';
+import { mayBeReplaced } from './justified.js';
 import { checkVerdict } from './scripted-verdict.js';
 import { isTrue, verdictOf, type JobTruth, type PodTruth } from './truth.js';
 
@@ -44,6 +45,9 @@ export class Invariants {
     const { method, body } = write.request;
     const { kind, name = (body as KubeObject).metadata.name } = write.target;
     const before: KubeObject | undefined = server.stored[kind].get(name);
+    const doomed = kind === 'Pod' && before && truth.pods.get(before.metadata.uid);
+    // Asked before the deletion, which would count as a disturbance.
+    const wasJustified = doomed ? mayBeReplaced(doomed) : false;
     const reply = serve();
     const object = before ?? server.stored[kind].get(name)!;
     const owner = kind === 'TFJob' ? object.metadata.uid : ownerOf(object);
@@ -59,8 +63,8 @@ export class Invariants {
     } else if (kind === 'Pod') {
       const pod = truth.pods.get(object.metadata.uid)!;
       if (method === 'POST') this.#podCreated(pod, write);
-      else this.#podDeleted(pod, before!, write);
-    } else if (method === 'DELETE') this.#otherDeleted(job, write.target);
+      else this.#podDeleted(pod, before!, write, wasJustified);
+    } else if (method === 'DELETE') this.#otherDeleted(job, write.target, object);
     else if (
       kind === 'Service' &&
       (name === job.script.name) !== Boolean(job.script.options.service) &&
@@ -90,7 +94,12 @@ export class Invariants {
     if (verdictOf(before) && !sameJson(before.status, object.status)) {
       timeline.fail('one verdict', `the status of ${script.name} changed after its verdict`);
     }
-    if (!scenario.pruned && (retries > job.retries.most || retries < (before.status?.ledger?.retries ?? 0))) {
+    const mayRefund =
+      job.restartsWhole && job.pods.some(({ run, loss, lostLate }) => run === job.ledger.run - 1 && (loss ?? lostLate));
+    if (
+      !scenario.pruned &&
+      (retries > job.retries.most || retries < (before.status?.ledger?.retries ?? 0) - Number(mayRefund))
+    ) {
       timeline.fail('scripted retries', `${script.name} went to ${retries} retries after ${job.retries.most} failures`);
     }
     if (scenario.pruned && !write.answered) job.ledgerLost = true;
@@ -118,19 +127,19 @@ export class Invariants {
     if (Boolean(spec!.subdomain) !== Boolean(options.service) && !job.ledgerLost) {
       timeline.fail('option', `${metadata.name} is not named for the kind of Service that the job started with`);
     }
-    if (options.restart && spec!.restartPolicy !== 'Never')
+    if (job.restartsWhole && spec!.restartPolicy !== 'Never')
       timeline.fail('option', `${metadata.name} would restart by itself`);
     // A create that has been sent cannot be called back. What it leaves must be gone when all is at rest.
     if (late || job.deleted) return;
     this.cluster.truth.noteReplacement(pod, podsSeenUpTo);
     if (sentAt > (job.finishedAt ?? Infinity))
       timeline.fail('never run again', `${metadata.name} was made after the verdict`);
-    if (job.ledgerLost || (scenario.pruned && (options.restart || job.wasSuspended))) return;
+    if (job.ledgerLost || (scenario.pruned && (job.restartsWhole || job.wasSuspended))) return;
     for (const { excused, stored } of job.successesOf(replica)) {
       if (stored || !excused) timeline.fail('never run again', `${metadata.name} was made after it had succeeded`);
     }
     const old =
-      options.restart &&
+      (job.restartsWhole || job.ledger.roundNotBefore !== undefined) &&
       job.pods.find(
         (other) =>
           !other.gone &&
@@ -146,7 +155,7 @@ export class Invariants {
       );
   }
 
-  #podDeleted(pod: PodTruth, before: PodObject, { request }: Write) {
+  #podDeleted(pod: PodTruth, before: PodObject, { request }: Write, justified: boolean) {
     const { timeline, scenario } = this.cluster;
     const { job } = pod;
     const { options, cleanPodPolicy } = job.script;
@@ -166,22 +175,21 @@ export class Invariants {
       job.finishedAt !== undefined &&
       (cleanPodPolicy === 'All' || (active && (cleanPodPolicy === 'Running' || pod.late)));
 
+    if (cleanedUp) return;
+    if (!justified && !job.ledgerLost) {
+      return timeline.fail('never replaced undisturbed', `${name} was deleted, and nothing that happened calls for it`);
+    }
     const surplus = active && pod.record.outcome !== undefined;
     const keptForItsOutcome = !active && pod.record.outcome !== undefined && job.ledger.rounds === 0 && pod.hasEnded;
-    if (cleanedUp || pod.wasScaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
-    // With no ledger on record, only a healthy pod of a job that nothing has happened to is sure to be wanted.
-    if (
-      scenario.pruned &&
-      (job.endings.length > 0 || job.wasSuspended || pod.late || options.restart || before.status?.conditions)
-    )
-      return;
+    if (pod.scaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
+    // There is no ledger on record to give the reason.
+    if (scenario.pruned && (justified || job.wasSuspended || job.restartsWhole || job.endings.length > 0)) return;
     timeline.fail('stored before deleted', `${name} was deleted, and the stored status gives no reason for it`);
   }
 
-  #otherDeleted(job: JobTruth, { kind, name }: Target) {
+  #otherDeleted(job: JobTruth, { kind, name }: Target, { metadata }: KubeObject) {
     const cleanedUp = job.finishedAt !== undefined && (kind === 'PodGroup' || job.script.cleanPodPolicy !== 'None');
-    const scaledAway = Number(/-worker-(\d+)$/.exec(name!)?.[1]) >= job.fewestWorkers;
-    if (cleanedUp || scaledAway || job.wasSuspended || job.ledgerLost) return;
+    if (cleanedUp || job.unwanted.has(metadata.uid) || job.ledgerLost) return;
     this.cluster.timeline.fail(
       'stored before deleted',
       `${kind} ${name} was deleted, and the stored status gives no reason for it`,

@@ -1,63 +1,118 @@
-// The scheduler and the nodes. Pods end as their job's script says, and as real ones do when they are interrupted.
-import type { Condition, ContainerState, ContainerStatus, PodObject } from '../../machines/tfjob/api.js';
-import { formatTime } from '../../machines/tfjob/time.js';
+// The scheduler and the nodes. Pods end as their job's script says, and as recorded ones did when they were interrupted.
+// Each pod has a node of its own, with a clock of its own.
+import type { PodObject } from '../../machines/tfjob/api.js';
+import * as steps from '../kit/pod-steps.js';
 import { GRACE_SECONDS, isTerminal, type ApiServer, type Change } from './api-server.js';
-import type { Disruption } from './scenario.js';
+import type { Disruption, Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';
 import type { Ending, JobTruth, PodTruth, Truth } from './truth.js';
 
-const RUNNING: ContainerState = { running: {} };
 const trainingOf = ({ status }: PodObject) => status?.containerStatuses?.[0];
 const isTraining = (pod: PodTruth) =>
-  !pod.gone && !pod.nodeLost && pod.disturbedAt === undefined && trainingOf(pod.object)?.state === RUNNING;
+  !pod.gone &&
+  !pod.nodeLost &&
+  !pod.hasEnded &&
+  !pod.collateral &&
+  pod.disturbedAt === undefined &&
+  trainingOf(pod.object)?.state?.running !== undefined;
+const restartsInPlace = ({ object: { spec } }: PodTruth) =>
+  (spec!.containers![0]!.restartPolicy ?? spec!.restartPolicy) !== 'Never';
 
 export class Kubelet {
   /** Pods whose time is up, and whose scripted ending waits for the rest of the plot. */
   readonly #waiting = new Set<PodTruth>();
+  readonly #skews = new Map<PodTruth, number>();
+  /** Pods whose kubelet has yet to report their last phase, and how it will. */
+  readonly #finishing = new Map<PodTruth, steps.Step>();
 
   constructor(
     private readonly timeline: Timeline,
     private readonly server: ApiServer,
     private readonly truth: Truth,
+    private readonly scenario: Pick<Scenario, 'nodeSkewMs'>,
   ) {
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
   }
 
   disrupt(pod: PodTruth, how: Disruption) {
-    const { timeline, server } = this;
-    const { name } = pod.object.metadata;
-    // A second mark keeps the time of the first, which a kubelet may have stamped after the kill.
-    const markedAt = () =>
-      pod.object.status?.conditions?.[0]?.lastTransitionTime ??
-      formatTime(EPOCH + timeline.now + (how === 'evict' ? 1000 : 0));
-    const mark = (reason: string): Condition[] => [
-      { type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: markedAt() },
-    ];
-    const evict = (reason: string) => {
+    const isNew = !pod.object.spec!.nodeName && pod.disturbedAt === undefined;
+    if (how === 'deletePod') this.server.delete('Pod', pod.object.metadata.name);
+    else if (how === 'drain') this.#evictByApi(pod, 'EvictionByEvictionAPI');
+    else if (how === 'refuse') {
+      if (!isNew) return;
+      this.truth.noteDisturbance(pod);
+      this.#report(pod, this.timeline.random.pick([steps.refuse(), steps.failByKueue()]));
+    } else if (!isTraining(pod)) return;
+    else if (how === 'evict') this.#evict(pod);
+    else if (how === 'reboot') this.#reboot(pod);
+    else this.#loseNode(pod);
+    this.timeline.count(`user: ${how}`);
+  }
+
+  #evictByApi(pod: PodTruth, reason: string) {
+    if (pod.gone) return;
+    this.#mark(pod, steps.mark(reason));
+    this.server.delete('Pod', pod.object.metadata.name);
+  }
+
+  #evict(pod: PodTruth) {
+    const { random } = this.timeline;
+    const evict = steps.evict(random.pick(['memory', 'shutdown', 'criticalPod']));
+    const exitsFirst = random.chance(0.6);
+    this.truth.noteDisturbance(pod, { shows: !exitsFirst });
+    if (!exitsFirst) return this.#report(pod, steps.together(steps.loseContainers(), evict));
+    this.#report(pod, steps.stop(random.pick([0, 143])));
+    this.#finishSoon(pod, evict);
+  }
+
+  #reboot(pod: PodTruth) {
+    const { timeline, truth } = this;
+    const { random } = timeline;
+    this.#killNode(pod, random.spread(100, 8000));
+    timeline.after(random.spread(500, 8000), () => {
+      pod.nodeLost = false;
       if (pod.gone) return;
-      this.#report(pod, { conditions: mark(reason) });
-      server.delete('Pod', name);
-    };
-    if (how === 'deletePod') server.delete('Pod', name);
-    else if (how === 'drain') evict('EvictionByEvictionAPI');
-    else if (!isTraining(pod)) return;
-    else if (how === 'evict')
-      this.#kill(pod, { phase: 'Failed', reason: 'Evicted', conditions: mark('TerminationByKubelet') });
-    else {
-      pod.nodeLost = true;
-      timeline.after(timeline.random.spread(100, 5000), () => evict('DeletionByTaintManager'));
-      // With the option, the node stays in the cluster for ever, so only the operator can free the name.
-      // It will not do so for a later job of the same name, which does not own the pod.
-      const { options, actions } = pod.job.script;
-      const helped =
-        options['force-delete-after-seconds'] !== undefined && actions.every(({ type }) => type !== 'recreate');
-      timeline.after(timeline.random.between(6000, 20_000), () => {
-        if (pod.gone || helped) return;
-        this.#report(pod, { phase: 'Failed', conditions: mark('DeletionByPodGC') });
-        server.delete('Pod', name);
+      if (pod.object.metadata.deletionTimestamp || !restartsInPlace(pod)) truth.noteDisturbance(pod);
+      else truth.noteReboot(pod);
+      this.#report(pod, steps.reboot());
+      if (pod.object.metadata.deletionTimestamp) return this.#terminate(pod);
+      if (!restartsInPlace(pod)) return this.#finishSoon(pod, steps.finish());
+      timeline.after(random.spread(10, 1000), () => {
+        if (pod.gone || pod.disturbedAt !== undefined) return;
+        this.#report(pod, steps.restart());
+        this.#train(pod);
       });
-    }
-    timeline.count(`user: ${how}`);
+    });
+  }
+
+  #loseNode(pod: PodTruth) {
+    const { timeline, server } = this;
+    const silentAfterMs = timeline.random.spread(100, 3000);
+    this.#killNode(pod, silentAfterMs);
+    timeline.after(silentAfterMs + timeline.random.spread(1, 2500), () =>
+      this.#evictByApi(pod, 'DeletionByTaintManager'),
+    );
+    // With the option, the node stays in the cluster for ever, so only the operator can free the name.
+    // It will not do so for a later job of the same name, which does not own the pod.
+    const { options, actions } = pod.job.script;
+    const helped =
+      options['force-delete-after-seconds'] !== undefined && actions.every(({ type }) => type !== 'recreate');
+    timeline.after(timeline.random.between(6000, 20_000), () => {
+      if (pod.gone || helped) return;
+      this.#mark(pod, steps.collect());
+      server.delete('Pod', pod.object.metadata.name);
+    });
+  }
+
+  #killNode(pod: PodTruth, noticedAfterMs: number) {
+    pod.nodeLost = true;
+    this.truth.noteLoss(pod, { shows: false });
+    this.#wakeWaiting();
+    this.timeline.after(noticedAfterMs, () => {
+      if (pod.gone || !pod.nodeLost) return;
+      this.truth.noteLoss(pod, { shows: true });
+      this.#mark(pod, steps.fallSilent());
+    });
   }
 
   #podChanged({ type, object, before }: Change<PodObject>) {
@@ -67,12 +122,12 @@ export class Kubelet {
     if (!pod) return;
     if (type === 'ADDED') timeline.after(random.spread(5, 1500), () => this.#start(pod));
     else if (object.metadata.deletionGracePeriodSeconds && !before?.metadata.deletionTimestamp && !pod.nodeLost) {
-      timeline.after(random.spread(10, GRACE_SECONDS * 1000), () => {
-        if (pod.gone) return;
-        this.#kill(pod, {});
-        timeline.after(random.spread(1, 500), () => pod.gone || this.server.delete('Pod', object.metadata.name));
-      });
+      this.#terminate(pod);
     }
+    this.#wakeWaiting();
+  }
+
+  #wakeWaiting() {
     for (const other of this.#waiting) {
       if (isTraining(other) && !this.#nextMove(other)) continue;
       this.#waiting.delete(other);
@@ -80,16 +135,25 @@ export class Kubelet {
     }
   }
 
+  /** A program that handles SIGTERM exits with 0, which must not pass for success. */
+  #terminate(pod: PodTruth) {
+    const { timeline, server } = this;
+    const { random } = timeline;
+    timeline.after(random.spread(10, GRACE_SECONDS * 1000), () => {
+      if (pod.gone) return;
+      const last = this.#finishing.get(pod) ?? steps.finish();
+      if (!isTerminal(pod.object)) this.#finish(pod, steps.together(steps.stop(random.pick([0, 143])), last));
+      timeline.after(random.spread(1, 500), () => pod.gone || server.delete('Pod', pod.object.metadata.name));
+    });
+  }
+
   #start(pod: PodTruth) {
     const { plot, culprit } = pod.job.script;
     if (pod.gone || pod.disturbedAt !== undefined || (plot === 'startDeadline' && pod.replica === culprit)) return;
-    const { spec } = pod.object;
-    const containerStatuses = spec!.containers!.map(({ name }) => ({ name: name!, restartCount: 0, state: RUNNING }));
-    this.server.update('Pod', {
-      ...pod.object,
-      spec: { ...spec, nodeName: 'node' },
-      status: { phase: 'Running', containerStatuses },
-    });
+    const { nodeSkewMs } = this.scenario;
+    this.#skews.set(pod, this.timeline.random.between(-nodeSkewMs, nodeSkewMs));
+    if (nodeSkewMs > 0) this.timeline.count('fault: skewed node clock');
+    this.#report(pod, steps.start(), { ...pod.object, spec: { ...pod.object.spec, nodeName: 'node' } });
     this.#train(pod);
   }
 
@@ -105,9 +169,10 @@ export class Kubelet {
   /** Undefined while the pod is to run on. `collateral` is a failure that the job must not be charged for. */
   #nextMove(pod: PodTruth): Ending['kind'] | 'collateral' | undefined {
     const { job, replica } = pod;
-    const { plot, lead, culprit, workersFinish, evaluatorFinishes } = job.script;
-    const setback = pod.object.spec!.restartPolicy === 'Never' ? 'failure' : 'restart';
+    const { plot, lead, culprit, workersFinish, evaluatorFinishes, options } = job.script;
+    const setback = restartsInPlace(pod) && options.restart !== 'job' ? 'restart' : 'failure';
     if (pod.disowned || pod.record.outcome) return undefined;
+    if (pod.lostPeer) return 'collateral';
     if (job.fallenRuns.has(pod.run)) return pod.index === 0 ? 'collateral' : undefined;
     if (job.finishedAt !== undefined) return undefined;
     if (job.setbacksLeft.includes(replica)) return setback;
@@ -121,48 +186,63 @@ export class Kubelet {
   }
 
   #end(pod: PodTruth, move: Ending['kind'] | 'collateral') {
-    const { timeline, server } = this;
+    const { timeline } = this;
+    const { random } = timeline;
     const { script, setbacksLeft } = pod.job;
-    const [training, ...sidecars] = pod.object.status!.containerStatuses!;
-    const restartCount = training!.restartCount! + Number(move === 'restart');
     const custom = script.options['retry-exit-codes'] !== undefined;
     const codes = move === 'success' ? [0] : (move === 'fatal') === custom ? [128, 137, 143] : [1, 70, 75];
-    const ended = this.#terminated(timeline.random.pick(codes));
-    if (move === 'collateral') pod.collateral = true;
+    if (move === 'collateral') this.truth.noteCollateral(pod);
     else {
       if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
-      this.truth.noteEnding(pod, move, restartCount);
+      this.truth.noteEnding(pod, move);
     }
-    if (move === 'restart') {
-      this.#report(pod, { containerStatuses: [{ ...training!, restartCount, lastState: ended }, ...sidecars] });
+    if (move !== 'success' && restartsInPlace(pod)) {
+      if (pod.object.spec!.restartPolicy === 'Never') timeline.count('option: a container has its own restart policy');
+      this.#report(pod, steps.together(steps.exit(random.pick(codes)), steps.restart()));
       // A real kubelet backs off too. Without an end to it, a job that no operator stops would never let time pass.
-      if (restartCount < 6) this.#train(pod);
+      if (trainingOf(pod.object)!.restartCount! < 12) this.#train(pod);
       return;
     }
-    const phase = sidecars.length > 0 ? 'Running' : move === 'success' ? 'Succeeded' : 'Failed';
-    this.#report(pod, { phase, containerStatuses: [{ ...training!, state: ended }, ...sidecars] });
-    if (!script.swept) return;
+    if ((move === 'fatal' || move === 'failure') && random.chance(0.15)) {
+      timeline.count('user: a pod outgrows its storage limit');
+      // Training then has no code of its own, which `ExitCode` retries, or exits with 0, which it does not.
+      const stopped = move === 'fatal' ? steps.stop(0) : steps.loseContainers();
+      this.#finish(pod, steps.together(stopped, steps.evict('storageLimit')));
+    } else {
+      const exit = steps.exit(random.pick(codes));
+      if (script.options.completion) this.#finish(pod, exit);
+      else if (random.chance(0.3)) this.#finish(pod, steps.together(exit, steps.finish()));
+      else {
+        this.#report(pod, exit);
+        this.#finishSoon(pod, steps.finish());
+      }
+    }
+  }
+
+  /** The containers' ends have shown, and the last phase follows. */
+  #finishSoon(pod: PodTruth, last: steps.Step) {
+    this.#finishing.set(pod, last);
+    this.timeline.after(this.timeline.random.spread(1, 2000), () => {
+      if (!pod.gone && !isTerminal(pod.object)) this.#finish(pod, last);
+    });
+  }
+
+  #finish(pod: PodTruth, last: steps.Step) {
+    const { timeline, server } = this;
+    this.truth.noteFinish(pod);
+    this.#report(pod, last);
+    if (!pod.job.script.swept || !(pod.hasEnded || pod.collateral)) return;
     timeline.after(timeline.random.spread(1, 3000), () => pod.gone || server.delete('Pod', pod.object.metadata.name));
   }
 
-  /** A program that handles SIGTERM exits with 0, which must not pass for success. */
-  #kill(pod: PodTruth, status: PodObject['status']) {
-    if (isTerminal(pod.object)) return;
-    const stop = (container: ContainerStatus) =>
-      container.state === RUNNING
-        ? { ...container, state: this.#terminated(this.timeline.random.pick([0, 143])) }
-        : container;
-    const containerStatuses = pod.object.status!.containerStatuses!.map(stop);
-    const phase = containerStatuses.every(({ state }) => state?.terminated?.exitCode === 0) ? 'Succeeded' : 'Failed';
-    this.#report(pod, { phase, containerStatuses, ...status });
+  #report(pod: PodTruth, step: steps.Step, object = pod.object) {
+    const now = EPOCH + this.timeline.now + (this.#skews.get(pod) ?? 0);
+    this.server.update('Pod', steps.applyStep(object, step, now));
   }
 
-  #terminated(exitCode: number): ContainerState {
-    return { terminated: { exitCode, finishedAt: this.timeline.timestamp } };
-  }
-
-  #report({ object }: PodTruth, status: PodObject['status']) {
-    this.server.update('Pod', { ...object, status: { ...object.status, ...status } });
+  /** The control plane's steps go by the API server's clock. */
+  #mark(pod: PodTruth, step: steps.Step) {
+    this.server.update('Pod', steps.applyStep(pod.object, step, EPOCH + this.timeline.now));
   }
 }
 

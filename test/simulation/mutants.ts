@@ -54,9 +54,39 @@ export const MUTANTS = {
   },
   'drained-pod-counts': {
     file: 'machines/tfjob/fate.ts',
-    replace: 'hasEnded(pod) && (pod.seenEnded || endedFirst(pod, pod.finishedAt))',
-    with: 'hasEnded(pod)',
+    replace: 'if (pod.seenEnded) return',
+    with: 'if (hasEnded(pod)) return',
     breaks: ['scripted verdict', 'scripted retries'],
+  },
+  'replaces-healthy-pods': {
+    file: 'machines/tfjob/retry.ts',
+    replace: '...withRecords(pass.ledger, changes),',
+    with: '...withRecords(pass.ledger, changes), run: pass.ledger.run + 1,',
+    breaks: ['never replaced undisturbed'],
+  },
+  'blames-survivors': {
+    file: 'machines/tfjob/learn.ts',
+    replace: 'if (news.length > 0) notePeerLoss',
+    with: 'if (news.length < 0) notePeerLoss',
+    breaks: ['scripted verdict', 'scripted retries'],
+  },
+  'charges-reboots': {
+    file: 'machines/tfjob/learn.ts',
+    replace: 'const free = replica.record.freeRestarts ?? [];',
+    with: 'const free = [];',
+    breaks: ['scripted verdict', 'scripted retries'],
+  },
+  'no-clock-margin': {
+    file: 'machines/tfjob/time.ts',
+    replace: 'CLOCK_MARGIN_MS = 30_000',
+    with: 'CLOCK_MARGIN_MS = 0',
+    breaks: ['scripted verdict', 'scripted retries'],
+  },
+  'no-wait-for-last-phase': {
+    file: 'machines/tfjob/last-phase.ts',
+    replace: 'if (dueAt === now) return undefined;',
+    with: 'if (dueAt >= now) return undefined;',
+    breaks: ['scripted verdict', 'scripted retries', 'never run again'],
   },
   'no-timer': {
     file: 'src/controller/job-runner.ts',

@@ -9,6 +9,7 @@ import type { Fence } from '../../src/sharding/fence.js';
 import { targetOf } from './api-server.js';
 import type { Instance } from './instance.js';
 import type { Write } from './invariants.js';
+import type { JobTruth } from './truth.js';
 import { Watch } from './watch.js';
 
 const MISHAPS = ['server error', 'lost request', 'lost reply', 'lost reply', 'late request', 'late request'] as const;
@@ -39,7 +40,6 @@ export class RunningShard {
 
     const onListed = () => {
       if (shard.started || this.watches.some(({ seenUpTo }) => seenUpTo === 0)) return;
-      truth.noteGap(names, 0);
       shard.start((key, cause) => this.#enqueue(key, cause), new Map());
     };
     const jobWatch = new Watch(instance, {
@@ -102,6 +102,16 @@ export class RunningShard {
     if (this.#passes.size === 0) this.#onDrained?.();
   }
 
+  #noteLiveRead({ query, path }: KubeRequest) {
+    const { truth, server } = this.instance.cluster;
+    const isRead = ({ script: { name } }: JobTruth) =>
+      query ? query.labelSelector!.includes(`${LABELS.job}=${name},`) : path.includes(`/${name}-`);
+    for (const job of [...truth.jobs.values()].filter(isRead)) {
+      if (query) job.lastReadLive = server.version;
+      truth.noteJump(job, this.#podWatch.seenUpTo, { seesGone: true });
+    }
+  }
+
   #request(request: KubeRequest) {
     const { instance } = this;
     const { cluster } = instance;
@@ -148,6 +158,7 @@ export class RunningShard {
             ? invariants.landing(write, () => server.serve(request, target))
             : server.serve(request, target);
           if (write) cluster.noteWrite(instance);
+          else if (target.kind === 'Pod' && !mishap) this.#noteLiveRead(request);
           if (!mishap) answer(random.spread(1, 30), resolve, reply);
         } catch (error) {
           if (!(error instanceof ApiError)) throw error;

@@ -15,7 +15,7 @@ export type Plot =
 export type Policy = 'Never' | 'OnFailure' | 'ExitCode';
 
 export interface Options {
-  restart?: 'job';
+  restart?: 'job' | 'replica';
   service?: 'per-job';
   'retry-exit-codes'?: string;
   'start-deadline-seconds'?: number;
@@ -24,7 +24,7 @@ export interface Options {
   'force-delete-after-seconds'?: number;
 }
 
-export type Disruption = 'drain' | 'deletePod' | 'evict' | 'loseNode';
+export type Disruption = 'drain' | 'deletePod' | 'evict' | 'loseNode' | 'reboot' | 'refuse';
 
 export type Action = { at: number } & (
   | { type: Disruption | 'deleteService' | 'editOptions' | 'delete' }
@@ -53,6 +53,12 @@ export interface JobScript {
   activeDeadlineSeconds?: number;
   ttlSecondsAfterFinished?: number;
   options: Options;
+  /** Its replicas fail when they lose a peer. */
+  synchronous: boolean;
+  /** The fewest workers that it is ever scaled to. */
+  fewestWorkers: number;
+  /** `OnFailure` is the training container's own policy, in a replica whose policy is `Never`. */
+  ownRestartPolicy: boolean;
   /** Something deletes its pods soon after they end. */
   swept: boolean;
   /** For this long, somebody else's pod holds the name of its first worker. */
@@ -88,6 +94,10 @@ export interface Scenario {
   crashAfterWrites: { first: number; last: number } | undefined;
   /** Each instance's wall clock is off by up to this much, either way. */
   skewMs: number;
+  /** The same for each node's. */
+  nodeSkewMs: number;
+  /** A webhook replaces each new pod's annotations. */
+  annotationsReplaced: boolean;
   /** The CRD is upstream's, which drops our own status fields. */
   pruned: boolean;
   gang: boolean;
@@ -122,6 +132,9 @@ export function scenarioOf(seed: number): Scenario {
     flakiness: random.pick([0, 0, 0.05, 0.15, 0.3]),
     crashAfterWrites: !realLeases && random.chance(0.05) ? { first: firstCrash, last: firstCrash + 15 } : undefined,
     skewMs: random.pick([0, 0, 900, 5000, 60_000].slice(0, realLeases ? 4 : 5)),
+    nodeSkewMs: random.pick([0, 3000, 25_000]),
+    annotationsReplaced:
+      jobs.every(({ options }) => options.restart !== 'job' && !options.service) && random.chance(0.1),
     pruned: random.chance(0.12),
     gang: random.chance(0.1),
     quota: random.chance(0.1) ? { pods: random.between(0, 2), untilMs: random.between(500, BUSY_MS) } : undefined,
@@ -143,7 +156,8 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
   const plot = random.chance(0.03) ? random.pick(['invalid', 'foreign']) : random.pick(PLOTS);
   const hasFatalFailure = plot === 'failure' || plot === 'race';
   const options = optionsOf(random, plot, longWaits);
-  if (hasFatalFailure) delete options.restart;
+  if (hasFatalFailure && options.restart === 'job') delete options.restart;
+  const restartsWhole = options.restart === 'job';
 
   const group = (replicas: number) => ({
     replicas,
@@ -168,11 +182,11 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
   if (hasFatalFailure && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
   if (plot === 'backoff' && culprit.group.policy === 'Never') culprit.group.policy = 'ExitCode';
 
-  const retried = cast.filter(({ group }) => options.restart || group.policy !== 'Never');
+  const retried = cast.filter(({ group }) => restartsWhole || group.policy !== 'Never');
   const hasSetbacks = retried.length > 0 && ['success', 'failure', 'endless'].includes(plot);
   const setbacks = hasSetbacks ? random.some(0, 2, () => random.pick(retried)) : [];
   // The tightest limit that the script fits in, so that one retry too many changes the verdict.
-  const restartsInPlace = !options.restart && setbacks.some(({ group }) => group.policy === 'OnFailure');
+  const restartsInPlace = !restartsWhole && setbacks.some(({ group }) => group.policy === 'OnFailure');
   const tightLimit = setbacks.length + Number(restartsInPlace);
   const distant = longWaits && plot !== 'endless' && random.chance(0.15) ? DISTANT_SECONDS : undefined;
   const allWorkers = !groups.Chief && random.chance(0.4);
@@ -194,6 +208,9 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
       ? random.pick([0, 3, longWaits && random.chance(0.1) ? MONTH_SECONDS : 10])
       : undefined,
     options,
+    synchronous: !options.restart && random.chance(0.5),
+    fewestWorkers,
+    ownRestartPolicy: random.chance(0.2),
     swept: random.chance(0.15),
     squatterMs: random.chance(0.06) ? random.between(500, BUSY_MS) : undefined,
     actions,
@@ -203,6 +220,7 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
 function optionsOf(random: Random, plot: Plot, longWaits: boolean): Options {
   const options: Options = {};
   if (random.chance(0.25)) options.restart = 'job';
+  else if (random.chance(0.1)) options.restart = 'replica';
   if (random.chance(0.3)) options.service = 'per-job';
   if (random.chance(0.2)) options['retry-exit-codes'] = '1,70-75';
   if (random.chance(0.2)) options.completion = 'container';
@@ -215,7 +233,7 @@ function optionsOf(random: Random, plot: Plot, longWaits: boolean): Options {
 
 function actionOf(random: Random, longWaits: boolean): Action {
   const at = random.chance(0.5) ? random.spread(5, BUSY_MS) : random.between(0, BUSY_MS / 2);
-  switch (random.pick(['suspend', 'suspend', 'scale', 'recreate', 'pod', 'pod', 'pod', 'other'])) {
+  switch (random.pick(['suspend', 'suspend', 'scale', 'recreate', 'pod', 'pod', 'pod', 'pod', 'pod', 'other'])) {
     case 'suspend':
       return {
         at,
@@ -226,8 +244,29 @@ function actionOf(random: Random, longWaits: boolean): Action {
       return { at, type: 'scale', workers: random.between(1, 3) };
     case 'recreate':
       return { at, type: 'recreate', afterMs: random.spread(1, 1000) };
-    case 'pod':
-      return { at, type: random.pick(['drain', 'drain', 'deletePod', 'evict', 'loseNode']) };
+    case 'pod': {
+      const type = random.pick([
+        'drain',
+        'drain',
+        'deletePod',
+        'evict',
+        'evict',
+        'loseNode',
+        'reboot',
+        'reboot',
+        'refuse',
+      ]);
+      // Only a new pod can be refused, and only one that runs can be lost with its node.
+      return {
+        at:
+          type === 'refuse'
+            ? random.spread(20, 1000)
+            : type === 'drain' || type === 'deletePod'
+              ? at
+              : random.spread(300, 6000),
+        type,
+      };
+    }
     case 'other':
       return { at, type: random.pick(['deleteService', 'editOptions', 'editOptions', 'delete']) };
   }

@@ -17,7 +17,7 @@ export function checkVerdict(cluster: Cluster, job: JobTruth) {
   const { name, plot } = job.script;
   const verdict = verdictOf(job.object);
   const objection = verdict === 'Succeeded' ? objectionToSuccess(cluster, job) : objectionToFailure(cluster, job);
-  const failure = FAILURE_REASONS[plot] ?? "Failed against its plot, for a lost pod's peer";
+  const failure = FAILURE_REASONS[plot] ?? 'Failed against its plot, for a loss that did not show';
   timeline.count(`verdict: ${verdict === 'Succeeded' ? verdict : failure}`);
   for (const option of Object.keys(job.script.options)) timeline.count(`option: ${option}`);
   if (objection) timeline.fail('scripted verdict', `${name} is ${verdict}, but ${objection}`);
@@ -59,8 +59,8 @@ function objectionToFailure({ invariants, scenario }: Cluster, job: JobTruth) {
   const { name, plot, lead, options, backoffLimit, activeDeadlineSeconds } = job.script;
   const { reason, ledger } = job.object.status!;
   const expected = FAILURE_REASONS[plot];
-  const blamesPeer = job.endings.some(({ pod }) => pod.collateral);
-  if (blamesPeer && job.retries.most > (backoffLimit ?? Infinity)) return undefined;
+  const blamesPeer = job.endings.some(({ blameless }) => blameless);
+  if (blamesPeer && (reason === 'ReplicaFailed' || job.retries.most >= (backoffLimit ?? Infinity))) return undefined;
   if (!expected || (!scenario.pruned && reason !== expected))
     return `its plot is ${plot}, and the reason given is ${reason}`;
   if (plot === 'deadline') invariants.checkNotEarly(`${name} met its deadline`, job.activeSince, activeDeadlineSeconds);

@@ -35,10 +35,10 @@ test(`keeps every invariant over ${SEEDS} seeds, which meet every fault, option 
   expect(failures).toEqual([]);
   const expected = {
     fault:
-      'crash, crashAfterWrite, pause, handover, stall, missEvents, repeated event, skewed clock, lost request, lost reply, late request, server error, quota refuses a pod',
-    user: "suspend, scale, delete, recreate, drain, deletePod, evict, loseNode, deleteService, editOptions, takes a pod's name",
+      'crash, crashAfterWrite, pause, handover, stall, missEvents, repeated event, skewed clock, skewed node clock, lost request, lost reply, late request, server error, quota refuses a pod',
+    user: "suspend, scale, delete, recreate, drain, deletePod, evict, loseNode, reboot, refuse, a replica dies of its peer, a pod outgrows its storage limit, deleteService, editOptions, takes a pod's name",
     option:
-      'restart, service, retry-exit-codes, start-deadline-seconds, completion, evaluator-wait-seconds, force-delete-after-seconds, a pod is force-deleted, the wait for an evaluator runs out',
+      'restart, service, retry-exit-codes, start-deadline-seconds, completion, evaluator-wait-seconds, force-delete-after-seconds, a pod is force-deleted, a container has its own restart policy, the wait for an evaluator runs out',
     verdict: 'Succeeded, ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartDeadlineExceeded, InvalidSpec',
     mode: 'real Leases, pruned status, gang scheduling',
   };

@@ -11,6 +11,7 @@ export type Rule =
   | 'only what it owns'
   | 'one verdict'
   | 'never run again'
+  | 'never replaced undisturbed'
   | 'scripted verdict'
   | 'scripted retries'
   | 'never early'

@@ -1,19 +1,26 @@
 // What really happened to each job, which the operator is judged by. An ending that the operator cannot be held to is
 // excused here, by a named `Limit`. docs/simulation.md explains each.
-import type { PodObject, TFJob } from '../../machines/tfjob/api.js';
+import type { KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
 import { EMPTY_LEDGER, readLedger, recordOf } from '../../machines/tfjob/ledger.js';
-import { LABELS, POD_ANNOTATIONS } from '../../machines/tfjob/names.js';
+import { LABELS } from '../../machines/tfjob/names.js';
+import { readPlace } from '../../machines/tfjob/place.js';
 import { ownerOf, type ApiServer, type Change } from './api-server.js';
+import { seemsLost } from './justified.js';
 import type { JobScript, Scenario } from './scenario.js';
 import type { Timeline } from './timeline.js';
+
+/** As the manual states it. */
+const CLOCK_MARGIN_MS = 30_000;
 
 export type Limit =
   | 'ended and deleted unseen'
   | 'replaced while the watch lagged'
-  | 'ended as the job was suspended'
+  | 'ended as its run was ended'
   | 'ended as it was scaled away'
   | 'ended in a round that was also disrupted'
-  | 'lost unseen before its round was complete'
+  | 'lost unseen before it was on record'
+  | 'failed before any sign of the loss'
+  | 'rebooted unseen'
   | 'made by a create that landed late';
 
 export interface Ending {
@@ -22,13 +29,17 @@ export interface Ending {
   kind: 'success' | 'fatal' | 'failure' | 'restart';
   at: number;
   version: number;
-  /** The pod's container restarts, this one included. */
+  /** The version at which the pod's last phase showed. */
+  finishedVersion?: number;
+  /** The pod's own container restarts, this one included. */
   restarts: number;
   stored: boolean;
   /** It may be counted, once, or not at all. */
   excused?: Limit;
   /** A whole-job restart has come since, so a success no longer stands. */
   superseded?: boolean;
+  /** It was not the program's, and a limit lets the operator take it for that. */
+  blameless?: boolean;
 }
 
 export const isTrue = ({ status }: TFJob, type: string) =>
@@ -45,13 +56,25 @@ export class PodTruth {
   readonly attempt: number;
   readonly earlierRetries: number;
   gone = false;
-  /** When it was first deleted or disrupted. */
+  /** When it was first deleted, or ended by the cluster. */
   disturbedAt: number | undefined;
-  /** A suspension was stored before it ended. */
+  /** The cluster ended it, or cut it off, before it had ended. `shownAt` is the version of the first sign of that. */
+  loss: { shownAt: number | undefined } | undefined;
+  /** The versions at which a reboot showed, which its kubelet then restarted it from. */
+  readonly reboots: number[] = [];
+  /** In its lifetime, a suspension was stored before it ended, its index was out of range, the job's size changed. */
   suspended = false;
+  scaledAway = false;
+  resized = false;
+  /** It had ended when a suspension was stored. */
+  outlivedSuspension = false;
   /** Its create was overtaken by later writes. */
   late = false;
   nodeLost = false;
+  /** It was lost after its round had been charged. */
+  lostLate = false;
+  /** It trains in step with this peer, which has been lost, and so it is about to fail. */
+  lostPeer: PodTruth | undefined;
   /** It failed only because a peer was lost. */
   collateral = false;
 
@@ -60,21 +83,18 @@ export class PodTruth {
     public object: PodObject,
     readonly createdAt: number,
   ) {
-    const { labels = {}, annotations = {} } = object.metadata;
+    const { labels = {} } = object.metadata;
+    const { run = 0, attempt, earlierRetries } = readPlace(object.metadata);
     this.label = labels[LABELS.type]!;
     this.index = Number(labels[LABELS.index]);
     this.replica = `${this.label}-${this.index}`;
-    this.run = Number(annotations[POD_ANNOTATIONS.run] ?? 0);
-    this.attempt = Number(annotations[POD_ANNOTATIONS.attempt] ?? 0);
-    this.earlierRetries = Number(annotations[POD_ANNOTATIONS.retries] ?? 0);
+    this.run = run;
+    this.attempt = attempt;
+    this.earlierRetries = earlierRetries;
   }
 
   get hasEnded() {
-    return this.job.endings.some(({ pod, kind }) => pod === this && kind !== 'restart');
-  }
-
-  get wasScaledAway() {
-    return this.label === 'worker' && this.index >= this.job.fewestWorkers;
+    return this.job.endings.some(({ pod, kind, blameless }) => pod === this && kind !== 'restart' && !blameless);
   }
 
   get record() {
@@ -95,10 +115,13 @@ export class JobTruth {
   readonly fallenRuns = new Map<number, 'failure' | 'disruption'>();
   ledger = EMPTY_LEDGER;
   deleted = false;
-  /** The fewest that it has been scaled down to. */
-  fewestWorkers = Infinity;
   /** In this run. */
   resized = false;
+  readonly resizedRuns = new Set<number>();
+  /** The UIDs of its Services and PodGroups that a suspension or a scale-down has made unwanted. */
+  readonly unwanted = new Set<string>();
+  /** The version at which the operator last read its pods from the API server. */
+  lastReadLive = 0;
   suspendAskedAt: number | undefined;
   wasSuspended = false;
   /** While the verdict waits for the evaluator, a success stands even if workers are added. */
@@ -122,6 +145,10 @@ export class JobTruth {
 
   get workers() {
     return this.object.spec!.tfReplicaSpecs!.Worker!.replicas!;
+  }
+
+  get restartsWhole() {
+    return this.script.options.restart === 'job';
   }
 
   get replicas() {
@@ -162,17 +189,97 @@ export class Truth {
   ) {
     server.watch<TFJob>('TFJob', (change) => this.#jobChanged(change));
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
+    for (const kind of ['Service', 'PodGroup'] as const) {
+      server.watch(kind, ({ type, object }) => type === 'ADDED' && this.#noteIfUnwanted(object));
+    }
   }
 
-  /** Call right before the pod's status says so. */
-  noteEnding(pod: PodTruth, kind: Ending['kind'], restarts: number) {
+  /** Call this and the next five right before the pod's status says so. */
+  noteEnding(pod: PodTruth, kind: Ending['kind'], blameless = false) {
     const { job } = pod;
-    const ending = { pod, kind, restarts, at: this.timeline.now, version: this.server.version + 1, stored: false };
+    const earlier = job.endings.filter((each) => each.pod === pod && each.kind === 'restart' && !each.blameless);
+    const restarts = earlier.length + Number(kind === 'restart');
+    const version = this.server.version + 1;
+    const ending: Ending = { pod, kind, restarts, at: this.timeline.now, version, stored: false, blameless };
     job.endings.push(ending);
-    if (pod.wasScaledAway) this.#excuse(ending, 'ended as it was scaled away');
+    if (pod.scaledAway) this.#excuse(ending, 'ended as it was scaled away');
     if (pod.late) this.#excuse(ending, 'made by a create that landed late');
     if (kind === 'failure') this.#noteFall(pod, 'failure');
     return ending;
+  }
+
+  noteFinish(pod: PodTruth) {
+    const version = this.server.version + 1;
+    if (pod.loss) pod.loss.shownAt ??= version;
+    for (const ending of pod.job.endings) if (ending.pod === pod) ending.finishedVersion ??= version;
+  }
+
+  noteCollateral(pod: PodTruth) {
+    const { job, lostPeer, run } = pod;
+    pod.collateral = true;
+    this.timeline.count('user: a replica dies of its peer');
+    const causes = lostPeer ? [lostPeer] : job.pods.filter((other) => other.run === run && other.loss);
+    if (job.fallenRuns.get(run) === 'failure' || causes.some(({ loss }) => loss?.shownAt !== undefined)) return;
+    this.#blame(pod, 'failed before any sign of the loss');
+  }
+
+  /** The pod is deleted, or the cluster ends it. */
+  noteDisturbance(pod: PodTruth, { shows = true, byCluster = true } = {}) {
+    const { job } = pod;
+    pod.disturbedAt ??= this.timeline.now;
+    if (!pod.hasEnded && !pod.collateral) this.noteLoss(pod, { shows, byCluster });
+    else if (job.restartsWhole && !job.endings.some((ending) => ending.pod === pod && ending.stored)) {
+      this.#excuseOtherFailures(pod);
+    }
+  }
+
+  noteReboot(pod: PodTruth) {
+    pod.reboots.push(this.server.version + 1);
+    this.noteLoss(pod, { shows: true });
+  }
+
+  noteLoss(pod: PodTruth, { shows, byCluster = true }: { shows: boolean; byCluster?: boolean }) {
+    const { job } = pod;
+    const isNew = !pod.loss;
+    if (isNew && pod.disowned && job.restartsWhole && byCluster) this.#noteLateLoss(pod);
+    if (isNew && (pod.disowned || pod.record.outcome || pod.scaledAway)) return;
+    pod.loss ??= { shownAt: undefined };
+    if (shows && pod.loss.shownAt === undefined) {
+      pod.loss.shownAt = this.server.version + 1;
+      this.#dragPeers(pod);
+    }
+    if (!isNew || !job.restartsWhole) return;
+    this.#noteFall(pod, 'disruption');
+    this.#excuseOtherFailures(pod);
+  }
+
+  /** The pod of a round that has fallen is lost only now. It looks as if it had been lost first. */
+  #noteLateLoss(lost: PodTruth) {
+    lost.lostLate = true;
+    for (const ending of lost.job.endings) {
+      if (ending.kind === 'failure' && ending.pod.run === lost.run)
+        this.#excuse(ending, 'ended in a round that was also disrupted');
+    }
+  }
+
+  /** Which came first, a failure or the loss of a peer, is more than the pods can tell. */
+  #excuseOtherFailures(pod: PodTruth) {
+    if (pod.disowned || pod.record.outcome) return;
+    for (const ending of pod.job.endings) {
+      if (!ending.stored && ending.kind === 'failure' && ending.pod !== pod)
+        this.#excuse(ending, 'ended in a round that was also disrupted');
+    }
+  }
+
+  /** In synchronous training, whoever runs when a peer is lost soon fails. */
+  #dragPeers(lost: PodTruth) {
+    const { job } = lost;
+    const { synchronous, fewestWorkers } = job.script;
+    const stays = ({ index, late, disowned }: PodTruth) => index < fewestWorkers && !late && !disowned;
+    if (!synchronous || this.scenario.pruned || !stays(lost)) return;
+    for (const pod of job.pods) {
+      if (pod !== lost && stays(pod) && !pod.loss && pod.object.status?.phase === 'Running') pod.lostPeer ??= lost;
+    }
   }
 
   /** An instance has listed these jobs' pods, and of the time before knows only what it saw up to `seenUpTo`. */
@@ -180,19 +287,46 @@ export class Truth {
     for (const job of this.jobs.values()) {
       if (!names.includes(job.script.name)) continue;
       if (this.scenario.pruned && seenUpTo === 0 && (job.pods.length > 0 || job.object.status)) job.ledgerLost = true;
-      if (job.ledger.assembled === undefined) this.#forgetLoss(job, 'lost unseen before its round was complete');
-      for (const ending of job.endings) {
-        const { pod, at, version, stored } = ending;
-        // The times on a pod are whole seconds, and a tie is taken for an interruption.
-        const tied = pod.disturbedAt !== undefined && Math.floor(pod.disturbedAt / 1000) === Math.floor(at / 1000);
-        if (!stored && version > seenUpTo && (pod.gone || tied)) this.#excuse(ending, 'ended and deleted unseen');
+      const wasOnRecord = ({ record }: PodTruth) =>
+        job.restartsWhole
+          ? job.ledger.assembled !== undefined
+          : job.ledger.assembled === job.replicas.length && !record.replacing;
+      this.#forgetLosses(job, 'lost unseen before it was on record', (pod) => !wasOnRecord(pod));
+      this.noteJump(job, seenUpTo, { seesGone: false });
+    }
+  }
+
+  /** An instance has read the job's pods as they are now. Only a watch would still tell it of those that have gone. */
+  noteJump(job: JobTruth, seenUpTo: number, { seesGone }: { seesGone: boolean }) {
+    for (const ending of job.endings) {
+      const { pod, at, version, stored } = ending;
+      // An exit and a deletion that are first seen together are told apart by two clocks, and so only by a margin.
+      const tied =
+        pod.disturbedAt !== undefined && pod.disturbedAt - at <= CLOCK_MARGIN_MS + this.scenario.nodeSkewMs + 1000;
+      if (stored || version <= seenUpTo || ending.blameless) continue;
+      if (pod.gone ? !seesGone : tied && ending.kind !== 'restart') this.#excuse(ending, 'ended and deleted unseen');
+    }
+    for (const pod of job.pods) {
+      // A pod shows only the last end of each container.
+      const laterEnds = [
+        ...pod.reboots,
+        ...job.endings.filter((each) => each.pod === pod).map(({ version }) => version),
+      ];
+      const onRecord = pod.record.freeRestarts?.length ?? 0;
+      for (const [index, version] of pod.reboots.entries()) {
+        const overwritten =
+          pod.collateral || pod.disturbedAt !== undefined || laterEnds.some((later) => later > version);
+        const blamed = job.endings.filter((each) => each.pod === pod && each.excused === 'rebooted unseen').length;
+        if (index < onRecord + blamed || version <= seenUpTo || !overwritten || pod.disowned) continue;
+        this.#excuse(this.noteEnding(pod, 'restart', true), 'rebooted unseen');
+        this.#forgetLosses(job, 'rebooted unseen', (lost) => lost === pod, false);
       }
     }
   }
 
   noteLateCreate(pod: PodTruth) {
     pod.late = true;
-    if (!pod.disowned) this.#forgetLoss(pod.job, 'made by a create that landed late');
+    if (!pod.disowned) this.#forgetLosses(pod.job, 'made by a create that landed late', () => true);
   }
 
   /** Its creator had seen the pods up to `seenUpTo`. Two pods of one attempt count as one. */
@@ -203,22 +337,34 @@ export class Truth {
     }
   }
 
-  /** Nothing shows that a pod was lost, so it is replaced alone, and a peer that fell with it is blamed. */
-  #forgetLoss(job: JobTruth, limit: Limit) {
-    for (const [run, cause] of job.fallenRuns) {
-      const pods = job.pods.filter((pod) => pod.run === run && !pod.disowned);
-      if (cause !== 'disruption' || !pods.some(({ gone }) => gone)) continue;
-
-      const peer = pods.find(({ collateral }) => collateral);
-      this.timeline.count(`limit: ${limit}`);
-      job.fallenRuns.delete(run);
-      if (peer) this.#excuse(this.noteEnding(peer, 'failure', 0), limit);
+  /** Nothing shows that these pods were lost, so each is replaced alone, and a peer that fell with it is blamed. */
+  #forgetLosses(job: JobTruth, limit: Limit, which: (lost: PodTruth) => boolean, onlyGone = true) {
+    const forgotten = job.pods.filter((pod) => pod.loss && (pod.gone || !onlyGone) && !pod.disowned && which(pod));
+    for (const lost of forgotten) {
+      const { run } = lost;
+      const wholeRun = job.fallenRuns.get(run) === 'disruption' && job.fallenRuns.delete(run);
+      const peers = job.pods.filter((pod) => !pod.disowned && (wholeRun ? pod.run === run : pod.lostPeer === lost));
+      if (peers.length > 0) this.timeline.count(`limit: ${limit}`);
+      for (const peer of peers) {
+        peer.lostPeer = undefined;
+        if (peer.collateral) this.#blame(peer, limit);
+      }
     }
+  }
+
+  #blame(pod: PodTruth, limit: Limit) {
+    this.#excuse(this.noteEnding(pod, 'failure', true), limit);
   }
 
   /** Where the ledger is pruned, a run's number may be used again, so peers are not made to fall together. */
   #noteFall({ job, run }: PodTruth, cause: 'failure' | 'disruption') {
-    if (job.script.options.restart && !this.scenario.pruned && !job.fallenRuns.has(run)) job.fallenRuns.set(run, cause);
+    if (job.restartsWhole && !this.scenario.pruned && !job.fallenRuns.has(run)) job.fallenRuns.set(run, cause);
+  }
+
+  #noteIfUnwanted({ metadata }: KubeObject) {
+    const job = this.jobs.get(ownerOf({ metadata }));
+    const index = Number(/-worker-(\d+)$/.exec(metadata.name)?.[1]);
+    if (job && (isTrue(job.object, 'Suspended') || index >= job.workers)) job.unwanted.add(metadata.uid);
   }
 
   #jobChanged({ type, object, before }: Change<TFJob>) {
@@ -241,7 +387,15 @@ export class Truth {
     job.resized ||= job.workers !== workers;
     job.deleted = type === 'DELETED';
     if (object.spec!.runPolicy!.suspend) job.suspendAskedAt ??= now;
-    if (job.workers < workers) job.fewestWorkers = Math.min(job.fewestWorkers, job.workers);
+    if (job.workers !== workers) job.resizedRuns.add(job.ledger.run);
+    for (const pod of job.pods) {
+      if (pod.gone) continue;
+      pod.resized ||= job.workers !== workers;
+      pod.scaledAway ||= pod.label === 'worker' && pod.index >= job.workers;
+    }
+    for (const kind of ['Service', 'PodGroup'] as const) {
+      for (const child of this.server.stored[kind].values()) this.#noteIfUnwanted(child);
+    }
     for (const ending of job.endings) {
       const { pod, stored } = ending;
       if (!stored && pod.label === 'worker' && pod.index >= job.workers)
@@ -257,32 +411,34 @@ export class Truth {
     const suspends = isTrue(object, 'Suspended') && !isTrue(before, 'Suspended');
     const newRound = ledger.rounds > earlier.rounds;
     if (newRound) job.sealedBy = undefined;
-    const resized = job.script.options.restart && ledger.run > earlier.run && job.resized;
-    if (ledger.run > earlier.run) job.resized = false;
-    // A pod whose end left no trace looks lost, whatever became of it.
-    const seemsDisrupted =
-      job.script.options.restart &&
-      ledger.run > earlier.run &&
-      job.endings.some(
-        ({ pod, stored, excused }) => pod.run === earlier.run && !stored && excused === 'ended and deleted unseen',
-      );
+    const newRun = ledger.run > earlier.run;
+    const resized = job.restartsWhole && newRun && job.resized;
+    if (newRun) job.resized = false;
+    const hadLoss = (failed: PodTruth) =>
+      job.script.options.restart !== 'replica' &&
+      job.pods.some((pod) => pod !== failed && pod.run === failed.run && seemsLost(pod));
     for (const ending of job.endings) {
       const { pod, kind } = ending;
       if (newRound && kind === 'success') ending.superseded = true;
       if (ending.stored) continue;
       if (kind === 'success' || kind === 'fatal') ending.stored = pod.record.outcome !== undefined;
-      else if (job.script.options.restart) ending.stored = (object.status?.ledger?.retries ?? 0) >= job.retries.most;
+      else if (job.restartsWhole) ending.stored = (object.status?.ledger?.retries ?? 0) >= job.retries.most;
       else ending.stored = pod.record.retries >= pod.earlierRetries + ending.restarts + Number(kind === 'failure');
       if (ending.stored) continue;
-      // The operator reads the pods live and then stores the suspension. It cannot do both at once.
+      // The operator reads the pods live and then stores the end of the run. It cannot do both at once.
       if (suspends && (pod.gone || ending.at >= job.suspendAskedAt!))
-        this.#excuse(ending, 'ended as the job was suspended');
-      if ((resized || seemsDisrupted) && kind === 'failure')
+        this.#excuse(ending, 'ended as its run was ended');
+      if (newRun && !suspends && !job.restartsWhole && (pod.gone || ending.version > job.lastReadLive))
+        this.#excuse(ending, 'ended as its run was ended');
+      if (kind !== 'success' && pod.disowned && (resized || hadLoss(pod)))
         this.#excuse(ending, 'ended in a round that was also disrupted');
     }
     if (suspends) {
       job.wasSuspended = true;
-      for (const pod of job.pods) pod.suspended ||= !pod.hasEnded;
+      for (const pod of job.pods) {
+        if (pod.hasEnded) pod.outlivedSuspension = true;
+        else pod.suspended ||= !pod.gone;
+      }
     }
     if (verdictOf(object)) job.finishedAt ??= now;
   }
@@ -291,28 +447,20 @@ export class Truth {
     const job = this.jobs.get(ownerOf(object));
     if (!job) return;
     if (type === 'ADDED') {
-      job.pods.push(new PodTruth(job, object, this.timeline.now));
-      this.pods.set(object.metadata.uid, job.pods.at(-1)!);
+      const pod = new PodTruth(job, object, this.timeline.now);
+      pod.scaledAway = pod.label === 'worker' && pod.index >= job.workers;
+      pod.suspended = isTrue(job.object, 'Suspended');
+      job.pods.push(pod);
+      this.pods.set(object.metadata.uid, pod);
     }
     const pod = this.pods.get(object.metadata.uid)!;
     pod.object = object;
     pod.gone = type === 'DELETED';
-    if (pod.disturbedAt !== undefined || !(object.metadata.deletionTimestamp || object.status?.conditions)) return;
-    pod.disturbedAt = this.timeline.now;
-    if (
-      !job.script.options.restart ||
-      pod.disowned ||
-      pod.record.outcome ||
-      job.endings.some((ending) => ending.pod === pod && ending.stored)
-    )
-      return;
-    // Which came first, a failure or the loss of a peer, is more than the pods can tell.
-    if (pod.wasScaledAway) job.resized = true;
-    else if (!pod.hasEnded) this.#noteFall(pod, 'disruption');
-    for (const ending of job.endings) {
-      if (!ending.stored && ending.kind === 'failure' && ending.pod !== pod)
-        this.#excuse(ending, 'ended in a round that was also disrupted');
-    }
+    const marked = object.status?.conditions?.some(({ type }) => type === 'DisruptionTarget') ?? false;
+    if (!object.metadata.deletionTimestamp && !marked) return;
+    if (pod.disturbedAt === undefined && pod.scaledAway && !pod.disowned) job.resized = true;
+    if (pod.disturbedAt === undefined) this.noteDisturbance(pod, { byCluster: marked });
+    else if (pod.loss || (marked && !pod.hasEnded && !pod.collateral)) this.noteLoss(pod, { shows: true });
   }
 
   #excuse(ending: Ending, limit: Limit) {

@@ -108,14 +108,14 @@ function manifestOf(script: JobScript) {
   const entries = Object.entries({ ...options, ...(plot === 'invalid' && { restart: 'sometimes' }) });
   const annotations = Object.fromEntries(entries.map(([option, value]) => [OWN_PREFIX + option, String(value)]));
   const containers = ['tensorflow', ...(options.completion ? ['mesh'] : [])].map((name) => ({ name, image: name }));
-  const template = { spec: { containers } };
+  const replicaSpec = ({ replicas, policy }: JobScript['groups'][string]) => {
+    if (policy !== 'OnFailure' || !script.ownRestartPolicy)
+      return { replicas, restartPolicy: policy, template: { spec: { containers } } };
+    const own = containers.with(0, { ...containers[0]!, restartPolicy: policy });
+    return { replicas, restartPolicy: 'Never', template: { spec: { containers: own } } };
+  };
   const spec: TFJobSpec = {
-    tfReplicaSpecs: Object.fromEntries(
-      Object.entries(groups).map(([type, { replicas, policy }]) => [
-        type,
-        { replicas, restartPolicy: policy, template },
-      ]),
-    ),
+    tfReplicaSpecs: Object.fromEntries(Object.entries(groups).map(([type, group]) => [type, replicaSpec(group)])),
     successPolicy: script.allWorkers ? 'AllWorkers' : undefined,
     runPolicy: {
       cleanPodPolicy,

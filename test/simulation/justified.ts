@@ -1,0 +1,43 @@
+// Whether anything that really happened calls for a pod's or a Service's deletion. The ledger has no say here: an
+// operator that disowns a healthy pod on the record has still thrown its work away.
+import { isTerminal } from './api-server.js';
+import type { JobTruth, PodTruth } from './truth.js';
+
+export function mayBeReplaced(pod: PodTruth): boolean {
+  const { job } = pod;
+  if (pod.disturbedAt !== undefined || hasFailed(pod) || pod.scaledAway || pod.suspended || pod.late) return true;
+  if (pod.outlivedSuspension && !isTerminal(pod.object)) return true;
+  if (job.successesOf(pod.replica).some((success) => success.pod !== pod)) return true;
+  // A pod that has succeeded outlives its run, though its sidecars do not.
+  const round = job.pods.filter(({ run }) => run === pod.run || (pod.hasEnded && run > pod.run));
+  if (job.restartsWhole) {
+    const resized = pod.resized || job.resizedRuns.has(pod.run);
+    return resized || round.some((other) => hasFailed(other) || seemsLost(other));
+  }
+  return peerDiedOfLoss(job, round) && (!pod.hasEnded || !isTerminal(pod.object)) ? true : isUnseenSuccess(pod);
+}
+
+/** Some pod of the round was lost, and another has failed. */
+function peerDiedOfLoss({ script, endings }: JobTruth, round: readonly PodTruth[]): boolean {
+  const stumbled = (pod: PodTruth) =>
+    hasFailed(pod) || endings.some((each) => each.pod === pod && each.kind === 'restart');
+  return (
+    script.options.restart !== 'replica' &&
+    round.some((lost) => seemsLost(lost) && round.some((other) => other !== lost && stumbled(other)))
+  );
+}
+
+function hasFailed(pod: PodTruth): boolean {
+  const failed = pod.job.endings.some((each) => each.pod === pod && (each.kind === 'failure' || each.kind === 'fatal'));
+  return failed || pod.collateral;
+}
+
+/** A pod whose end left no trace looks lost, whatever became of it. */
+export function seemsLost(pod: PodTruth): boolean {
+  const endedUnseen = pod.job.endings.some((each) => each.pod === pod && each.excused && pod.disturbedAt !== undefined);
+  return pod.loss !== undefined || endedUnseen;
+}
+
+function isUnseenSuccess(pod: PodTruth): boolean {
+  return pod.job.endings.some((each) => each.pod === pod && each.kind === 'success' && each.excused);
+}
