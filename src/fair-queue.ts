@@ -1,10 +1,10 @@
-import { Line } from './line.js';
+import { LinkedList } from './linked-list.js';
 
-/** First in, first out within a group; round-robin among groups, so that a long line in one starves no other. */
+/** First in, first out within a group; round-robin among groups, so that a backlog in one starves no other. */
 export class FairQueue<Group, Item> {
-  readonly #lines = new Map<Group, Line<Item>>();
-  /** Each group of `#lines`, once. */
-  readonly #turns = new Line<Group>();
+  readonly #lists = new Map<Group, LinkedList<Item>>();
+  /** Each group of `#lists`, once. */
+  readonly #turns = new LinkedList<Group>();
   #size = 0;
 
   get empty(): boolean {
@@ -13,21 +13,21 @@ export class FairQueue<Group, Item> {
 
   /** Returns the way to withdraw the item. */
   push(group: Group, item: Item): () => void {
-    const line = this.#lines.get(group) ?? this.#open(group);
-    const place = line.push(item);
+    const list = this.#lists.get(group) ?? this.#open(group);
+    const place = list.push(item);
     this.#size++;
     return () => {
       if (place.item !== undefined) this.#size--;
-      line.remove(place);
+      list.remove(place);
     };
   }
 
   shift(): Item | undefined {
     for (let group = this.#turns.shift(); group !== undefined; group = this.#turns.shift()) {
-      const line = this.#lines.get(group);
-      const item = line?.shift();
-      if (line?.size) this.#turns.push(group);
-      else this.#lines.delete(group);
+      const list = this.#lists.get(group);
+      const item = list?.shift();
+      if (list?.size) this.#turns.push(group);
+      else this.#lists.delete(group);
       if (item === undefined) continue;
       this.#size--;
       return item;
@@ -35,10 +35,10 @@ export class FairQueue<Group, Item> {
     return undefined;
   }
 
-  #open(group: Group): Line<Item> {
-    const line = new Line<Item>();
-    this.#lines.set(group, line);
+  #open(group: Group): LinkedList<Item> {
+    const list = new LinkedList<Item>();
+    this.#lists.set(group, list);
     this.#turns.push(group);
-    return line;
+    return list;
   }
 }

@@ -4,7 +4,7 @@ import type { TFJob } from '../../machines/tfjob/api.js';
 import { JOB_STATES } from '../../machines/tfjob/conditions.js';
 import type { Settings } from '../../machines/tfjob/job.js';
 import { jobKey } from '../../machines/tfjob/names.js';
-import { pause } from '../kube/abort.js';
+import { pause } from '../abort.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import { ListWatch, type WatchHandler } from '../kube/list-watch.js';

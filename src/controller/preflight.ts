@@ -1,7 +1,7 @@
 // Checks at start what would otherwise show only as jobs that never move, and says what to do about it.
 import type { Settings } from '../../machines/tfjob/job.js';
 import { podGroupApiVersion } from '../children/pod-group.js';
-import { pause } from '../kube/abort.js';
+import { pause } from '../abort.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, ConnectionError, hasStatus } from '../kube/errors.js';
 import { UsageError } from '../usage-error.js';

@@ -1,6 +1,7 @@
 // Each job's transitions, in a capped and expiring Redis list under its UID. Recording never waits and never throws.
 import type { Redis } from 'ioredis';
 import { clip } from '../../machines/tfjob/text.js';
+import { systemClock, type CancelTimer } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Step } from './api.js';
 import { withoutCommand } from './redact.js';
@@ -22,7 +23,7 @@ export class History {
   readonly #pending = new Map<string, Step[]>();
   readonly #deleted: string[] = [];
   #pendingSteps = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: CancelTimer | undefined;
   #closed = false;
 
   constructor(redis: Redis, prefix: string, logger: Logger) {
@@ -56,7 +57,7 @@ export class History {
 
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     await this.#flush();
   }
 
@@ -69,11 +70,12 @@ export class History {
   }
 
   #flushAfter(delayMs: number): void {
-    this.#timer ??= setTimeout(async () => {
+    const flush = async () => {
       await this.#flush();
-      this.#timer = undefined;
+      this.#cancelTimer = undefined;
       if (this.#hasWork() && !this.#closed) this.#flushAfter(RETRY_AFTER_MS);
-    }, delayMs).unref();
+    };
+    this.#cancelTimer ??= systemClock.after(delayMs, () => void flush(), { unref: true });
   }
 
   async #flush(): Promise<void> {

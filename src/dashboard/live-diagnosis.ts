@@ -3,6 +3,7 @@
 import type { Container, KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
 import { diagnose, type Diagnosis } from '../../machines/tfjob/diagnose.js';
 import { API_VERSION, LABELS } from '../../machines/tfjob/names.js';
+import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import { listAll } from '../kube/list.js';
@@ -45,7 +46,7 @@ export async function diagnoseLive(
       ),
     ]);
   }
-  const diagnosis = diagnose(job, pods, services, Date.now());
+  const diagnosis = diagnose(job, pods, services, systemClock.wallTime());
   return {
     ...diagnosis,
     message: withoutCommand(diagnosis.message),

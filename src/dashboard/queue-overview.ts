@@ -1,6 +1,7 @@
 // The state of every shard's queue, read from Redis, so that it is the same on every instance.
 import type { Queue } from 'bullmq';
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
+import { systemClock } from '../clock.js';
 import type { QueueHub } from '../queue/hub.js';
 import type { FailedPass, QueueOverview, QueueRow } from './api.js';
 import { withinRedisDeadline } from './redis-deadline.js';
@@ -16,7 +17,7 @@ export async function readQueueOverview(hub: QueueHub): Promise<QueueOverview> {
     return {
       redis: 'up',
       degraded: hub.degraded,
-      readAt: Date.now(),
+      readAt: systemClock.wallTime(),
       queues: shards.map(({ row }) => row),
       failedPasses: failedPasses.slice(0, FAILED_PASSES_SHOWN),
     };
@@ -43,7 +44,9 @@ async function readShard(shard: number, queue: Queue): Promise<{ row: QueueRow; 
       active,
       failed,
       // A resync item is made a period before it is due; it has waited only since then.
-      oldestWaitMs: oldest ? Math.max(0, Date.now() - oldest.timestamp - (oldest.opts.delay ?? 0)) : undefined,
+      oldestWaitMs: oldest
+        ? Math.max(0, systemClock.wallTime() - oldest.timestamp - (oldest.opts.delay ?? 0))
+        : undefined,
       finished: completedTally.meta.count + failedTally.meta.count,
     },
     // An item trimmed between listing and reading comes back undefined.

@@ -1,3 +1,5 @@
+import { systemClock } from '../clock.js';
+import { Limiter } from '../limiter.js';
 import { HttpError } from './http-error.js';
 
 export interface SharedReadsOptions {
@@ -16,32 +18,30 @@ const KEEP_FAILURE_MS = 1000;
 export class SharedReads<T> {
   readonly #options: SharedReadsOptions;
   readonly #entries = new Map<string, Promise<T>>();
-  #inFlight = 0;
+  readonly #reads: Limiter;
 
   constructor(options: SharedReadsOptions) {
     this.#options = options;
+    this.#reads = new Limiter(options.maxInFlight);
   }
 
   get(key: string, read: () => Promise<T>): Promise<T> {
     const shared = this.#entries.get(key);
     if (shared) return shared;
-    if (this.#inFlight >= this.#options.maxInFlight) {
+    if (this.#reads.full) {
       return Promise.reject(new HttpError(429, 'The dashboard is busy. Try again in a moment.'));
     }
     if (this.#entries.size >= this.#options.maxEntries) this.#entries.delete(this.#entries.keys().next().value ?? '');
 
-    const startedAt = performance.now();
-    const result = read();
-    this.#inFlight++;
+    const startedAt = systemClock.now();
+    const result = this.#reads.run(read);
     this.#entries.set(key, result);
-    const forgetAfter = (delayMs: number): void => {
-      this.#inFlight--;
-      setTimeout(() => {
-        if (this.#entries.get(key) === result) this.#entries.delete(key);
-      }, delayMs).unref();
+    const forget = (): void => {
+      if (this.#entries.get(key) === result) this.#entries.delete(key);
     };
+    const forgetAfter = (delayMs: number): void => void systemClock.after(delayMs, forget, { unref: true });
     result.then(
-      () => forgetAfter(this.#options.keepMs(performance.now() - startedAt)),
+      () => forgetAfter(this.#options.keepMs(systemClock.now() - startedAt)),
       () => forgetAfter(KEEP_FAILURE_MS),
     );
     return result;

@@ -1,9 +1,10 @@
 // Plain JSON to and from the API server. A request is sent again only where the server said that it did nothing (401,
 // 429), or where it only reads: what to do about a write of unknown fate is the caller's decision.
+import { pause } from '../abort.js';
+import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { VERSION } from '../version.js';
-import { pause } from './abort.js';
 import { CredentialSource, type Credentials } from './credentials.js';
 import { ConnectionError, refusalOf } from './errors.js';
 import { findClusterAccess, type ClusterAccess } from './kubeconfig.js';
@@ -110,14 +111,11 @@ class Client implements KubeClient {
   async request<T>(request: KubeRequest): Promise<T> {
     const { lane = 'control' } = request;
     this.#closing.signal.throwIfAborted();
-    if (lane !== 'control') await this.#gate.enter(lane, request.fairnessKey ?? '', request.signal);
-    try {
-      const { body } = await this.#send(request);
-      request.onReplyBytes?.(body.length);
-      return (request.ignoreReply || body.length === 0 ? undefined : JSON.parse(body.toString())) as T;
-    } finally {
-      if (lane !== 'control') this.#gate.leave(lane);
-    }
+    const send = (): Promise<Reply> => this.#send(request);
+    const turn = { group: request.fairnessKey, signal: request.signal };
+    const { body } = await (lane === 'control' ? send() : this.#gate.run(lane, turn, send));
+    request.onReplyBytes?.(body.length);
+    return (request.ignoreReply || body.length === 0 ? undefined : JSON.parse(body.toString())) as T;
   }
 
   async streamLines(request: StreamRequest, onLine: (line: string) => void): Promise<void> {
@@ -135,7 +133,7 @@ class Client implements KubeClient {
   /** A throttled request keeps its place in the lane while it waits, which slows the others too, as the server asked. */
   async #send(request: KubeRequest, stream?: Exchange['stream']): Promise<Reply> {
     const { method, signal, beforeSend } = request;
-    const deadline = performance.now() + (request.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    const deadline = systemClock.now() + (request.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     const query = request.query ? new URLSearchParams(request.query).toString() : '';
     const path = this.#pathPrefix + request.path + (query && `?${query}`);
     const body = typeof request.body === 'object' ? JSON.stringify(request.body) : request.body;
@@ -149,7 +147,7 @@ class Client implements KubeClient {
     let mayReconnect = method === 'GET' && !stream;
     for (;;) {
       const credentials = this.#credentials.current();
-      const startedAt = performance.now();
+      const startedAt = systemClock.now();
       let reply: Reply;
       try {
         reply = await this.#transport.send({
@@ -158,8 +156,7 @@ class Client implements KubeClient {
           headers: ownHeaders.concat(credentials.headers),
           body,
           secureContext: credentials.secureContext,
-          // Whole milliseconds, since Node keeps a list of timers for each duration.
-          timeoutMs: Math.max(1, Math.ceil(deadline - startedAt)),
+          timeoutMs: Math.max(1, deadline - startedAt),
           signal,
           beforeSend,
           stream,
@@ -172,7 +169,7 @@ class Client implements KubeClient {
         continue;
       }
       this.#count(request, reply.status);
-      if (!stream) this.#metrics?.apiRequestDuration.observe({ method }, (performance.now() - startedAt) / 1000);
+      if (!stream) this.#metrics?.apiRequestDuration.observe({ method }, (systemClock.now() - startedAt) / 1000);
       if (reply.status < 300) return reply;
 
       if (reply.status === 401 && mayRenewCredentials) {
@@ -180,7 +177,7 @@ class Client implements KubeClient {
         if (await this.#renewCredentials(credentials, deadline, signal)) continue;
       } else if (reply.status === 429) {
         const waitMs = Math.max(50, (reply.retryAfterSeconds ?? 1) * 1000) * (1 + Math.random() / 4);
-        if (performance.now() + waitMs < deadline) {
+        if (systemClock.now() + waitMs < deadline) {
           await pause(waitMs, signal, this.#closing.signal);
           continue;
         }
@@ -194,7 +191,7 @@ class Client implements KubeClient {
     const answered = new AbortController();
     const renewed = await Promise.race([
       this.#credentials.replace(refused),
-      pause(deadline - performance.now(), signal, answered.signal),
+      pause(deadline - systemClock.now(), signal, answered.signal),
     ]);
     answered.abort();
     signal?.throwIfAborted();

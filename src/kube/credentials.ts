@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
 import type { ClusterAccess } from './kubeconfig.js';
@@ -43,14 +44,14 @@ export class CredentialSource {
   }
 
   current(): Credentials {
-    if (performance.now() >= this.#rereadAt || Date.now() >= this.#pluginDueAt) void this.#refresh();
+    if (systemClock.now() >= this.#rereadAt || systemClock.wallTime() >= this.#pluginDueAt) void this.#refresh();
     return this.#current;
   }
 
   /** After a 401. Tells whether there are now other credentials to try. */
   async replace(refused: Credentials): Promise<boolean> {
     if (refused === this.#current) {
-      if (performance.now() - this.#pluginEndedAt > PLUGIN_REST_MS) this.#pluginDueAt = 0;
+      if (systemClock.now() - this.#pluginEndedAt > PLUGIN_REST_MS) this.#pluginDueAt = 0;
       await this.#refresh();
     }
     return refused !== this.#current;
@@ -66,10 +67,10 @@ export class CredentialSource {
   }
 
   async #read(): Promise<void> {
-    this.#rereadAt = performance.now() + REREAD_FILES_MS;
+    this.#rereadAt = systemClock.now() + REREAD_FILES_MS;
     const { user, cluster } = this.#access;
     if (!user.exec && !user['auth-provider']) this.#pluginDueAt = Infinity;
-    else if (Date.now() >= this.#pluginDueAt) await this.#runPlugin();
+    else if (systemClock.wallTime() >= this.#pluginDueAt) await this.#runPlugin();
 
     const ca = this.#pem(
       cluster['certificate-authority-data'],
@@ -93,10 +94,10 @@ export class CredentialSource {
     try {
       this.#plugin = await runCredentialPlugin(this.#access, authProvider, this.#signal);
       // Early enough that no request waits for it. A plugin may answer from its own cache, and is then asked again.
-      restMs = Math.max(PLUGIN_REST_MS, 0.9 * ((this.#plugin.expiresAt ?? Infinity) - Date.now()));
+      restMs = Math.max(PLUGIN_REST_MS, 0.9 * ((this.#plugin.expiresAt ?? Infinity) - systemClock.wallTime()));
     } finally {
-      this.#pluginEndedAt = performance.now();
-      this.#pluginDueAt = Date.now() + restMs;
+      this.#pluginEndedAt = systemClock.now();
+      this.#pluginDueAt = systemClock.wallTime() + restMs;
     }
   }
 

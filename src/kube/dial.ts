@@ -4,7 +4,7 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { connect as tcpConnect, isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect as tlsConnect, type SecureContext } from 'node:tls';
-import { onAbort } from './abort.js';
+import { onAbort } from '../abort.js';
 import { ConnectionError } from './errors.js';
 import type { ClusterAccess } from './kubeconfig.js';
 

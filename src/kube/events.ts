@@ -1,9 +1,12 @@
 // Records Kubernetes Events in the background, in the order given, on the lane that yields to all other writes.
 import { randomBytes } from 'node:crypto';
-import { Line } from '../line.js';
+import { backoffMs, type Backoff } from '../../machines/backoff.js';
+import { pause } from '../abort.js';
+import { systemClock } from '../clock.js';
+import { Limiter } from '../limiter.js';
+import { LinkedList } from '../linked-list.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { pause } from './abort.js';
 import type { KubeClient } from './client.js';
 import { ApiError, ConnectionError } from './errors.js';
 
@@ -11,6 +14,7 @@ import { ApiError, ConnectionError } from './errors.js';
 const MAX_BACKLOG = 30_000;
 const SENDERS = 8;
 const MAX_ATTEMPTS = 8;
+const RETRY: Backoff = { firstMs: 500, longestMs: 10_000 };
 const MAX_MESSAGE_BYTES = 1024;
 const MAX_NAME_LENGTH = 253;
 const WARN_EVERY_MS = 30_000;
@@ -45,8 +49,8 @@ interface Recorded extends EventContent {
 
 export class EventRecorder {
   readonly #options: EventRecorderOptions;
-  readonly #backlog = new Line<Recorded>();
-  readonly #senders = new Set<Promise<void>>();
+  readonly #backlog = new LinkedList<Recorded>();
+  readonly #senders = new Limiter(SENDERS);
   /** Keeps the names of two instances' Events apart. */
   readonly #salt = randomBytes(2).toString('hex');
   #serial = 0;
@@ -64,28 +68,20 @@ export class EventRecorder {
       type: event.type,
       reason: event.reason,
       message: truncate(event.message),
-      at: Date.now(),
+      at: systemClock.wallTime(),
       serial: this.#serial++ % 0x10000,
       fence,
     });
     if (this.#backlog.size > MAX_BACKLOG) this.#noteDropped(this.#backlog.shift(), 'the backlog is full');
-    if (this.#senders.size < SENDERS) this.#startSender();
+    // One sender in waiting is enough: it takes whatever the others leave.
+    if (!this.#senders.hasWaiting) void this.#senders.run(() => this.#drain());
   }
 
   /** Resolves when the backlog is empty, or the time is up. */
   async flush(timeoutMs: number): Promise<void> {
     const over = new AbortController();
-    const timeUp = pause(timeoutMs, over.signal).then(() => over.abort());
-    while (this.#senders.size > 0 && !over.signal.aborted) await Promise.race([Promise.all(this.#senders), timeUp]);
+    await Promise.race([this.#senders.whenIdle(), pause(timeoutMs, over.signal)]);
     over.abort();
-  }
-
-  #startSender(): void {
-    const sender: Promise<void> = this.#drain().then(() => {
-      this.#senders.delete(sender);
-      if (this.#backlog.size > 0) this.#startSender();
-    });
-    this.#senders.add(sender);
   }
 
   async #drain(): Promise<void> {
@@ -112,7 +108,7 @@ export class EventRecorder {
         const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
         if (refused || attempt === MAX_ATTEMPTS) return this.#noteDropped(event, (error as Error).message);
         // Unreferenced: an Event is not worth holding up the end of the process.
-        await new Promise((resolve) => setTimeout(resolve, Math.min(10_000, 250 * 2 ** attempt)).unref());
+        await new Promise<void>((resolve) => systemClock.after(backoffMs(RETRY, attempt), resolve, { unref: true }));
       }
     }
   }
@@ -141,8 +137,8 @@ export class EventRecorder {
 
   #noteDropped(event: Recorded | undefined, cause: string): void {
     this.#options.metrics?.eventsDropped.inc();
-    if (performance.now() - this.#warnedAt < WARN_EVERY_MS) return;
-    this.#warnedAt = performance.now();
+    if (systemClock.now() - this.#warnedAt < WARN_EVERY_MS) return;
+    this.#warnedAt = systemClock.now();
     this.#options.logger.warn({ reason: event?.reason, cause }, 'dropping Kubernetes Events');
   }
 }

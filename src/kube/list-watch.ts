@@ -1,7 +1,9 @@
 // Keeps a handler in step with a collection: list, then watch from the list's version, resuming wherever a watch ends.
 // The handler sees changes in order, and never one that is older than the last list committed.
+import { backoffMs, type Backoff } from '../../machines/backoff.js';
+import { onAbort, pause } from '../abort.js';
+import { systemClock, type CancelTimer } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
-import { onAbort, pause } from './abort.js';
 import type { KubeClient } from './client.js';
 import { ApiError, type Status } from './errors.js';
 import { listAll, selectorsOf, type ListOptions } from './list.js';
@@ -9,9 +11,8 @@ import { listAll, selectorsOf, type ListOptions } from './list.js';
 /** The server ends each watch after one to two times this. One that outlives its time by the grace is dead. */
 const WATCH_SECONDS = 10;
 const GRACE_FRACTION = 0.5;
-const FIRST_RETRY_MS = 50;
 /** Short, since every job waits for this when the API server comes back. */
-const MAX_RETRY_MS = 1000;
+const RETRY: Backoff = { firstMs: 50, longestMs: 1000 };
 /** A handler that keeps throwing asks for a list each time, and lists are dear. */
 const RELIST_AFTER_HANDLER_ERROR_MS = 5000;
 const WARN_EVERY_MS = 30_000;
@@ -86,7 +87,7 @@ export class ListWatch<T> {
     while (!signal.aborted) {
       const step = (this.#step = new AbortController()).signal;
       try {
-        if (this.#version === undefined || performance.now() >= this.#relistAt) await this.#list(step);
+        if (this.#version === undefined || systemClock.now() >= this.#relistAt) await this.#list(step);
         else await this.#watch(this.#version, step);
       } catch (error) {
         if (!step.aborted) await pause(this.#noteFailure(error), step);
@@ -111,7 +112,7 @@ export class ListWatch<T> {
     // The handler may call sync() as it commits, and that caller is owed a later list.
     const served = this.#waiters.length;
     this.#version = version;
-    this.#relistAt = performance.now() + (relistEveryMs || Infinity) * (1 + Math.random() / 2);
+    this.#relistAt = systemClock.now() + (relistEveryMs || Infinity) * (1 + Math.random() / 2);
     try {
       list.commit(version);
     } catch (error) {
@@ -126,10 +127,10 @@ export class ListWatch<T> {
 
   async #watch(resourceVersion: string, step: AbortSignal): Promise<void> {
     const { client, path, metadataOnly, watchSeconds = WATCH_SECONDS } = this.#options;
-    const untilRelist = Math.max(1, (this.#relistAt - performance.now()) / 1000);
+    const untilRelist = Math.max(1, (this.#relistAt - systemClock.now()) / 1000);
     const seconds = Math.round(Math.min(untilRelist, watchSeconds * (1 + Math.random())));
-    const startedAt = performance.now();
-    let proven: NodeJS.Timeout | undefined;
+    const startedAt = systemClock.now();
+    let cancelSuccess: CancelTimer | undefined;
     await client
       .streamLines(
         {
@@ -145,14 +146,14 @@ export class ListWatch<T> {
           signal: step,
           lifetimeMs: (seconds + watchSeconds * GRACE_FRACTION) * 1000,
           // A refusal can come as the first event of a watch that opened well.
-          onOpen: () => (proven = setTimeout(() => this.#noteSuccess(), 250)),
+          onOpen: () => (cancelSuccess = systemClock.after(250, () => this.#noteSuccess())),
         },
         (line) => {
           if (!step.aborted) this.#deliver(JSON.parse(line) as WatchEvent<T>);
         },
       )
-      .finally(() => clearTimeout(proven));
-    if (this.#version === resourceVersion && performance.now() - startedAt < 250) {
+      .finally(() => cancelSuccess?.());
+    if (this.#version === resourceVersion && systemClock.now() - startedAt < 250) {
       throw new Error('the watch was closed as soon as it opened');
     }
   }
@@ -167,7 +168,7 @@ export class ListWatch<T> {
       else handler.change(event.type, event.object);
     } catch (err) {
       this.#logHandlerError(err);
-      this.#relistAt = Math.min(this.#relistAt, performance.now() + RELIST_AFTER_HANDLER_ERROR_MS);
+      this.#relistAt = Math.min(this.#relistAt, systemClock.now() + RELIST_AFTER_HANDLER_ERROR_MS);
     }
   }
 
@@ -184,14 +185,14 @@ export class ListWatch<T> {
     if (isVersionUnusable(err)) this.#version = undefined;
     this.#lastError = err instanceof Error ? err : new Error(String(err));
     this.#failures++;
-    if (this.#failures > 2 && performance.now() - (this.#warnedAt ?? -Infinity) > WARN_EVERY_MS) {
-      this.#warnedAt = performance.now();
+    if (this.#failures > 2 && systemClock.now() - (this.#warnedAt ?? -Infinity) > WARN_EVERY_MS) {
+      this.#warnedAt = systemClock.now();
       logger.warn({ ...this.#subject(), err }, 'cannot list or watch; retrying');
     } else {
       logger.debug({ ...this.#subject(), err }, 'watch interrupted');
     }
-    const backoffMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** (this.#failures - 1)) * (0.5 + Math.random() / 2);
-    return Math.max(backoffMs, (err instanceof ApiError && err.retryAfterMs) || 0);
+    const waitMs = backoffMs(RETRY, this.#failures) * (0.5 + Math.random() / 2);
+    return Math.max(waitMs, (err instanceof ApiError && err.retryAfterMs) || 0);
   }
 
   #logHandlerError(err: unknown): void {

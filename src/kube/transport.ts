@@ -1,7 +1,7 @@
 // One HTTP exchange at a time on each of a pool of connections, with its timeout, and what a timeout says of the others.
 import type { SecureContext } from 'node:tls';
-import { Line } from '../line.js';
-import { onAbort } from './abort.js';
+import { onAbort } from '../abort.js';
+import { LinkedList } from '../linked-list.js';
 import { dial, type TlsState } from './dial.js';
 import { ConnectionError } from './errors.js';
 import { formatRequest, MalformedReply, ReplyReader } from './http1.js';
@@ -40,7 +40,7 @@ interface UnderWay {
 export class Transport {
   readonly #access: ClusterAccess;
   readonly #closed: AbortSignal;
-  readonly #underWay = new Line<UnderWay>();
+  readonly #underWay = new LinkedList<UnderWay>();
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
   #answeredAt = 0;

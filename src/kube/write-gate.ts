@@ -1,6 +1,6 @@
 // Decides when a bulk or idle request may leave: a bound on requests in flight, turns among jobs, an optional rate.
-import { FairQueue } from '../fair-queue.js';
-import { onAbort } from './abort.js';
+import { systemClock, type CancelTimer } from '../clock.js';
+import { Limiter, type Turn } from '../limiter.js';
 
 export type GatedLane = 'bulk' | 'idle';
 
@@ -12,15 +12,16 @@ const QUIET_MS = 25;
 const TRICKLE_MS = 100;
 
 export class WriteGate {
-  readonly #waiting = { bulk: new FairQueue<string, () => void>(), idle: new FairQueue<string, () => void>() };
-  readonly #inFlight = { bulk: 0, idle: 0 };
+  readonly #bulk = new Limiter(MAX_IN_FLIGHT.bulk, () => this.#mayLeave('bulk'));
+  readonly #idle = new Limiter(MAX_IN_FLIGHT.idle, () => this.#mayLeave('idle'));
   readonly #qps: number;
   readonly #burst: number;
   #tokens: number;
-  #refilledAt = performance.now();
+  #refilledAt = systemClock.now();
   #bulkEndedAt = -Infinity;
   #idleDueAt = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: CancelTimer | undefined;
+  #closed = false;
 
   /** A `qps` of 0 or less sets no rate. */
   constructor(qps: number = 0, burst: number = 0) {
@@ -28,60 +29,41 @@ export class WriteGate {
     this.#tokens = this.#burst = Math.max(1, burst > 0 ? burst : qps);
   }
 
-  /** Once this resolves, the caller must `leave`. */
-  enter(lane: GatedLane, fairnessKey: string, signal: AbortSignal | undefined): Promise<void> {
-    return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
-      if (lane === 'idle' && this.#waiting.idle.empty) this.#idleDueAt = performance.now() + TRICKLE_MS;
-      const withdraw = this.#waiting[lane].push(fairnessKey, () => {
-        unsubscribe();
-        resolve();
-      });
-      const unsubscribe = onAbort(signal, () => {
-        withdraw();
-        reject(signal?.reason);
-      });
-      this.#admit();
-    });
-  }
-
-  leave(lane: GatedLane): void {
-    this.#inFlight[lane]--;
-    if (lane === 'bulk') this.#bulkEndedAt = performance.now();
-    this.#admit();
+  run<T>(lane: GatedLane, turn: Turn, send: () => Promise<T>): Promise<T> {
+    if (lane === 'bulk') {
+      return this.#bulk.run(() => send().finally(() => (this.#bulkEndedAt = systemClock.now())), turn);
+    }
+    if (!this.#idle.hasWaiting) this.#idleDueAt = systemClock.now() + TRICKLE_MS;
+    return this.#idle.run(send, turn);
   }
 
   /** Lets everybody through, to fail on the closed transport. */
   close(): void {
-    clearTimeout(this.#timer);
-    for (const line of Object.values(this.#waiting)) while (!line.empty) line.shift()?.();
+    this.#closed = true;
+    this.#cancelTimer?.();
+    this.#startWaiting();
   }
 
-  #admit(): void {
-    const now = performance.now();
-    while (this.#hasRoom('bulk') && this.#takeToken(now)) this.#admitOne('bulk');
-    const quiet = this.#inFlight.bulk === 0 && this.#waiting.bulk.empty && now - this.#bulkEndedAt >= QUIET_MS;
-    while (this.#hasRoom('idle') && (quiet || now >= this.#idleDueAt) && this.#takeToken(now)) {
-      this.#idleDueAt = now + TRICKLE_MS;
-      this.#admitOne('idle');
+  #mayLeave(lane: GatedLane): boolean {
+    if (this.#closed) return true;
+    // Bulk requests have the first claim on a token.
+    if (lane === 'idle') this.#bulk.startWaiting();
+    const now = systemClock.now();
+    const quiet = this.#bulk.idle && now - this.#bulkEndedAt >= QUIET_MS;
+    if ((lane === 'bulk' || quiet || now >= this.#idleDueAt) && this.#takeToken(now)) {
+      if (lane === 'idle') this.#idleDueAt = now + TRICKLE_MS;
+      return true;
     }
-    if (this.#timer || !(this.#hasRoom('bulk') || this.#hasRoom('idle'))) return;
-    this.#timer = setTimeout(
-      () => {
-        this.#timer = undefined;
-        this.#admit();
-      },
-      this.#qps > 0 ? Math.min(QUIET_MS, 1000 / this.#qps) : QUIET_MS,
-    );
+    this.#cancelTimer ??= systemClock.after(this.#qps > 0 ? Math.min(QUIET_MS, 1000 / this.#qps) : QUIET_MS, () => {
+      this.#cancelTimer = undefined;
+      this.#startWaiting();
+    });
+    return false;
   }
 
-  #hasRoom(lane: GatedLane): boolean {
-    return !this.#waiting[lane].empty && this.#inFlight[lane] < MAX_IN_FLIGHT[lane];
-  }
-
-  #admitOne(lane: GatedLane): void {
-    this.#inFlight[lane]++;
-    this.#waiting[lane].shift()?.();
+  #startWaiting(): void {
+    this.#bulk.startWaiting();
+    this.#idle.startWaiting();
   }
 
   #takeToken(now: number): boolean {

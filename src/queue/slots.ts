@@ -1,11 +1,11 @@
-import { Line } from '../line.js';
+import { LinkedList } from '../linked-list.js';
 
 /** Must not reject. */
 export type Task = () => Promise<void>;
 
 /** Runs a bounded number of passes at once, in the order that they were asked for, whatever their shards. */
 export class Slots {
-  readonly #waiting = new Line<Task>();
+  readonly #waiting = new LinkedList<Task>();
   #free: number;
   #scheduled = false;
 

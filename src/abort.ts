@@ -1,6 +1,7 @@
-import { Line } from '../line.js';
+import { systemClock } from './clock.js';
+import { LinkedList } from './linked-list.js';
 
-const subscribers = new WeakMap<AbortSignal, Line<() => void>>();
+const subscribers = new WeakMap<AbortSignal, LinkedList<() => void>>();
 const nothing = (): void => {};
 
 /**
@@ -14,8 +15,8 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
   return () => callbacks.remove(place);
 }
 
-function subscribe(signal: AbortSignal): Line<() => void> {
-  const callbacks = new Line<() => void>();
+function subscribe(signal: AbortSignal): LinkedList<() => void> {
+  const callbacks = new LinkedList<() => void>();
   subscribers.set(signal, callbacks);
   signal.addEventListener('abort', () => {
     while (callbacks.size > 0) callbacks.shift()?.();
@@ -28,11 +29,11 @@ export function pause(ms: number, ...signals: (AbortSignal | undefined)[]): Prom
   if (signals.some((signal) => signal?.aborted)) return Promise.resolve();
   return new Promise((resolve) => {
     const end = (): void => {
-      clearTimeout(timer);
+      cancelTimer();
       for (const unsubscribe of subscriptions) unsubscribe();
       resolve();
     };
-    const timer = setTimeout(end, ms);
+    const cancelTimer = systemClock.after(ms, end);
     const subscriptions = signals.map((signal) => onAbort(signal, end));
   });
 }

@@ -8,7 +8,7 @@ export interface Place<Item> {
  * First in, first out, and an item may leave early. A Set would do, but under churn V8 chains each outgrown table of a
  * Set to the next, so all that passed through stays alive until a full collection. For requests, that is their bodies.
  */
-export class Line<Item> {
+export class LinkedList<Item> {
   #first: Place<Item> | undefined;
   #last: Place<Item> | undefined;
   #size = 0;

@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { inParallel, Limiter } from '../../src/limiter.js';
+
+test('runs no more than its limit at once, and groups take turns', async () => {
+  const limiter = new Limiter(1);
+  const started: string[] = [];
+  for (const name of ['a0', 'a1', 'a2', 'b1']) void limiter.run(async () => started.push(name), { group: name[0] });
+  expect(started).toEqual(['a0']);
+  await limiter.whenIdle();
+  expect(started).toEqual(['a0', 'a1', 'b1', 'a2']);
+});
+
+test('a task that is withdrawn never starts, and one that throws frees its place', async () => {
+  const limiter = new Limiter(1);
+  const leaving = new AbortController();
+  const outcomes = Promise.allSettled([
+    limiter.run(() => expect.fail('thrown')),
+    limiter.run(async () => 'started', { signal: leaving.signal }),
+    limiter.run(async () => 'last'),
+  ]);
+  leaving.abort('withdrawn');
+  expect(await outcomes).toMatchObject([{ reason: { message: 'thrown' } }, { reason: 'withdrawn' }, { value: 'last' }]);
+});
+
+test('inParallel starts no more after a refusal', async () => {
+  const started: number[] = [];
+  await inParallel([1, 2, 3, 4], 2, async (item) => started.push(item) > 1);
+  expect(started).toEqual([1, 2]);
+});
+
+test('inParallel throws only when every item has had its turn', async () => {
+  const ended: number[] = [];
+  const work = async (item: number) => (item <= 2 ? expect.fail(`item ${item}`) : ended.push(item) > 0);
+  await expect(inParallel([1, 2, 3, 4], 2, work)).rejects.toThrow('item 1');
+  expect(ended).toEqual([3, 4]);
+});
