@@ -114,7 +114,8 @@ export class CredentialSource {
       ['impersonate-uid', user['as-uid']],
       ...[user['as-groups'] ?? []].flat().map((group): [string, string] => ['impersonate-group', group]),
     ];
-    return headers.flatMap(([name, value]) => (value ? [name, value] : []));
+    // undici writes a byte for each character, and the API server reads names as UTF-8.
+    return headers.flatMap(([name, value]) => (value ? [name, Buffer.from(value).toString('latin1')] : []));
   }
 
   #secureContext(tls: { ca?: string; cert?: string; key?: string }): SecureContext {

@@ -1,18 +1,27 @@
-// One HTTP exchange at a time on each of a pool of connections, with its timeout, and what a timeout says of the others.
+// One HTTP exchange, with its fence and its timeout, and what a timeout says of the other exchanges.
 import type { SecureContext } from 'node:tls';
+import type { Dispatcher } from 'undici';
 import { onAbort } from '../abort.js';
+import { nextTurn, systemClock } from '../clock.js';
 import { LinkedList } from '../linked-list.js';
-import { dial, type TlsState } from './dial.js';
+import { Connections } from './connections.js';
 import { ConnectionError } from './errors.js';
-import { formatRequest, MalformedReply, ReplyReader } from './http1.js';
 import type { ClusterAccess } from './kubeconfig.js';
-import { Pool, type Connection } from './pool.js';
+
+/** undici's faults, by the codes that Node gives to the like. */
+const ERROR_CODES: Record<string, string> = {
+  ConnectTimeoutError: 'ETIMEDOUT',
+  SocketError: 'ECONNRESET',
+  ResponseContentLengthMismatchError: 'ECONNRESET',
+  HTTPParserError: 'EPROTO',
+  HeadersOverflowError: 'EPROTO',
+};
 
 export interface Exchange {
   method: string;
   path: string;
   /** Names and values, alternating. */
-  headers: readonly string[];
+  headers: string[];
   body: string | undefined;
   secureContext: SecureContext;
   /** For the whole reply or, with `stream`, for its headers. */
@@ -41,7 +50,7 @@ export class Transport {
   readonly #access: ClusterAccess;
   readonly #closed: AbortSignal;
   readonly #underWay = new LinkedList<UnderWay>();
-  #pool: Pool | undefined;
+  #connections: Connections | undefined;
   #secureContext: SecureContext | undefined;
   #answeredAt = 0;
   /** The first timeout since the last answer. */
@@ -53,115 +62,104 @@ export class Transport {
     this.#access = access;
     this.#closed = closed;
     onAbort(closed, () => {
-      this.#retirePool();
+      this.#connections?.retire();
       for (const exchange of this.#underWay.toArray()) exchange.fail(closed.reason);
     });
   }
 
   send(exchange: Exchange): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      const { method, path, body, signal, stream } = exchange;
+      const { method, path, headers, body, signal, stream } = exchange;
       signal?.throwIfAborted();
       this.#closed.throwIfAborted();
-      const request = formatRequest(method, path, ['host', this.#access.server.host, ...exchange.headers], body);
-      const pool = this.#poolFor(exchange.secureContext);
-      const startedAt = performance.now();
+      const connections = this.#connectionsFor(exchange.secureContext);
+      const startedAt = systemClock.now();
       const chunks: Buffer[] = [];
       let status = 0;
       let retryAfterSeconds: number | undefined;
       let settled = false;
-      let connection: Connection | undefined;
+      /** Set once the request is on a connection. */
+      let sent: Dispatcher.DispatchController | undefined;
 
       const settle = (): void => {
         settled = true;
-        clearTimeout(timer);
+        cancelTimer();
         leaveSignal();
         this.#underWay.remove(place);
-      };
-      const succeed = (): void => {
-        settle();
-        if (connection && reader.reusable) pool.release(connection, reader.idleSeconds);
-        else connection?.close();
-        resolve({ status, retryAfterSeconds, body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks) });
       };
       const fail = (error: unknown): void => {
         if (settled) return;
         settle();
-        connection?.close();
+        sent?.abort(new Error('given up'));
         reject(error);
       };
-      const disconnected = ({ message, code = 'ECONNRESET' }: NodeJS.ErrnoException): void =>
-        fail(this.#connectionError(message || code, code));
+      const failIfThrows = (callback: (() => void) | undefined): void => {
+        try {
+          if (!settled) callback?.();
+        } catch (error) {
+          fail(error);
+        }
+      };
       const timeOut = (): void => {
-        fail(this.#connectionError(`no reply within ${Math.round(performance.now() - startedAt)} ms`, 'ETIMEDOUT'));
+        fail(this.#connectionError(`no reply within ${Math.round(systemClock.now() - startedAt)} ms`, 'ETIMEDOUT'));
         this.#noteTimeout(startedAt);
       };
       const liveness: UnderWay = { heardAt: startedAt, streaming: false, fail };
       const place = this.#underWay.push(liveness);
-      let timer = setTimeout(timeOut, exchange.timeoutMs);
+      let cancelTimer = systemClock.after(exchange.timeoutMs, timeOut);
       const leaveSignal = onAbort(signal, () => fail(signal?.reason));
 
-      const reader = new ReplyReader({
-        onHead: (code, retryAfter) => {
+      const handler: Dispatcher.DispatchHandler = {
+        // undici calls this on a connection that is ready, and writes in the same tick unless it throws.
+        onRequestStart: (controller) => {
+          if (sent) fail(this.#connectionError('the connection was closed', 'ECONNRESET'));
+          failIfThrows(exchange.beforeSend);
+          if (settled) throw new Error('not to be sent');
+          sent = controller;
+        },
+        onResponseStart: (_, code, { 'retry-after': retryAfter, 'transfer-encoding': encoding = 'chunked' }) => {
+          if (code < 200) return;
+          if (String(encoding).toLowerCase() !== 'chunked') {
+            return fail(this.#connectionError('the reply has an unusable transfer-encoding', 'EPROTO'));
+          }
           status = code;
-          if (retryAfter !== undefined) retryAfterSeconds = secondsOf(retryAfter);
+          if (typeof retryAfter === 'string') retryAfterSeconds = secondsOf(retryAfter);
+          liveness.heardAt = systemClock.now();
           this.#noteAnswer(startedAt);
           if (!stream || status !== 200) return;
-          clearTimeout(timer);
-          timer = setTimeout(timeOut, stream.lifetimeMs);
+          cancelTimer();
+          cancelTimer = systemClock.after(stream.lifetimeMs, timeOut);
           liveness.streaming = true;
-          stream.onOpen();
+          failIfThrows(() => stream.onOpen());
         },
-        onBody: (bytes) => {
-          if (!liveness.streaming) chunks.push(bytes);
-          else if (!settled) stream?.onChunk(bytes);
+        onResponseData: (_, bytes) => {
+          liveness.heardAt = systemClock.now();
+          if (liveness.streaming) failIfThrows(() => stream?.onChunk(bytes));
+          else chunks.push(bytes);
         },
-      });
-      const onData = (bytes: Buffer): void => {
-        liveness.heardAt = performance.now();
-        try {
-          reader.push(bytes);
-          if (reader.complete && !settled) succeed();
-        } catch (error) {
-          if (error instanceof MalformedReply) disconnected(error);
-          else fail(error);
-        }
+        onResponseEnd: () => {
+          settle();
+          const reply = {
+            status,
+            retryAfterSeconds,
+            body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks),
+          };
+          resolve(connectionFreed().then(() => reply));
+        },
+        onResponseError: (_, error) => fail(this.#explain(error)),
       };
-      const onClose = (error: Error | undefined): void => {
-        if (!error && reader.endsWithConnection) succeed();
-        else disconnected(error ?? new Error(status === 0 ? 'the connection was closed' : 'the reply was cut'));
-      };
-      // Only on a socket that is connected, so that the fence runs with nothing left to wait for.
-      const write = (ready: Connection): void => {
-        try {
-          if (!settled) exchange.beforeSend?.();
-        } catch (error) {
-          fail(error);
-        }
-        if (settled) return pool.putBack(ready);
-        connection = ready;
-        ready.user = { onData, onClose };
-        ready.socket.write(request);
-      };
-      const idle = pool.takeIdle();
-      if (idle) write(idle);
-      else pool.connect().then(write, disconnected);
+      // Without `reset: false`, a DELETE with a body costs its connection.
+      connections.dispatch({ method, path, headers, body, reset: false, blocking: false }, handler);
     });
   }
 
-  #poolFor(secureContext: SecureContext): Pool {
-    if (secureContext !== this.#secureContext) this.#retirePool();
-    this.#secureContext = secureContext;
-    if (!this.#pool) {
-      const tls: TlsState = { secureContext, session: undefined };
-      this.#pool = new Pool(() => dial(this.#access, tls, this.#closed));
+  #connectionsFor(secureContext: SecureContext): Connections {
+    if (secureContext !== this.#secureContext || !this.#connections) {
+      this.#connections?.retire();
+      this.#connections = new Connections(this.#access, secureContext, this.#closed);
+      this.#secureContext = secureContext;
     }
-    return this.#pool;
-  }
-
-  #retirePool(): void {
-    this.#pool?.retire();
-    this.#pool = undefined;
+    return this.#connections;
   }
 
   /**
@@ -169,9 +167,9 @@ export class Transport {
    * If the server has gone silent, the same goes for the watches. The others are spared: handshakes slow a slow server.
    */
   #noteTimeout(startedAt: number): void {
-    this.#pool?.closeIdleBefore(startedAt);
+    this.#connections?.closeIdleBefore(startedAt);
     if (this.#answeredAt > startedAt) return;
-    if (this.#answeredAt >= this.#timedOutAt) this.#timedOutAt = performance.now();
+    if (this.#answeredAt >= this.#timedOutAt) this.#timedOutAt = systemClock.now();
     if (startedAt < this.#timedOutAt) return;
     this.#silent = true;
     this.#cut(({ streaming, heardAt }) => streaming && heardAt < startedAt);
@@ -179,7 +177,7 @@ export class Transport {
 
   /** The server is back, so what was sent into the silence need not sit out its timeout. */
   #noteAnswer(startedAt: number): void {
-    this.#answeredAt = performance.now();
+    this.#answeredAt = systemClock.now();
     if (!this.#silent) return;
     this.#silent = false;
     this.#cut(({ streaming, heardAt }) => !streaming && heardAt < startedAt);
@@ -191,12 +189,28 @@ export class Transport {
     }
   }
 
+  #explain(error: NodeJS.ErrnoException): Error {
+    if (error.code === 'UND_ERR_INVALID_ARG') return new TypeError(`the request cannot be sent: ${error.message}`);
+    const code = ERROR_CODES[error.name] ?? error.code ?? 'ECONNRESET';
+    return this.#connectionError(error.message || code, code);
+  }
+
   #connectionError(cause: string, code: string): ConnectionError {
     return new ConnectionError(`cannot reach the API server at ${this.#access.server.origin}: ${cause}`, code);
   }
 }
 
+/**
+ * undici frees a connection in the turn after its reply, and asks for that turn only when our handler has returned. A
+ * caller that sent its next request any sooner would open a second connection.
+ */
+function connectionFreed(): Promise<void> {
+  return Promise.resolve(systemClock).then(nextTurn);
+}
+
 function secondsOf(retryAfter: string): number | undefined {
-  const seconds = /^\d+$/.test(retryAfter) ? Number(retryAfter) : (Date.parse(retryAfter) - Date.now()) / 1000;
+  const seconds = /^\d+$/.test(retryAfter)
+    ? Number(retryAfter)
+    : (Date.parse(retryAfter) - systemClock.wallTime()) / 1000;
   return Number.isNaN(seconds) ? undefined : Math.max(0, seconds);
 }

@@ -1,59 +1,28 @@
-// Opens one connection to the API server: TCP, or a tunnel through the kubeconfig's proxy-url, and then TLS.
+// A TCP connection to the API server through the kubeconfig's proxy-url. undici's ProxyAgent is not used: it hides the
+// connections that connections.ts must close, and its SOCKS5 is experimental.
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { connect as tcpConnect, isIP, type Socket } from 'node:net';
-import { checkServerIdentity, connect as tlsConnect, type SecureContext } from 'node:tls';
+import { isIP, type Socket } from 'node:net';
 import { onAbort } from '../abort.js';
+import { systemClock } from '../clock.js';
 import { ConnectionError } from './errors.js';
-import type { ClusterAccess } from './kubeconfig.js';
 
-const CONNECT_TIMEOUT_MS = 10_000;
+export const CONNECT_TIMEOUT_MS = 10_000;
 
-export interface TlsState {
-  readonly secureContext: SecureContext;
-  /** From the last verified connection. Resuming it spares both ends the certificates. */
-  session: Buffer | undefined;
-}
-
-export async function dial(access: ClusterAccess, tls: TlsState, closed: AbortSignal): Promise<Socket> {
-  const { server, proxy, cluster } = access;
+export async function tunnel(proxy: URL, server: URL, closed: AbortSignal): Promise<Socket> {
   const host = hostOf(server);
   const port = Number(server.port || (server.protocol === 'https:' ? 443 : 80));
+  if (proxy.protocol === 'socks5:') return socksTunnel(proxy, host, port);
   const attempt = new AbortController();
-  const { signal } = attempt;
-  const timer = setTimeout(() => attempt.abort(), CONNECT_TIMEOUT_MS);
+  const cancelTimer = systemClock.after(CONNECT_TIMEOUT_MS, () => attempt.abort());
   const unsubscribe = onAbort(closed, () => attempt.abort());
-  let socket: Socket | undefined;
   try {
-    if (proxy) {
-      socket = await (proxy.protocol === 'socks5:'
-        ? socksTunnel(proxy, host, port)
-        : httpTunnel(proxy, host, port, signal));
-    } else {
-      socket = tcpConnect({ host, port });
-      await once(socket, 'connect', { signal });
-    }
-    socket.setNoDelay(true).setKeepAlive(true, 15_000);
-    if (server.protocol === 'http:') return socket;
-
-    const name = cluster['tls-server-name'] ?? host;
-    socket = tlsConnect({
-      socket,
-      ...tls,
-      servername: isIP(name) ? undefined : name,
-      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-      rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
-      ALPNProtocols: ['http/1.1'],
-    }).on('session', (session) => (tls.session = session));
-    await once(socket, 'secureConnect', { signal });
-    return socket;
+    return await httpTunnel(proxy, host, port, attempt.signal);
   } catch (error) {
-    socket?.destroy();
-    tls.session = undefined;
-    throw signal.aborted ? new ConnectionError('no connection could be made in time', 'ETIMEDOUT') : error;
+    throw attempt.signal.aborted ? new ConnectionError('no connection could be made in time', 'ETIMEDOUT') : error;
   } finally {
-    clearTimeout(timer);
+    cancelTimer();
     unsubscribe();
   }
 }
@@ -98,6 +67,6 @@ async function socksTunnel(proxy: URL, host: string, port: number): Promise<Sock
   return socket;
 }
 
-function hostOf(url: URL): string {
+export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
