@@ -82,12 +82,12 @@ function connectorOf(
   closed: AbortSignal,
 ): buildConnector.connector {
   const { server, proxy, cluster } = access;
-  const name = cluster['tls-server-name'] ?? hostOf(server);
+  const name = cluster.tlsServerName || hostOf(server);
   const servername = isIP(name) ? undefined : name;
   const dial = buildConnector({
     secureContext,
     checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-    rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
+    rejectUnauthorized: !cluster.skipTLSVerify,
     timeout: CONNECT_TIMEOUT_MS,
     keepAliveInitialDelay: TCP_KEEP_ALIVE_MS,
   });

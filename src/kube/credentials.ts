@@ -69,16 +69,12 @@ export class CredentialSource {
   async #read(): Promise<void> {
     this.#rereadAt = systemClock.now() + REREAD_FILES_MS;
     const { user, cluster } = this.#access;
-    if (!user.exec && !user['auth-provider']) this.#pluginDueAt = Infinity;
+    if (!user.exec && !user.authProvider) this.#pluginDueAt = Infinity;
     else if (systemClock.wallTime() >= this.#pluginDueAt) await this.#runPlugin();
 
-    const ca = this.#pem(
-      cluster['certificate-authority-data'],
-      cluster['certificate-authority'],
-      'certificate-authority',
-    );
-    const cert = this.#pem(user['client-certificate-data'], user['client-certificate'], 'client-certificate');
-    const key = this.#pem(user['client-key-data'], user['client-key'], 'client-key');
+    const ca = this.#pem(cluster.caData, cluster.caFile, 'certificate-authority');
+    const cert = this.#pem(user.certData, user.certFile, 'client-certificate');
+    const key = this.#pem(user.keyData, user.keyFile, 'client-key');
     const tls = { ca, cert: this.#plugin?.cert ?? cert, key: this.#plugin?.key ?? key };
     const certificates = JSON.stringify(tls);
     const headers = this.#headers();
@@ -89,10 +85,9 @@ export class CredentialSource {
   }
 
   async #runPlugin(): Promise<void> {
-    const authProvider = this.#plugin?.authProvider ?? this.#access.user['auth-provider'];
     let restMs = 10 * PLUGIN_REST_MS;
     try {
-      this.#plugin = await runCredentialPlugin(this.#access, authProvider, this.#signal);
+      this.#plugin = await runCredentialPlugin(this.#access, this.#signal);
       // Early enough that no request waits for it. A plugin may answer from its own cache, and is then asked again.
       restMs = Math.max(PLUGIN_REST_MS, 0.9 * ((this.#plugin.expiresAt ?? Infinity) - systemClock.wallTime()));
     } finally {
@@ -110,9 +105,9 @@ export class CredentialSource {
     const basic = user.username && `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}`;
     const headers: [string, string | undefined][] = [
       ['authorization', token ? `Bearer ${token}` : (this.#plugin?.authorization ?? basic)],
-      ['impersonate-user', user.as],
-      ['impersonate-uid', user['as-uid']],
-      ...[user['as-groups'] ?? []].flat().map((group): [string, string] => ['impersonate-group', group]),
+      ['impersonate-user', user.impersonateUser],
+      ['impersonate-uid', user.impersonateUid],
+      ...[user.impersonateGroups ?? []].flat().map((group): [string, string] => ['impersonate-group', group]),
     ];
     // undici writes a byte for each character, and the API server reads names as UTF-8.
     return headers.flatMap(([name, value]) => (value ? [name, Buffer.from(value).toString('latin1')] : []));

@@ -1,35 +1,18 @@
 // Finds the cluster and the user as kubectl does: --kubeconfig, KUBECONFIG, the pod's service account, ~/.kube/config.
-// client-node's loader is not used for this: it ignores `tokenFile`, refuses lists whose files repeat a name, and falls
-// back on localhost:8080. It does run the credential plugins (plugin-credentials.ts).
+// client-node's own search is not used: it refuses lists whose files repeat a name, and falls back on localhost:8080.
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
+import type { Cluster, User } from '@kubernetes/client-node';
 import { UsageError } from '../usage-error.js';
+import type { EntryKind, KubeconfigFile } from './kubeconfig-file.js';
 
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** The kubeconfig's own field names, with paths made absolute. */
-export interface ClusterEntry {
-  server?: string;
-  'certificate-authority'?: string;
-  'certificate-authority-data'?: string;
-  'insecure-skip-tls-verify'?: boolean;
-  'tls-server-name'?: string;
-  'proxy-url'?: string;
-}
-
-export interface UserEntry {
-  token?: string;
+export interface UserEntry extends Partial<User> {
   tokenFile?: string;
-  username?: string;
-  password?: string;
-  'client-certificate'?: string;
-  'client-certificate-data'?: string;
-  'client-key'?: string;
-  'client-key-data'?: string;
-  as?: string;
-  'as-uid'?: string;
-  'as-groups'?: string[];
+  impersonateUid?: string;
+  impersonateGroups?: string[];
   exec?: {
     apiVersion?: string;
     command?: string;
@@ -38,13 +21,7 @@ export interface UserEntry {
     installHint?: string;
     provideClusterInfo?: boolean;
   };
-  'auth-provider'?: { name?: string; config?: Record<string, string> };
-}
-
-interface ContextEntry {
-  cluster?: string;
-  user?: string;
-  namespace?: string;
+  authProvider?: { name?: string; config?: Record<string, string> };
 }
 
 export interface ClusterAccess {
@@ -52,14 +29,10 @@ export interface ClusterAccess {
   origin: string;
   server: URL;
   proxy: URL | undefined;
-  cluster: ClusterEntry;
+  /** Paths are absolute, here and in `user`. */
+  cluster: Partial<Cluster>;
   user: UserEntry;
   namespace: string | undefined;
-}
-
-interface KubeconfigFile {
-  path: string;
-  content: Record<string, unknown>;
 }
 
 export async function findClusterAccess(
@@ -93,7 +66,7 @@ function fromPod(env: NodeJS.ProcessEnv, directory: string): ClusterAccess {
     origin: "the pod's service account",
     server: new URL(`https://${host.includes(':') ? `[${host}]` : host}:${env.KUBERNETES_SERVICE_PORT || '443'}`),
     proxy: undefined,
-    cluster: { 'certificate-authority': join(directory, 'ca.crt') },
+    cluster: { caFile: join(directory, 'ca.crt') },
     user: { tokenFile: join(directory, 'token') },
     namespace: existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8').trim() : undefined,
   };
@@ -101,93 +74,35 @@ function fromPod(env: NodeJS.ProcessEnv, directory: string): ClusterAccess {
 
 /** Among several files, the first to set a value or to define a name wins. */
 async function fromFiles(paths: string[]): Promise<ClusterAccess> {
-  const files = await Promise.all(paths.map(readKubeconfig));
+  // Loaded only here: client-node takes 77 MB, and a pod has no use for it.
+  const { KubeconfigFile } = await import('./kubeconfig-file.js');
+  const files = paths.map((path) => new KubeconfigFile(path));
   const origin = `kubeconfig ${paths.join(delimiter)}`;
-  const current = files.map((file) => file.content['current-context']).find(Boolean);
+  const fileOf = (kind: EntryKind, name: string): KubeconfigFile => {
+    const file = files.find((each) => each.defines(kind, name));
+    if (file) return file;
+    throw new UsageError(`${origin} defines no ${kind} "${name}": add it, or choose another context`);
+  };
+
+  const current = files.map(({ config }) => config.getCurrentContext()).find(Boolean);
   if (typeof current !== 'string') {
     throw new UsageError(`${origin} has no current-context: choose one with "kubectl config use-context NAME"`);
   }
-  const context = findEntry<ContextEntry>(files, 'context', current, origin);
-  if (!context.cluster) throw new UsageError(`${origin}: context "${current}" names no cluster; add one`);
-  const cluster = findEntry<ClusterEntry>(files, 'cluster', context.cluster, origin);
-  const user = context.user ? findEntry<UserEntry>(files, 'user', context.user, origin) : {};
+  const context = fileOf('context', current).config.getContextObject(current);
+  if (!context) throw new UsageError(`${origin}: context "${current}" names no cluster; add one`);
+  const clusterFile = fileOf('cluster', context.cluster);
+  const cluster = clusterFile.config.getCluster(context.cluster);
+  const user = context.user ? fileOf('user', context.user).user(context.user) : {};
   const where = `${origin}: cluster "${context.cluster}"`;
-  const proxy = cluster['proxy-url'];
+  const proxy = cluster?.proxyUrl;
   return {
     origin,
-    server: parseUrl(cluster.server ?? '', ['https', 'http'], `${where} needs a server`),
+    server: parseUrl(cluster?.server ?? '', ['https', 'http'], `${where} needs a server`),
     proxy: proxy ? parseUrl(proxy, ['http', 'https', 'socks5'], `${where} needs a proxy-url`) : undefined,
-    cluster,
+    cluster: { ...cluster, caFile: clusterFile.absolute(cluster?.caFile) },
     user,
-    namespace: context.namespace || undefined,
+    namespace: context.namespace,
   };
-}
-
-async function readKubeconfig(path: string): Promise<KubeconfigFile> {
-  let bytes: Buffer;
-  try {
-    bytes = readFileSync(path);
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    throw new UsageError(`cannot read kubeconfig ${path} (${code}): check --kubeconfig or KUBECONFIG`);
-  }
-  // Loaded late: a pod has no use for the parser's memory.
-  const { parseAllDocuments } = await import('yaml');
-  const [document] = parseAllDocuments(decodeText(bytes).replace(/\r\n?/g, '\n'), {
-    // Every scalar but these stays text, so that a namespace "2024" or a token "0123" is read as written.
-    schema: 'failsafe',
-    customTags: ['null', 'bool'],
-    merge: true,
-  });
-  // The parser's message quotes the line, which may hold a secret.
-  const [fault] = document?.errors ?? [];
-  if (fault) {
-    const line = fault.linePos?.[0].line ?? 1;
-    throw new UsageError(`kubeconfig ${path} is not valid YAML (${fault.code}): correct line ${line}`);
-  }
-  let content: unknown;
-  try {
-    content = document?.toJS() ?? {};
-  } catch {
-    throw new UsageError(`kubeconfig ${path} is not valid YAML (BAD_ALIAS): quote any value that starts with *`);
-  }
-  if (!isRecord(content)) {
-    throw new UsageError(`${path} is not a kubeconfig: expected a file with clusters, users and contexts`);
-  }
-  return { path, content };
-}
-
-/** Windows PowerShell's `>` writes UTF-16. The decoder drops a byte order mark. */
-function decodeText(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  return new TextDecoder().decode(bytes);
-}
-
-const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
-const NON_TEXT_FIELDS =
-  /^(insecure-skip-tls-verify|disable-compression|as-groups|as-user-extra|exec|auth-provider|extensions)$/;
-
-function findEntry<Entry>(files: KubeconfigFile[], kind: string, name: string, origin: string): Entry {
-  for (const { path, content } of files) {
-    const list = content[`${kind}s`];
-    const named = (Array.isArray(list) ? list : []).filter(isRecord).find((item) => item.name === name);
-    if (!named) continue;
-    const entry = isRecord(named[kind]) ? named[kind] : {};
-    for (const [field, value] of Object.entries(entry)) {
-      if (value === null || value === '') delete entry[field];
-      else if (typeof value === 'string' && PATH_FIELDS.includes(field)) entry[field] = resolve(dirname(path), value);
-      else if (typeof value !== 'string' && !NON_TEXT_FIELDS.test(field)) {
-        throw new UsageError(`kubeconfig ${path}: ${field} of ${kind} "${name}" must be text; check its indentation`);
-      }
-    }
-    const { exec } = entry;
-    if (isRecord(exec) && typeof exec.command === 'string' && exec.command.includes('/')) {
-      exec.command = resolve(dirname(path), exec.command);
-    }
-    return entry as Entry;
-  }
-  throw new UsageError(`${origin} defines no ${kind} "${name}": add it, or choose another context`);
 }
 
 function parseUrl(text: string, schemes: string[], complaint: string): URL {
@@ -195,8 +110,4 @@ function parseUrl(text: string, schemes: string[], complaint: string): URL {
   const url = URL.canParse(full) ? new URL(full) : undefined;
   if (url?.hostname && schemes.includes(url.protocol.slice(0, -1))) return url;
   throw new UsageError(`${complaint} of the form ${schemes.map((scheme) => `${scheme}://HOST:PORT`).join(' or ')}`);
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,11 +1,9 @@
-// Runs a kubeconfig's `exec` or `auth-provider` through client-node's KubeConfig. Importing that package takes 77 MB for
-// good, so it is done in a child process that ends once it has answered.
-import { spawn } from 'node:child_process';
-import { createRequire } from 'node:module';
-import { text } from 'node:stream/consumers';
-import { pathToFileURL } from 'node:url';
+// Runs a kubeconfig's `exec` or `auth-provider` through client-node.
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import type { OutgoingHttpHeaders } from 'node:http';
+import { onAbort, pause } from '../abort.js';
 import { UsageError } from '../usage-error.js';
-import type { ClusterAccess, UserEntry } from './kubeconfig.js';
+import type { ClusterAccess } from './kubeconfig.js';
 
 const PLUGIN_TIMEOUT_MS = 60_000;
 
@@ -15,76 +13,85 @@ export interface PluginAnswer {
   key?: string;
   /** Epoch milliseconds. Without it, the answer holds until the server refuses it. */
   expiresAt?: number;
-  /** An OIDC refresh replaces the refresh token, and the next one needs it. */
-  authProvider?: UserEntry['auth-provider'];
 }
 
-const CHILD_SCRIPT = `
-  import { json } from 'node:stream/consumers';
-  const { library, server, user } = await json(process.stdin);
-  const { KubeConfig } = await import(library);
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser({ name: 'cluster', server, skipTLSVerify: true }, user);
+/** Private parts of client-node's ExecAuth: it offers no way to end a plugin, or to learn when its answer expires. */
+interface ExecAuth {
+  execFn(command: string, args: string[] | undefined, options: SpawnOptions): ChildProcess;
+  tokenCache: { user?: { status: { expirationTimestamp?: string } } };
+}
+
+export async function runCredentialPlugin(access: ClusterAccess, signal: AbortSignal): Promise<PluginAnswer> {
+  const over = new AbortController();
   try {
-    const options = {};
-    await config.applyToHTTPSOptions(options);
-    const expiry = config.authenticators.find((each) => each.tokenCache)?.tokenCache.user?.status.expirationTimestamp;
-    const { headers, cert, key } = options;
-    const expiresAt = Date.parse(expiry) || undefined;
-    console.log(JSON.stringify({ authorization: headers.Authorization, cert, key, expiresAt, authProvider: user.authProvider }));
+    const answer = await Promise.race([ask(access, over.signal), pause(PLUGIN_TIMEOUT_MS, signal, over.signal)]);
+    if (answer?.authorization || answer?.cert) return answer;
+    throw new Error(answer ? 'it gave no credentials' : `no answer within ${PLUGIN_TIMEOUT_MS / 1000} s`);
   } catch (error) {
-    // A SyntaxError would quote the plugin's output, which may be a secret.
-    const unreadable = error instanceof SyntaxError || (user.exec && error instanceof TypeError);
-    console.log(JSON.stringify({ failure: unreadable ? 'it printed no ExecCredential' : error.message || 'it gave no reason' }));
-  }`;
-
-export async function runCredentialPlugin(
-  access: ClusterAccess,
-  authProvider: UserEntry['auth-provider'],
-  signal: AbortSignal,
-): Promise<PluginAnswer> {
-  const { exec } = access.user;
-  const library = pathToFileURL(createRequire(import.meta.url).resolve('@kubernetes/client-node')).href;
-  const user = { name: 'user', authProvider, exec: exec && { ...exec, env: [...(exec.env ?? []), execInfo(access)] } };
-
-  // In a process group of its own, so that a hung plugin ends with it.
-  const child = spawn(process.execPath, ['--input-type=module', '--eval', CHILD_SCRIPT], {
-    stdio: ['pipe', 'pipe', 'ignore'],
-    env: { ...process.env, NODE_OPTIONS: '' },
-    detached: true,
-  });
-  const kill = (): void => {
-    if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) {
-      process.kill(-child.pid, 'SIGKILL');
-    }
-  };
-  const timer = setTimeout(kill, PLUGIN_TIMEOUT_MS);
-  signal.addEventListener('abort', kill);
-  // Either error shows below as a missing answer.
-  child.on('error', () => {});
-  child.stdin.on('error', () => {}).end(JSON.stringify({ library, server: access.server.href, user }));
-  const output = await text(child.stdout).finally(() => {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', kill);
-  });
-
-  const answer = (
-    output ? JSON.parse(output) : { failure: `no answer within ${PLUGIN_TIMEOUT_MS / 1000} s` }
-  ) as PluginAnswer & { failure?: string };
-  if (answer.authorization || answer.cert) {
-    return { ...answer, expiresAt: answer.expiresAt ?? (exec ? undefined : jwtExpiry(answer.authorization)) };
+    throw failureOf(access, error as Error);
+  } finally {
+    over.abort();
   }
-  const reason = (answer.failure ?? 'it gave no credentials').trim();
+}
+
+async function ask(access: ClusterAccess, over: AbortSignal): Promise<PluginAnswer> {
+  const { KubeConfig } = await import('@kubernetes/client-node');
+  over.throwIfAborted();
+  // An OIDC refresh writes the next refresh token into `authProvider`, so each run is given the same object.
+  const { exec, authProvider } = access.user;
+  // A new one each time, since it would answer from its cache even after a 401.
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    { name: 'cluster', server: access.server.href, skipTLSVerify: true },
+    { name: 'user', authProvider, exec: exec && { ...exec, env: [...(exec.env ?? []), execInfo(access)] } },
+  );
+  const { authenticators } = config as unknown as { authenticators: object[] };
+  const execAuth = authenticators.find((each) => 'execFn' in each) as ExecAuth;
+  execAuth.execFn = (command, args, options) => spawnUntil(over, command, args ?? [], options);
+
+  const options: { headers?: OutgoingHttpHeaders; cert?: string; key?: string } = {};
+  await config.applyToHTTPSOptions(options);
+  const authorization = options.headers?.Authorization?.toString();
+  const expiry = Date.parse(execAuth.tokenCache.user?.status.expirationTimestamp ?? '');
+  const expiresAt = expiry || (exec ? undefined : jwtExpiry(authorization));
+  return { authorization, cert: options.cert, key: options.key, expiresAt };
+}
+
+/** In a process group of its own, so that what a hung plugin has started ends with it. */
+function spawnUntil(over: AbortSignal, command: string, args: string[], options: SpawnOptions): ChildProcess {
+  const child = spawn(command, args, { ...options, detached: true });
+  const unsubscribe = onAbort(over, () => {
+    try {
+      if (child.pid !== undefined) process.kill(-child.pid, 'SIGKILL');
+    } catch {
+      // The group has just ended by itself.
+    }
+  });
+  return child.once('close', unsubscribe);
+}
+
+function failureOf({ origin, user: { exec, authProvider } }: ClusterAccess, error: Error): UsageError {
+  // A SyntaxError would quote the plugin's output, which may be a secret.
+  const unreadable = error instanceof SyntaxError || (exec && error instanceof TypeError);
+  const reason = unreadable ? 'it printed no ExecCredential' : error.message.trim() || 'it gave no reason';
   const advice = (reason.includes('ENOENT') && exec?.installHint) || 'check that kubectl works with this kubeconfig';
   const plugin = exec?.command ?? authProvider?.name;
-  throw new UsageError(
-    `${access.origin}: credential plugin "${plugin}" failed (${reason.slice(0, 300)}): ${advice}`.replace(/\s+/g, ' '),
+  return new UsageError(
+    `${origin}: credential plugin "${plugin}" failed (${reason.slice(0, 300)}): ${advice}`.replace(/\s+/g, ' '),
   );
 }
 
 /** client-node leaves this variable out, and plugins read it to choose their output's version. */
 function execInfo({ user, cluster }: ClusterAccess): { name: string; value: string } {
-  const spec = { interactive: false, cluster: user.exec?.provideClusterInfo ? cluster : undefined };
+  const clusterInfo = {
+    server: cluster.server,
+    'tls-server-name': cluster.tlsServerName,
+    'insecure-skip-tls-verify': cluster.skipTLSVerify,
+    'certificate-authority': cluster.caFile,
+    'certificate-authority-data': cluster.caData,
+    'proxy-url': cluster.proxyUrl,
+  };
+  const spec = { interactive: false, cluster: user.exec?.provideClusterInfo ? clusterInfo : undefined };
   const value = JSON.stringify({ apiVersion: user.exec?.apiVersion, kind: 'ExecCredential', spec });
   return { name: 'KUBERNETES_EXEC_INFO', value };
 }

@@ -1,9 +1,13 @@
-import { mkdirSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { connect } from '../../src/kube/client.js';
 import { findClusterAccess } from '../../src/kube/kubeconfig.js';
+import { runCredentialPlugin } from '../../src/kube/plugin-credentials.js';
 import { UsageError } from '../../src/usage-error.js';
+import { run, waitFor } from '../support/harness.js';
+import { selfSigned } from './certificates.js';
 import { kubeconfigOf, scratch } from './rig.js';
 
 const SERVER = 'https://127.0.0.1:6443';
@@ -38,7 +42,7 @@ test.for<[string, string | Buffer]>([
   expect(access).toMatchObject({
     namespace: '2024',
     user: { token: '0123' },
-    cluster: { 'certificate-authority': join(path, 'ca.crt'), 'insecure-skip-tls-verify': false },
+    cluster: { caFile: join(path, 'ca.crt'), skipTLSVerify: false },
   });
 });
 
@@ -54,7 +58,7 @@ test('in a KUBECONFIG list, missing files are skipped and the first to define a 
     write('third', kubeconfigOf({})),
   ];
   const access = await findClusterAccess(undefined, { KUBECONFIG: files.join(delimiter) });
-  expect(access.user).toEqual({ tokenFile: join(path, 'token') });
+  expect(access.user).toEqual({ name: 'dev', tokenFile: join(path, 'token') });
   expect(access.namespace).toBe('2024');
 });
 
@@ -130,4 +134,54 @@ test.for([
   ],
 ])('a kubeconfig that %s gives one line that names the cause', async ([, content, cause]) => {
   expect(await refusal({ kubeconfig: scratch().write('config', content!) })).toContain(cause);
+});
+
+test('empty fields count as absent, and entries that are not chosen may be broken', async () => {
+  const cluster = { server: SERVER, 'certificate-authority': '', 'tls-server-name': '', 'proxy-url': null };
+  const content = JSON.parse(kubeconfigOf(cluster, { token: '', 'client-key': null, 'client-key-data': '' }));
+  content.clusters.push({ name: 'no-server', cluster: {} }, null);
+  content.users.push({ name: 'other', user: { 'client-key': {} } });
+  const client = await connect({ kubeconfig: scratch().write('config', JSON.stringify(content)) });
+  expect(client.server).toBe(SERVER);
+  await client.close();
+});
+
+test('a plugin beside the kubeconfig that hangs is ended, with what it started', async () => {
+  const { write } = scratch();
+  const pidFile = write('pid', '');
+  chmodSync(write('login', '#!/bin/sh\nsleep 600 &\necho $! > "$1"\nwait\n'), 0o755);
+  const access = await findClusterAccess(
+    write('config', withUser({ exec: { command: './login', args: [pidFile] } })),
+    {},
+  );
+  const closing = new AbortController();
+  const answer = runCredentialPlugin(access, closing.signal);
+  const pid = await waitFor('the plugin', () => readFileSync(pidFile, 'utf8').trim());
+  closing.abort();
+  await expect(answer).rejects.toThrow('no answer');
+  await waitFor('its child to end', () => {
+    try {
+      return readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
+    } catch {
+      return true;
+    }
+  });
+});
+
+test("with a pod's service account, client-node is never loaded", async () => {
+  const { path, write } = scratch();
+  write('token', 'secret');
+  write('ca.crt', (await selfSigned(path, 'server', '/CN=server')).cert);
+  const hook = write(
+    'hook.mjs',
+    `export const resolve = (name, context, next) => name.includes('client-node') ? process.exit(1) : next(name, context);`,
+  );
+  const script = write(
+    'pod.mjs',
+    `import { register } from 'node:module';
+     register(${JSON.stringify(pathToFileURL(hook))});
+     const { connect } = await import(${JSON.stringify(new URL('../../src/kube/client.ts', import.meta.url))});
+     await connect({ env: { KUBERNETES_SERVICE_HOST: '127.0.0.1' }, serviceAccountDirectory: ${JSON.stringify(path)} });`,
+  );
+  await expect(run(process.execPath, ['--import', 'tsx', script])).resolves.toBeDefined();
 });
