@@ -38,7 +38,7 @@ test.for<[string, string | Buffer]>([
 ])('reads a kubeconfig %s', async ([, content]) => {
   const { path, write } = scratch();
   const access = await findClusterAccess(write('config', content), {});
-  expect(access.server.href).toBe(`${SERVER}/k8s/dev/`);
+  expect(access.server.href).toBe(`${SERVER}/k8s/dev`);
   expect(access).toMatchObject({
     namespace: '2024',
     user: { token: '0123' },
@@ -156,7 +156,7 @@ test('a plugin beside the kubeconfig that hangs is ended, with what it started',
   );
   const closing = new AbortController();
   const answer = runCredentialPlugin(access, closing.signal);
-  const pid = await waitFor('the plugin', () => readFileSync(pidFile, 'utf8').trim());
+  const pid = await waitFor('the plugin', () => readFileSync(pidFile, 'utf8').trim() || undefined);
   closing.abort();
   await expect(answer).rejects.toThrow('no answer');
   await waitFor('its child to end', () => {
