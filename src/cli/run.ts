@@ -8,7 +8,7 @@ import { preflight } from '../controller/preflight.js';
 import { createDashboard } from '../dashboard/dashboard.js';
 import { connect } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
-import { QueueHub } from '../queue/hub.js';
+import { Queues } from '../queue/queues.js';
 import { parseRedisUrl } from '../queue/redis-settings.js';
 import { DEFAULT_LEASE_DURATION_MS, DEFAULT_RENEW_EVERY_MS, Membership } from '../sharding/membership.js';
 import { parseBindAddress, serveMetrics, serveProbes, type Listener } from '../telemetry/listeners.js';
@@ -66,7 +66,7 @@ export async function run(flags: RunFlags): Promise<void> {
   }
 
   const prefix = flags.redisPrefix || `tfjob:${leaseNamespace}:${flags.leaderElectionId}`;
-  const hub = new QueueHub({
+  const queues = new Queues({
     redis,
     prefix,
     concurrency: flags.controllerThreads,
@@ -77,7 +77,7 @@ export async function run(flags: RunFlags): Promise<void> {
   const events = new EventRecorder({ client, source: CONTROLLER_NAME, logger, metrics });
   const dashboard = createDashboard({
     client,
-    hub,
+    queues,
     prefix,
     shardingView: () => membership.view(),
     namespace,
@@ -87,7 +87,7 @@ export async function run(flags: RunFlags): Promise<void> {
   });
   const controller = new Controller({
     client,
-    hub,
+    queues,
     events,
     namespace,
     settings,
@@ -119,7 +119,7 @@ export async function run(flags: RunFlags): Promise<void> {
   await membership.stop();
   controller.close();
   await dashboard.close();
-  await Promise.all([hub.close(), client.close(), ...listeners.map(async (listener) => listener?.close())]);
+  await Promise.all([queues.close(), client.close(), ...listeners.map(async (listener) => listener?.close())]);
   logger.info('operator stopped');
   process.exit(0);
 }

@@ -8,7 +8,7 @@ import { pause } from '../abort.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import { ListWatch, type WatchHandler } from '../kube/list-watch.js';
-import type { QueueHub, ShardQueue } from '../queue/hub.js';
+import type { Queues, ShardQueue } from '../queue/queues.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -37,7 +37,7 @@ const systemClock: WallClock = {
 
 export interface ControllerOptions {
   readonly client: KubeClient;
-  readonly hub: QueueHub;
+  readonly queues: Queues;
   readonly events: EventRecorder;
   /** Undefined for all namespaces. */
   readonly namespace: string | undefined;
@@ -112,7 +112,7 @@ export class Controller implements ShardHost {
       ready
         .then(([strays]) => {
           if (isStopped(running)) return;
-          const queue = (running.queue = this.#options.hub.open(shard.context.shard, shard));
+          const queue = (running.queue = this.#options.queues.open(shard.context.shard, shard));
           shard.start((key, cause) => queue.enqueue(key, cause), strays);
         })
         .catch((err: unknown) => {

@@ -29,7 +29,7 @@ const ASSET_TYPES: Record<string, string> = {
 export async function createApp(
   options: DashboardOptions & { auth: AuthMode; index: JobIndex; history: History },
 ): Promise<RequestListener> {
-  const { client, hub, index, logger } = options;
+  const { client, queues, index, logger } = options;
   const authenticate = options.auth === 'kubernetes' ? kubernetesAuthentication(client) : admitEveryone;
   const jobPages = new JobPages(options);
   const overviews = new SharedReads<QueueOverview>({ keepMs: () => 900, maxInFlight: 1, maxEntries: 1 });
@@ -59,7 +59,7 @@ export async function createApp(
   }
 
   async function requireRedis(): Promise<void> {
-    await withinRedisDeadline(hub.client, () => hub.client.ping()).catch((cause: Error) => {
+    await withinRedisDeadline(queues.client, () => queues.client.ping()).catch((cause: Error) => {
       throw new HttpError(503, `Redis is down. ${cause.message}`, { cause });
     });
   }
@@ -109,7 +109,9 @@ export async function createApp(
   );
 
   app.get('/api/shards', { onRequest: requireClusterWide }, async () => options.shardingView());
-  app.get('/api/queues', { onRequest: requireClusterWide }, () => overviews.get('all', () => readQueueOverview(hub)));
+  app.get('/api/queues', { onRequest: requireClusterWide }, () =>
+    overviews.get('all', () => readQueueOverview(queues)),
+  );
 
   await app.register(async (board) => {
     // Answered here rather than thrown: Bull Board's error handler would turn any refusal into a 500.
@@ -121,7 +123,7 @@ export async function createApp(
         return sendError(error as HttpError, request, reply);
       }
     });
-    await registerBullBoard(board, hub);
+    await registerBullBoard(board, queues);
   });
 
   await app.ready();

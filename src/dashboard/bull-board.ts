@@ -3,7 +3,7 @@ import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import { FastifyAdapter } from '@bull-board/fastify';
 import type { FastifyInstance } from 'fastify';
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
-import type { QueueHub } from '../queue/hub.js';
+import type { Queues } from '../queue/queues.js';
 import { contentSecurityPolicy } from './guards.js';
 
 export const BULL_BOARD_PATH = '/queues';
@@ -13,13 +13,13 @@ const WEB_FONT_LINK = /<link href="https:[^>]*>/g;
 const POLICY = contentSecurityPolicy("'self' 'unsafe-inline'");
 
 /** Adds Bull Board, read-only, to a scope whose hooks already guard it. */
-export async function registerBullBoard(scope: FastifyInstance, hub: QueueHub): Promise<void> {
+export async function registerBullBoard(scope: FastifyInstance, queues: Queues): Promise<void> {
   const serverAdapter = new FastifyAdapter().setBasePath(BULL_BOARD_PATH);
   createBullBoard({
     serverAdapter,
     queues: Array.from(
       { length: SHARD_COUNT },
-      (_, shard) => new BullMQAdapter(hub.queueOf(shard), { readOnlyMode: true }),
+      (_, shard) => new BullMQAdapter(queues.queueOf(shard), { readOnlyMode: true }),
     ),
     options: {
       uiConfig: { boardTitle: 'TFJob queues', miscLinks: [{ text: 'Back to the dashboard', url: '/queue-overview' }] },

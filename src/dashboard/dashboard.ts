@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage, type RequestListener, type ServerRe
 import type { AddressInfo } from 'node:net';
 import type { JobObserver } from '../controller/observers.js';
 import type { KubeClient } from '../kube/client.js';
-import type { QueueHub } from '../queue/hub.js';
+import type { Queues } from '../queue/queues.js';
 import type { ShardingView } from '../sharding/view.js';
 import type { BindAddress } from '../telemetry/listeners.js';
 import type { Logger } from '../telemetry/logger.js';
@@ -20,7 +20,7 @@ const SILENT_CONNECTION_MS = 30_000;
 
 export interface DashboardOptions {
   client: KubeClient;
-  hub: QueueHub;
+  queues: Queues;
   /** The installation's Redis prefix. */
   prefix: string;
   shardingView: () => ShardingView;
@@ -37,7 +37,7 @@ export interface Dashboard {
   readonly transitions: History;
   /** Resolves to the URL. */
   listen(): Promise<string | undefined>;
-  /** Call before closing the hub, so that the last transitions are stored. */
+  /** Call before closing the queues, so that the last transitions are stored. */
   close(): Promise<void>;
 }
 
@@ -47,7 +47,7 @@ export function createDashboard(options: DashboardOptions): Dashboard {
   const auth = address ? resolveAuthMode(address.host, options.auth) : 'none';
   const loopbackOnly = isLoopback(address?.host ?? '');
   const index = new JobIndex();
-  const history = new History(options.hub.client, options.prefix, logger);
+  const history = new History(options.queues.client, options.prefix, logger);
   let app: Promise<RequestListener> | undefined;
 
   function handle(request: IncomingMessage, response: ServerResponse): void {

@@ -11,7 +11,7 @@ import { timelineOf } from './timeline.js';
 
 const READ_TIMEOUT_MS = 15_000;
 
-type Sources = Pick<DashboardOptions, 'client' | 'hub' | 'namespace'> & { history: History };
+type Sources = Pick<DashboardOptions, 'client' | 'queues' | 'namespace'> & { history: History };
 
 /** Reads each job that someone is looking at, at a pace that does not depend on how many are looking. */
 export class JobPages {
@@ -32,7 +32,7 @@ export class JobPages {
   }
 
   async #readAfresh(namespace: string, name: string): Promise<JobPage> {
-    const { client, hub, history, namespace: watched } = this.#sources;
+    const { client, queues, history, namespace: watched } = this.#sources;
     if (watched && namespace !== watched)
       throw new HttpError(404, `This operator watches only the namespace ${watched}.`);
 
@@ -44,7 +44,7 @@ export class JobPages {
     if (!diagnosis)
       throw new HttpError(404, `There is no TFJob ${name} in the namespace ${namespace}. It may have been deleted.`);
 
-    const steps = await withinRedisDeadline(hub.client, () => history.read(diagnosis.uid)).catch(() => []);
+    const steps = await withinRedisDeadline(queues.client, () => history.read(diagnosis.uid)).catch(() => []);
     return { ...diagnosis, shard: shardOf(jobKey(diagnosis)), timeline: timelineOf(steps, diagnosis.conditions) };
   }
 }

@@ -2,21 +2,21 @@
 import type { Queue } from 'bullmq';
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
 import { systemClock } from '../clock.js';
-import type { QueueHub } from '../queue/hub.js';
+import type { Queues } from '../queue/queues.js';
 import type { FailedPass, QueueOverview, QueueRow } from './api.js';
 import { withinRedisDeadline } from './redis-deadline.js';
 
 const FAILED_PASSES_SHOWN = 20;
 
-export async function readQueueOverview(hub: QueueHub): Promise<QueueOverview> {
+export async function readQueueOverview(queues: Queues): Promise<QueueOverview> {
   try {
-    const shards = await withinRedisDeadline(hub.client, () =>
-      Promise.all(Array.from({ length: SHARD_COUNT }, (_, shard) => readShard(shard, hub.queueOf(shard)))),
+    const shards = await withinRedisDeadline(queues.client, () =>
+      Promise.all(Array.from({ length: SHARD_COUNT }, (_, shard) => readShard(shard, queues.queueOf(shard)))),
     );
     const failedPasses = shards.flatMap(({ failures }) => failures).sort((a, b) => b.at - a.at);
     return {
       redis: 'up',
-      degraded: hub.degraded,
+      degraded: queues.degraded,
       readAt: systemClock.wallTime(),
       queues: shards.map(({ row }) => row),
       failedPasses: failedPasses.slice(0, FAILED_PASSES_SHOWN),

@@ -78,14 +78,14 @@ test('markup in a name, a reason or a message stays text', async () => {
 test('the queues show depth, rate and failed passes, and Bull Board works under the policy', async () => {
   const { dashboard, page } = await serve();
   const figure = (label: string) => page.locator('.figure', { hasText: label }).locator('strong').textContent();
-  await dashboard.hub.queueOf(3).add('pod.changed', { key: 'team/stuck' }, { timestamp: Date.now() - 190 * 60_000 });
-  await dashboard.hub.queueOf(3).add('pod.changed', { key: 'team/behind' });
+  await dashboard.queues.queueOf(3).add('pod.changed', { key: 'team/stuck' }, { timestamp: Date.now() - 190 * 60_000 });
+  await dashboard.queues.queueOf(3).add('pod.changed', { key: 'team/behind' });
   await page.goto('/queue-overview');
   await page.getByText('No pass has failed').waitFor();
   expect([await figure('Waiting'), await figure('Oldest wait')]).toEqual(['2', expect.stringMatching(/^3h 1\dm$/)]);
 
-  const queue = dashboard.hub.open(5, { process: () => Promise.reject(new Error(`quota ${MARKUP}`)), resync() {} });
-  await until(() => dashboard.hub.queueOf(5).getJobSchedulersCount()).toBe(1);
+  const queue = dashboard.queues.open(5, { process: () => Promise.reject(new Error(`quota ${MARKUP}`)), resync() {} });
+  await until(() => dashboard.queues.queueOf(5).getJobSchedulersCount()).toBe(1);
   queue.enqueue('team/mnist', 'job.changed');
   await page.getByText(`quota ${MARKUP}`).waitFor();
   await until(async () => Number(await figure('Passes a second'))).toBeGreaterThan(0);

@@ -1,7 +1,7 @@
 // The built dashboard in the test's own process, with a real API server and Redis but no controller, so that a test
 // decides which jobs it knows of. It has the rights that the chart gives, so a missing one fails the test.
 import { pathToFileURL } from 'node:url';
-import { QueueHub } from '../../src/queue/hub.js';
+import { Queues } from '../../src/queue/queues.js';
 import { parseRedisUrl } from '../../src/queue/redis-settings.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
@@ -17,7 +17,7 @@ export async function serveDashboard(cluster: Cluster, options: { redisUrl?: str
   const grants = [...shippedGrants(), ...(options.auth ? shippedGrants('optional/rbac-dashboard.yaml') : [])];
   const kubeconfig = cluster.writeKubeconfig(await cluster.account('default', grants));
   const client = await connect({ kubeconfig, metrics });
-  const hub = new QueueHub({
+  const queues = new Queues({
     redis: parseRedisUrl(options.redisUrl ?? cluster.redisUrl, {}),
     prefix,
     concurrency: 1,
@@ -27,7 +27,7 @@ export async function serveDashboard(cluster: Cluster, options: { redisUrl?: str
   });
   const dashboard = createDashboard({
     client,
-    hub,
+    queues,
     prefix,
     logger,
     auth: options.auth,
@@ -46,12 +46,12 @@ export async function serveDashboard(cluster: Cluster, options: { redisUrl?: str
     }),
   });
   const url = (await dashboard.listen())!;
-  await waitFor('Redis', () => hub.client.status === 'ready');
+  await waitFor('Redis', () => queues.client.status === 'ready');
   async function stop() {
     await dashboard.close();
-    await Promise.all([hub.close(), client.close()]);
+    await Promise.all([queues.close(), client.close()]);
   }
-  return { ...dashboard, url, hub, prefix, metrics, stop };
+  return { ...dashboard, url, queues, prefix, metrics, stop };
 }
 
 export type ServedDashboard = Awaited<ReturnType<typeof serveDashboard>>;

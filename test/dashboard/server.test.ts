@@ -99,7 +99,7 @@ describe('on loopback', () => {
     await waitFor('the flush', async () => (await dashboard.transitions.read('one')).length > 0);
     const steps = await dashboard.transitions.read('one');
     expect([steps.length, steps[0]?.at, steps.at(-1)?.at]).toEqual([MAX_STEPS, 51, MAX_STEPS + 50]);
-    expect(await dashboard.hub.client.ttl(`${dashboard.prefix}:history:one`)).toBeGreaterThan(0);
+    expect(await dashboard.queues.client.ttl(`${dashboard.prefix}:history:one`)).toBeGreaterThan(0);
     expect(await dashboard.transitions.read('two')).toEqual([]);
 
     dashboard.transitions.transition({ uid: 'one' }, step(0));
@@ -124,7 +124,7 @@ test('a frozen Redis is reported as down, and steps taken while it is dead are s
   expect(await job!.json()).toMatchObject({ name: 'ours', timeline: { source: 'conditions' } });
 
   await valkey.kill();
-  await waitFor('the connection to drop', () => dashboard.hub.client.status !== 'ready');
+  await waitFor('the connection to drop', () => dashboard.queues.client.status !== 'ready');
   dashboard.transitions.transition({ uid: 'one' }, step(1));
   await valkey.restart();
   expect(await waitFor('the step', async () => (await dashboard.transitions.read('one'))[0])).toMatchObject({ at: 1 });

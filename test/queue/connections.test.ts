@@ -31,8 +31,8 @@ test('speaks TLS with a client certificate, and refuses a server that it cannot 
   for (const trusting of [rig(`${url}&ca=${certFile}`), rig(url, { env: { REDIS_CA_FILE: certFile } })]) {
     await trusting.throughRedis(trusting.open(0));
   }
-  const { hub } = rig(url);
-  expect(await waitFor('the refusal', () => hub.degradedReason)).toMatch(/self.signed/);
+  const { queues } = rig(url);
+  expect(await waitFor('the refusal', () => queues.degradedReason)).toMatch(/self.signed/);
 });
 
 test('follows a Sentinel fail-over, over TLS, losing no wake-up', async () => {
@@ -83,17 +83,19 @@ test('follows a Sentinel fail-over, over TLS, losing no wake-up', async () => {
 
   // Nothing listens where the first Sentinel should be.
   const url = `rediss+sentinel://:data-secret@127.0.0.1:${await freePort()},127.0.0.1:${sentinel.port}/main?ca=${certFile}`;
-  const { open, passed, hub, logs, throughRedis } = rig(url, { env: { REDIS_SENTINEL_PASSWORD: 'sentinel-secret' } });
+  const { open, passed, queues, logs, throughRedis } = rig(url, {
+    env: { REDIS_SENTINEL_PASSWORD: 'sentinel-secret' },
+  });
   const queue = open(0);
   await throughRedis(queue);
-  await waitFor('the reader', () => hub.client.ping());
+  await waitFor('the reader', () => queues.client.ping());
 
   await master.process.stop();
   queue.enqueue('ns/during', 'job.changed');
   await passed('ns/during');
   await throughRedis(queue);
   await waitFor('the reader to follow', async () =>
-    (await hub.client.info('server')).includes(`tcp_port:${replica.port}`),
+    (await queues.client.info('server')).includes(`tcp_port:${replica.port}`),
   );
   expect(logs.join('')).not.toContain('-secret');
 });

@@ -20,7 +20,7 @@ test('keys enqueued before Redis has connected still go through it, once each, w
 });
 
 test('wake-ups during a pass give exactly one more, after it', async () => {
-  const { open, passed, passes, gate, hub } = rig(valkey.url);
+  const { open, passed, passes, gate, queues } = rig(valkey.url);
   const first = gate();
   const queue = open(0, (key) => key === 'ns/a' && first.opened);
   queue.enqueue('ns/a', 'job.changed');
@@ -32,15 +32,18 @@ test('wake-ups during a pass give exactly one more, after it', async () => {
   }
   expect(passes).toEqual(['ns/a', 'ns/b', 'ns/c', 'ns/d']);
   first.open();
-  await waitFor('the queue to empty', async () => (await hub.queueOf(0).getJobCountByTypes('active', 'waiting')) === 0);
+  await waitFor(
+    'the queue to empty',
+    async () => (await queues.queueOf(0).getJobCountByTypes('active', 'waiting')) === 0,
+  );
   expect(passes).toEqual(['ns/a', 'ns/b', 'ns/c', 'ns/d', 'ns/a']);
 });
 
 test('a failed pass leaves a failed item with its error, is not retried, and blocks nothing', async () => {
-  const { open, passes, hub } = rig(valkey.url);
+  const { open, passes, queues } = rig(valkey.url);
   const queue = open(0, () => passes.length === 1 && Promise.reject(new Error('quota exceeded')));
   queue.enqueue('ns/a', 'timer');
-  const failed = await waitFor('the failed item', async () => (await hub.queueOf(0).getFailed())[0]);
+  const failed = await waitFor('the failed item', async () => (await queues.queueOf(0).getFailed())[0]);
   expect(failed).toMatchObject({ name: 'timer', data: { key: 'ns/a' }, failedReason: 'quota exceeded' });
   expect(passes).toHaveLength(1);
   queue.enqueue('ns/a', 'timer');
@@ -48,7 +51,7 @@ test('a failed pass leaves a failed item with its error, is not retried, and blo
 });
 
 test('one shard may use every slot, and a backlog in it does not starve another', async () => {
-  const { open, passes, passed, gate, hub } = rig(valkey.url, { concurrency: 3 });
+  const { open, passes, passed, gate, queues } = rig(valkey.url, { concurrency: 3 });
   const start = gate();
   let running = 0;
   let most = 0;
@@ -62,7 +65,7 @@ test('one shard may use every slot, and a backlog in it does not starve another'
   await waitFor('all slots to fill', () => running === 3);
   calm.enqueue('calm/0', 'job.changed');
   await waitFor('its item to wait for a slot', async () =>
-    (await hub.queueOf(1).getActive()).some((item) => item.data.key === 'calm/0'),
+    (await queues.queueOf(1).getActive()).some((item) => item.data.key === 'calm/0'),
   );
   start.open();
   await passed('busy/99');
@@ -81,7 +84,7 @@ test('neither a backlog nor a long pass with a wake-up behind it is taken for an
   long.enqueue('ns/long', 'pod.changed');
   for (let i = 0; i < 10; i++) backlog.enqueue(`backlog/${i}`, 'job.changed');
   for (let i = 0; i < 5; i++) stuck.enqueue(`stuck/${i}`, 'job.changed');
-  // Longer than the hub's patience.
+  // Longer than the link's patience.
   await sleep(3000);
   end.open();
   await Promise.all([passed('backlog/9'), passed('stuck/4')]);
@@ -104,7 +107,7 @@ test("an item that the shard's last owner left active does not hold up its key",
 });
 
 test('closing waits for the pass in flight, starts no other, and leaves no item active', async () => {
-  const { open, passed, passes, gate, hub } = rig(valkey.url, { concurrency: 1 });
+  const { open, passed, passes, gate, queues } = rig(valkey.url, { concurrency: 1 });
   const end = gate();
   const queue = open(0, () => end.opened);
   queue.enqueue('ns/a', 'job.changed');
@@ -112,34 +115,37 @@ test('closing waits for the pass in flight, starts no other, and leaves no item 
   await passed('ns/a');
   let closed = false;
   const closing = queue.close().then(() => (closed = true));
-  await waitFor('a round trip', () => hub.client.ping());
+  await waitFor('a round trip', () => queues.client.ping());
   expect(closed).toBe(false);
   end.open();
   await closing;
   queue.enqueue('ns/c', 'job.changed');
-  await waitFor('no active item', async () => (await hub.queueOf(0).getActiveCount()) === 0);
+  await waitFor('no active item', async () => (await queues.queueOf(0).getActiveCount()) === 0);
   expect(passes).toEqual(['ns/a']);
 });
 
 test('resync comes from a job scheduler, which is put back if it is removed', async () => {
-  const { open, hub } = rig(valkey.url, { resyncMs: 300 });
+  const { open, queues } = rig(valkey.url, { resyncMs: 300 });
   let resyncs = 0;
   open(0, undefined, () => resyncs++);
-  const iterations = async () => (await hub.queueOf(0).getJobScheduler('resync'))?.iterationCount ?? 0;
+  const iterations = async () => (await queues.queueOf(0).getJobScheduler('resync'))?.iterationCount ?? 0;
   await waitFor('scheduled resyncs', async () => resyncs >= 2 && (await iterations()) >= 3);
-  await hub.queueOf(0).removeJobScheduler('resync');
+  await queues.queueOf(0).removeJobScheduler('resync');
   const before = resyncs;
   await waitFor('the scheduler to be back', async () => resyncs > before && (await iterations()) >= 2);
 });
 
 test('what is kept in Redis does not grow with the number of passes', async () => {
-  const { open, passed, prefix, hub } = rig(valkey.url, { concurrency: 16 });
+  const { open, passed, prefix, queues } = rig(valkey.url, { concurrency: 16 });
   const queue = open(0, (key) => key.endsWith('0') && Promise.reject(new Error('failed')));
   for (let i = 0; i < 1500; i++) queue.enqueue(`ns/${i}`, 'job.changed');
   await passed('ns/1499');
-  await waitFor('the queue to empty', async () => (await hub.queueOf(0).getJobCountByTypes('active', 'waiting')) === 0);
+  await waitFor(
+    'the queue to empty',
+    async () => (await queues.queueOf(0).getJobCountByTypes('active', 'waiting')) === 0,
+  );
   const admin = adminOf(valkey.url);
-  expect(await hub.queueOf(0).getFailedCount()).toBe(50);
+  expect(await queues.queueOf(0).getFailedCount()).toBe(50);
   expect((await admin.keys(`${prefix}:*`)).length).toBeLessThan(70);
   expect(await admin.xlen(`${prefix}:shard-0:events`)).toBeLessThan(300);
 });

@@ -20,7 +20,7 @@ test.for<[string, Step, Step]>([
 ])('Redis %s: no wake-up is lost, no key runs twice at once, and the queue comes back', async ([, fault, repair]) => {
   const valkey = await startValkey();
   const admin = adminOf(valkey.url);
-  const { open, passed, passes, gate, hub, metrics, throughRedis, logs } = rig(valkey.url);
+  const { open, passed, passes, gate, queues, metrics, throughRedis, logs } = rig(valkey.url);
   const end = gate();
   const queue = open(0, (key) => key === 'ns/long' && end.opened);
   const other = open(1);
@@ -32,7 +32,7 @@ test.for<[string, Step, Step]>([
   await fault(valkey, admin);
   other.enqueue('ns/during', 'job.changed');
   await passed('ns/during');
-  expect(hub.degraded).toBe(true);
+  expect(queues.degraded).toBe(true);
   expect((await metrics.degraded.get()).values[0]!.value).toBe(1);
 
   // Once degraded, a key waits for no timer.
@@ -46,13 +46,13 @@ test.for<[string, Step, Step]>([
   expect(longPasses()).toBe(1);
   end.open();
   await waitFor('the wake-up from before the fault', () => longPasses() === 2);
-  await waitFor('the scheduler', () => hub.queueOf(0).getJobScheduler('resync'));
+  await waitFor('the scheduler', () => queues.queueOf(0).getJobScheduler('resync'));
   expect(logs.join('')).not.toContain(valkey.password);
 });
 
 test('Redis flushed: waiting keys still run, and the schedulers return', async () => {
   const valkey = await startValkey();
-  const { open, passed, gate, hub, throughRedis } = rig(valkey.url, { concurrency: 1 });
+  const { open, passed, gate, queues, throughRedis } = rig(valkey.url, { concurrency: 1 });
   const end = gate();
   const queue = open(0, () => end.opened);
   for (const key of ['ns/a', 'ns/b', 'ns/c']) queue.enqueue(key, 'job.changed');
@@ -61,12 +61,12 @@ test('Redis flushed: waiting keys still run, and the schedulers return', async (
   end.open();
   await Promise.all([passed('ns/b'), passed('ns/c')]);
   await throughRedis(queue);
-  await waitFor('the scheduler', () => hub.queueOf(0).getJobScheduler('resync'));
+  await waitFor('the scheduler', () => queues.queueOf(0).getJobScheduler('resync'));
 });
 
 test('one item that vanishes is noticed while others keep arriving', async () => {
   const valkey = await startValkey();
-  const { open, passed, passes, gate, hub } = rig(valkey.url, { concurrency: 1 });
+  const { open, passed, passes, gate, queues } = rig(valkey.url, { concurrency: 1 });
   const end = gate();
   const queue = open(0, async (key) => {
     await end.opened;
@@ -77,7 +77,7 @@ test('one item that vanishes is noticed while others keep arriving', async () =>
   await passed('ns/busy');
   queue.enqueue('ns/lost', 'job.changed');
   const item = await waitFor('its item', async () =>
-    (await hub.queueOf(0).getWaiting()).find(({ data }) => data.key === 'ns/lost'),
+    (await queues.queueOf(0).getWaiting()).find(({ data }) => data.key === 'ns/lost'),
   );
   await item.remove();
   end.open();
@@ -88,25 +88,25 @@ test('one item that vanishes is noticed while others keep arriving', async () =>
 test('Redis absent at start: keys and resyncs run, readers fail fast, and all move to Redis when it comes', async () => {
   const valkey = await startValkey();
   await valkey.kill();
-  const { open, passed, hub, throughRedis } = rig(valkey.url, { resyncMs: 300 });
+  const { open, passed, queues, throughRedis } = rig(valkey.url, { resyncMs: 300 });
   let resyncs = 0;
   const queue = open(0, undefined, () => resyncs++);
   queue.enqueue('ns/a', 'job.changed');
   await passed('ns/a');
   await waitFor('sweeps', () => resyncs >= 2);
-  expect(hub.degradedReason).toContain('ECONNREFUSED');
-  await expect(hub.queueOf(0).getWaitingCount()).rejects.toThrow();
+  expect(queues.degradedReason).toContain('ECONNREFUSED');
+  await expect(queues.queueOf(0).getWaitingCount()).rejects.toThrow();
   await valkey.restart();
   await throughRedis(queue);
-  await waitFor('the reader', async () => (await hub.queueOf(0).getFailedCount()) === 0);
+  await waitFor('the reader', async () => (await queues.queueOf(0).getFailedCount()) === 0);
 });
 
 test('closing does not wait for a frozen Redis', async () => {
   const valkey = await startValkey();
-  const { open, hub, throughRedis } = rig(valkey.url);
+  const { open, queues, throughRedis } = rig(valkey.url);
   const queue = open(0);
   await throughRedis(queue);
-  freeze(valkey, hub.client);
+  freeze(valkey, queues.client);
   queue.enqueue('ns/a', 'job.changed');
-  await expect(hub.close()).resolves.toBeUndefined();
+  await expect(queues.close()).resolves.toBeUndefined();
 });

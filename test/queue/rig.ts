@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { QueueHub, type QueueHubOptions } from '../../src/queue/hub.js';
+import { Queues, type QueuesOptions } from '../../src/queue/queues.js';
 import { parseRedisUrl } from '../../src/queue/redis-settings.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 import { uniqueName, Valkey, waitFor } from '../support/harness.js';
@@ -18,15 +18,12 @@ export function adminOf(url: string) {
   return admin;
 }
 
-/** A hub whose passes are recorded, and end when `work` does. */
-export function rig(
-  url: string,
-  { env = {}, ...options }: Partial<QueueHubOptions> & { env?: NodeJS.ProcessEnv } = {},
-) {
+/** Queues whose passes are recorded, and end when `work` does. */
+export function rig(url: string, { env = {}, ...options }: Partial<QueuesOptions> & { env?: NodeJS.ProcessEnv } = {}) {
   const logs: string[] = [];
   const metrics = new Metrics();
   const prefix = options.prefix ?? uniqueName('test');
-  const hub = new QueueHub({
+  const queues = new Queues({
     redis: parseRedisUrl(url, env),
     concurrency: 4,
     resyncMs: 600_000,
@@ -39,12 +36,12 @@ export function rig(
   const gates: (() => void)[] = [];
   onTestFinished(() => {
     for (const open of gates) open();
-    return hub.close();
+    return queues.close();
   });
   const delivered = async (path: 'redis' | 'direct') =>
     (await metrics.queueDeliveries.get()).values.find(({ labels }) => labels.path === path)!.value;
   const open = (shard: number, work: (key: string, cause: string) => unknown = () => {}, resync = () => {}) =>
-    hub.open(shard, {
+    queues.open(shard, {
       process: async (key, cause) => {
         passes.push(key);
         await work(key, cause);
@@ -53,7 +50,7 @@ export function rig(
     });
   const passed = (key: string) => waitFor(`a pass of ${key}`, () => passes.includes(key));
   return {
-    hub,
+    queues,
     prefix,
     logs,
     metrics,
@@ -73,7 +70,7 @@ export function rig(
       const before = await delivered('redis');
       await waitFor('a key to come through Redis', async () => {
         queue.enqueue('ns/canary', 'job.changed');
-        return (await delivered('redis')) > before && !hub.degraded;
+        return (await delivered('redis')) > before && !queues.degraded;
       });
     },
   };

@@ -1,8 +1,9 @@
-// One shard's BullMQ queue and worker, on one connection. A channel is never repaired: after any fault the hub drops it
-// and opens another, so no state that BullMQ or Redis was left in can outlive an outage.
+// One shard's BullMQ queue and worker, on one connection. They are never repaired: after any fault they are dropped and
+// made anew, so no state that BullMQ or Redis was left in can outlive an outage.
 import { randomBytes } from 'node:crypto';
 import { Queue, Worker, type Job, type JobsOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
+import type { Clock } from '../clock.js';
 
 const RESYNC_SCHEDULER = 'resync';
 /** What a dead owner left active is swept up within a few of these. It blocks nothing meanwhile. */
@@ -19,15 +20,22 @@ export interface ItemData {
   probe?: string;
 }
 
-export interface ChannelOptions {
+export interface KeyItem {
+  key: string;
+  cause: string;
+}
+
+export interface BullQueueOptions {
   connection: Redis;
   prefix: string;
   shard: number;
   concurrency: number;
   resyncMs: number;
+  clock: Clock;
   /** The item stays active until this settles, and fails if it rejects. */
   onKey(key: string): Promise<void>;
   onResync(): void;
+  onProven(): void;
   onFault(error: unknown): void;
 }
 
@@ -35,22 +43,18 @@ export function queueName(shard: number): string {
   return `shard-${shard.toString(16)}`;
 }
 
-export class Channel {
-  /** Resolves once an item has made the whole round trip. */
-  readonly proven: Promise<void>;
-  readonly #options: ChannelOptions;
+export class BullQueue {
+  readonly #options: BullQueueOptions;
   readonly #queue: Queue<ItemData>;
   readonly #worker: Worker<ItemData>;
   /** Part of every deduplication id, so that an item that an earlier owner left active holds up no key of ours. */
   readonly #term = randomBytes(4).toString('hex');
   readonly #cleared: Promise<void>;
-  #prove: () => void = () => {};
-  #held = 0;
+  #proven = false;
   #closed = false;
 
-  constructor(options: ChannelOptions) {
+  constructor(options: BullQueueOptions) {
     this.#options = options;
-    this.proven = new Promise((resolve) => (this.#prove = resolve));
     const name = queueName(options.shard);
     const common = { connection: options.connection, prefix: options.prefix, skipVersionCheck: true };
     this.#queue = new Queue<ItemData>(name, { ...common, streams: { events: { maxLen: 100 } } });
@@ -73,13 +77,13 @@ export class Channel {
     this.#start().catch(this.#fault);
   }
 
-  /** The worker holds as many items as it may, so Redis is not to blame for those that wait. */
-  get saturated(): boolean {
-    return this.#held >= this.#options.concurrency;
+  /** An item has made the whole round trip. */
+  get proven(): boolean {
+    return this.#proven;
   }
 
-  send(wakeUps: readonly { key: string; cause: string }[]): void {
-    const items = wakeUps.map(({ key, cause }) => ({
+  send(keys: readonly KeyItem[]): void {
+    const items = keys.map(({ key, cause }) => ({
       name: cause,
       data: { key },
       opts: { ...ITEM_OPTIONS, deduplication: { id: `${this.#term}:${key}`, keepLastIfActive: true } },
@@ -114,9 +118,9 @@ export class Channel {
   }
 
   async #schedule(): Promise<void> {
-    const { resyncMs } = this.#options;
+    const { resyncMs, clock } = this.#options;
     // A random phase keeps the shards from sweeping all at once.
-    const startDate = Date.now() + Math.ceil(resyncMs * (0.5 + Math.random() / 2));
+    const startDate = clock.wallTime() + Math.ceil(resyncMs * (0.5 + Math.random() / 2));
     await this.#queue.upsertJobScheduler(
       RESYNC_SCHEDULER,
       { every: resyncMs, startDate },
@@ -127,14 +131,10 @@ export class Channel {
   async #receive({ data, repeatJobKey }: Job<ItemData>): Promise<void> {
     if (this.#closed) return;
     if (repeatJobKey) return this.#options.onResync();
-    if (data.probe === this.#term) return this.#prove();
-    if (data.key === undefined) return;
-    this.#held++;
-    try {
-      await this.#options.onKey(data.key);
-    } finally {
-      this.#held--;
-    }
+    if (data.key !== undefined) return this.#options.onKey(data.key);
+    if (data.probe !== this.#term) return;
+    this.#proven = true;
+    this.#options.onProven();
   }
 
   readonly #fault = (error: unknown): void => {
