@@ -1,15 +1,17 @@
-// A real Shard, wired as the controller wires it, to simulated watches, a simulated queue and a network that fails.
+// A real Shard, wired as the controller wires it, to the real work queue, simulated watches and a network that fails.
 import type { KubeObject } from '../../machines/tfjob/api.js';
 import { LABELS } from '../../machines/tfjob/names.js';
 import { childKinds } from '../../src/controller/paths.js';
 import { Shard } from '../../src/controller/shard.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError, ConnectionError } from '../../src/kube/errors.js';
+import type { WorkQueue } from '../../src/queue/work-queue.js';
 import type { Fence } from '../../src/sharding/fence.js';
 import { targetOf } from './api-server.js';
 import type { Instance } from './instance.js';
 import type { Write } from './invariants.js';
 import type { JobTruth } from './truth.js';
+import { simulatedQueue } from './queue.js';
 import { Watch } from './watch.js';
 
 const MISHAPS = ['server error', 'lost request', 'lost reply', 'lost reply', 'late request', 'late request'] as const;
@@ -18,12 +20,10 @@ export class RunningShard {
   readonly shard: Shard;
   readonly watches: Watch[];
   readonly #podWatch: Watch;
-  /** The cause of each key's one waiting item. */
-  readonly #waiting = new Map<string, string>();
+  readonly #queue: WorkQueue;
   /** The UID of the job that each pass under way began with. */
   readonly #passes = new Map<string, string | undefined>();
   readonly #inFlight = new Set<(error: unknown) => void>();
-  #onDrained: (() => void) | undefined;
 
   constructor(
     readonly instance: Instance,
@@ -35,6 +35,7 @@ export class RunningShard {
     const names = cluster.jobsByShard.get(number)!;
     const client = { request: <T>(request: KubeRequest) => this.#request(request) as Promise<T> };
     const shard = (this.shard = new Shard(number, fence, { ...environment, client }));
+    this.#queue = simulatedQueue(instance, (key, cause) => this.#pass(key, cause));
     cluster.holders.set(number, this);
     timeline.trace?.(instance.name, `takes shard ${number}`);
 
@@ -64,7 +65,7 @@ export class RunningShard {
     this.shard.stop();
     this.closeWatches();
     if (this.fence.signal.aborted) for (const abort of this.#inFlight) abort(this.fence.signal.reason);
-    if (this.#passes.size > 0) await new Promise<void>((resolve) => (this.#onDrained = resolve));
+    await this.#queue.close();
   }
 
   closeWatches() {
@@ -73,22 +74,11 @@ export class RunningShard {
 
   #enqueue(key: string, cause: string) {
     this.instance.cluster.enqueued++;
-    if (this.#waiting.has(key)) return;
-    this.#waiting.set(key, cause);
-    if (!this.#passes.has(key)) this.#deliverSoon(key);
+    this.#queue.enqueue(key, cause);
   }
 
-  #deliverSoon(key: string) {
-    const { cluster } = this.instance;
-    // Two seconds is how long a key may wait for a Redis that has stopped answering.
-    const delayMs = cluster.flakes() ? cluster.timeline.random.spread(50, 2000) : cluster.timeline.random.spread(2, 60);
-    this.instance.after(delayMs, () => void this.#pass(key));
-  }
-
-  async #pass(key: string) {
+  async #pass(key: string, cause: string) {
     const { timeline } = this.instance.cluster;
-    const cause = this.#waiting.get(key)!;
-    this.#waiting.delete(key);
     this.#passes.set(key, this.shard.context.jobs.entries.get(key)?.job.uid);
     timeline.trace?.(this.instance.name, `pass for ${key} (${cause})`);
     try {
@@ -98,8 +88,6 @@ export class RunningShard {
       if (!expected) timeline.fail('no unexpected error', `a pass threw ${String(error)}`);
     }
     this.#passes.delete(key);
-    if (this.#waiting.has(key)) this.#deliverSoon(key);
-    if (this.#passes.size === 0) this.#onDrained?.();
   }
 
   #noteLiveRead({ query, path }: KubeRequest) {
