@@ -88,7 +88,8 @@ function parse(path: string, text: string): Record<string, unknown> {
   }
   let content: unknown;
   try {
-    content = document?.toJS() ?? {};
+    // Through JSON, which refuses an alias that holds itself.
+    content = JSON.parse(JSON.stringify(document?.toJS() ?? {}));
   } catch {
     throw new UsageError(`kubeconfig ${path} is not valid YAML (BAD_ALIAS): quote any value that starts with *`);
   }

@@ -107,6 +107,7 @@ test.for([
   ['is some other file', 'hunter2', 'is not a kubeconfig'],
   ['is broken YAML', 'users:\n- token: "hunter2\n\tname: x', 'correct line'],
   ['has an alias of nothing', 'users: *hunter2', 'not valid YAML'],
+  ['has an alias of itself', 'users: &a [*a]', 'not valid YAML'],
   ['has an empty current-context', YAML.replace('current-context: dev', 'current-context: ""'), 'use-context'],
   [
     'names a context that is not there',
