@@ -26,7 +26,7 @@ export const linkChart = setup({
     sendHeartbeat: provided,
     disconnect: provided,
     resume: provided,
-    degrade: (_, _fault: { error: unknown }) => {},
+    degrade: (_args, _fault: { error: unknown }) => {},
   },
 }).createMachine({
   id: 'link',

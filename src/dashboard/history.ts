@@ -70,7 +70,7 @@ export class History {
   }
 
   #flushAfter(delayMs: number): void {
-    const flush = async () => {
+    const flush = async (): Promise<void> => {
       await this.#flush();
       this.#cancelTimer = undefined;
       if (this.#hasWork() && !this.#closed) this.#flushAfter(RETRY_AFTER_MS);
