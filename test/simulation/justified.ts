@@ -29,7 +29,7 @@ function peerDiedOfLoss({ script, endings }: JobTruth, round: readonly PodTruth[
 
 function hasFailed(pod: PodTruth): boolean {
   const failed = pod.job.endings.some((each) => each.pod === pod && (each.kind === 'failure' || each.kind === 'fatal'));
-  return failed || pod.collateral;
+  return failed || pod.collateral !== undefined;
 }
 
 /** A pod whose end left no trace looks lost, whatever became of it. */

@@ -12,11 +12,12 @@ const isTraining = (pod: PodTruth) =>
   !pod.gone &&
   !pod.nodeLost &&
   !pod.hasEnded &&
-  !pod.collateral &&
+  pod.collateral !== 'failure' &&
   pod.disturbedAt === undefined &&
   trainingOf(pod.object)?.state?.running !== undefined;
 const restartsInPlace = ({ object: { spec } }: PodTruth) =>
   (spec!.containers![0]!.restartPolicy ?? spec!.restartPolicy) !== 'Never';
+const setbackOf = (pod: PodTruth) => (restartsInPlace(pod) && !pod.job.restartsWhole ? 'restart' : 'failure');
 
 export class Kubelet {
   /** Pods whose time is up, and whose scripted ending waits for the rest of the plot. */
@@ -169,10 +170,10 @@ export class Kubelet {
   /** Undefined while the pod is to run on. `collateral` is a failure that the job must not be charged for. */
   #nextMove(pod: PodTruth): Ending['kind'] | 'collateral' | undefined {
     const { job, replica } = pod;
-    const { plot, lead, culprit, workersFinish, evaluatorFinishes, options } = job.script;
-    const setback = restartsInPlace(pod) && options.restart !== 'job' ? 'restart' : 'failure';
+    const { plot, lead, culprit, workersFinish, evaluatorFinishes } = job.script;
+    const setback = setbackOf(pod);
     if (pod.disowned || pod.record.outcome) return undefined;
-    if (pod.lostPeer) return 'collateral';
+    if (pod.lostPeer && !pod.collateral) return 'collateral';
     if (job.fallenRuns.has(pod.run)) return pod.index === 0 ? 'collateral' : undefined;
     if (job.finishedAt !== undefined) return undefined;
     if (job.setbacksLeft.includes(replica)) return setback;
@@ -191,7 +192,7 @@ export class Kubelet {
     const { script, setbacksLeft } = pod.job;
     const custom = script.options['retry-exit-codes'] !== undefined;
     const codes = move === 'success' ? [0] : (move === 'fatal') === custom ? [128, 137, 143] : [1, 70, 75];
-    if (move === 'collateral') this.truth.noteCollateral(pod);
+    if (move === 'collateral') this.truth.noteCollateral(pod, setbackOf(pod));
     else {
       if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
       this.truth.noteEnding(pod, move);
@@ -248,6 +249,10 @@ export class Kubelet {
 
 /** The ending that decides a job waits for this, which gives the job one right retry count. */
 function setbacksAreOver({ setbacksLeft, endings, pods }: JobTruth) {
-  const wasReplaced = (pod: PodTruth) => pods.findLast(({ replica }) => replica === pod.replica) !== pod;
-  return setbacksLeft.length === 0 && endings.every(({ kind, pod }) => kind !== 'failure' || wasReplaced(pod));
+  // A create that lands late may fill the name before the operator has dealt with the failure.
+  const wasReplaced = ({ pod, stored, excused }: Ending) =>
+    pods
+      .slice(pods.indexOf(pod) + 1)
+      .some(({ replica, late }) => replica === pod.replica && (!late || stored || excused));
+  return setbacksLeft.length === 0 && endings.every((ending) => ending.kind !== 'failure' || wasReplaced(ending));
 }

@@ -75,8 +75,8 @@ export class PodTruth {
   lostLate = false;
   /** It trains in step with this peer, which has been lost, and so it is about to fail. */
   lostPeer: PodTruth | undefined;
-  /** It failed only because a peer was lost. */
-  collateral = false;
+  /** It failed, or its container restarted, only because a peer was lost. */
+  collateral: 'failure' | 'restart' | undefined;
 
   constructor(
     readonly job: JobTruth,
@@ -214,9 +214,9 @@ export class Truth {
     for (const ending of pod.job.endings) if (ending.pod === pod) ending.finishedVersion ??= version;
   }
 
-  noteCollateral(pod: PodTruth) {
+  noteCollateral(pod: PodTruth, kind: 'failure' | 'restart') {
     const { job, lostPeer, run } = pod;
-    pod.collateral = true;
+    pod.collateral = kind;
     this.timeline.count('user: a replica dies of its peer');
     const causes = lostPeer ? [lostPeer] : job.pods.filter((other) => other.run === run && other.loss);
     if (job.fallenRuns.get(run) === 'failure' || causes.some(({ loss }) => loss?.shownAt !== undefined)) return;
@@ -227,7 +227,7 @@ export class Truth {
   noteDisturbance(pod: PodTruth, { shows = true, byCluster = true } = {}) {
     const { job } = pod;
     pod.disturbedAt ??= this.timeline.now;
-    if (!pod.hasEnded && !pod.collateral) this.noteLoss(pod, { shows, byCluster });
+    if (!pod.hasEnded && pod.collateral !== 'failure') this.noteLoss(pod, { shows, byCluster });
     else if (job.restartsWhole && !job.endings.some((ending) => ending.pod === pod && ending.stored)) {
       this.#excuseOtherFailures(pod);
     }
@@ -353,7 +353,7 @@ export class Truth {
   }
 
   #blame(pod: PodTruth, limit: Limit) {
-    this.#excuse(this.noteEnding(pod, 'failure', true), limit);
+    this.#excuse(this.noteEnding(pod, pod.collateral!, true), limit);
   }
 
   /** Where the ledger is pruned, a run's number may be used again, so peers are not made to fall together. */
@@ -460,7 +460,7 @@ export class Truth {
     if (!object.metadata.deletionTimestamp && !marked) return;
     if (pod.disturbedAt === undefined && pod.scaledAway && !pod.disowned) job.resized = true;
     if (pod.disturbedAt === undefined) this.noteDisturbance(pod, { byCluster: marked });
-    else if (pod.loss || (marked && !pod.hasEnded && !pod.collateral)) this.noteLoss(pod, { shows: true });
+    else if (pod.loss || (marked && !pod.hasEnded && pod.collateral !== 'failure')) this.noteLoss(pod, { shows: true });
   }
 
   #excuse(ending: Ending, limit: Limit) {
