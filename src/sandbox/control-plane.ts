@@ -13,6 +13,8 @@ import { findTool } from './tools.js';
 export interface ControlPlaneOptions extends InstallOptions {
   /** More flags for kube-apiserver. A flag given here overrides ours. */
   apiServerArgs?: readonly string[];
+  /** More flags for kube-controller-manager. `--controllers` adds to ours. */
+  controllerManagerArgs?: readonly string[];
   /** Make etcd sync its writes to disk, as a production one does. */
   fsync?: boolean;
   /** False leaves out kube-controller-manager: no garbage collection, quotas or default ServiceAccounts. */
@@ -170,6 +172,7 @@ export class ControlPlane {
       '--leader-elect=false',
       '--kube-api-qps=500',
       '--kube-api-burst=1000',
+      ...(this.#options.controllerManagerArgs ?? []),
     ];
     this.processes.controllerManager = await this.#start(
       'kube-controller-manager',
