@@ -1,0 +1,82 @@
+// The node loses power. First it comes back, and then it does not.
+import { beforeAll, describe, expect, test } from 'vitest';
+import { type TFJobOptions, waitFor } from '../../support/harness.js';
+import type { NodeCluster } from '../support/node-cluster.js';
+import { PATIENCE } from '../support/programs.js';
+import { NODE_NAME } from '../support/real-node.js';
+import { Trial } from '../support/trial.js';
+
+export function crashCases(cluster: () => NodeCluster): void {
+  describe('a crash and a reboot', () => {
+    const runPolicy = { backoffLimit: 1 };
+    const cases: { name: string; workers: number; podsMade: number; options: TFJobOptions }[] = [
+      { name: 'reboot-never', workers: 1, podsMade: 2, options: { restartPolicy: 'Never' } },
+      { name: 'reboot-exitcode', workers: 1, podsMade: 2, options: { restartPolicy: 'ExitCode' } },
+      { name: 'reboot-onfailure', workers: 1, podsMade: 1, options: { restartPolicy: 'OnFailure', runPolicy } },
+      {
+        name: 'reboot-restart-job',
+        workers: 2,
+        podsMade: 4,
+        options: { annotations: { 'tfjob-operator/restart': 'job' } },
+      },
+    ];
+    const trials = new Map<string, Trial>();
+    const programs = (trial: Trial, workers: number, start: number) =>
+      Promise.all(Array.from({ length: workers }, (_, worker) => trial.program({ worker, start })));
+
+    beforeAll(async () => {
+      for (const { name, workers, options } of cases) {
+        const trial = await Trial.start(cluster(), name, { ...options, replicas: { Worker: workers } });
+        trials.set(name, trial);
+        await programs(trial, workers, 1);
+      }
+      await cluster().node.crash();
+      await cluster().node.start();
+    });
+
+    test.concurrent.for(cases)(
+      'cost neither the job nor a retry: $name',
+      async ({ name, workers, podsMade }, context) => {
+        const trial = trials.get(name)!.endWith(context);
+        expect(await trial.firstExit()).toMatchObject({ reason: 'Unknown', exitCode: 255 });
+        for (const program of await programs(trial, workers, 2)) program.exit(0);
+        const outcome = await trial.verdict();
+        expect(outcome).toMatchObject({ state: 'Succeeded', retries: 0, podsMade });
+        expect(outcome.disruptions).toContainEqual(
+          expect.objectContaining({ node: NODE_NAME, reason: 'NodeRestarted' }),
+        );
+        expect(await trial.warning('PodDisrupted')).toContain(name);
+      },
+    );
+  });
+
+  test('names a dead node, and then the option that would free its pod', async (context) => {
+    const { ns, node } = cluster();
+    const unreachable = { key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' };
+    const pod = { tolerations: [{ ...unreachable, tolerationSeconds: 15 }], terminationGracePeriodSeconds: 2 };
+    const trial = (await Trial.start(cluster(), 'dead-node', { pod })).endWith(context);
+    const nodeLost = (words: string) => async () => {
+      const { status } = await trial.job();
+      expect(status).toMatchObject({ reason: 'NodeLost', message: expect.stringContaining(words) });
+      return true;
+    };
+    const isTerminating = async () => (await ns.pod(trial.podName()))?.metadata?.deletionTimestamp !== undefined;
+    await trial.program();
+    await node.crash();
+
+    await waitFor('the job to name its node', nodeLost(NODE_NAME));
+    expect(await isTerminating()).toBe(false);
+    await waitFor('the pod to be evicted', isTerminating);
+    await waitFor('the job to name the option', nodeLost('force-delete-after-seconds'), PATIENCE);
+    expect(await trial.outcome()).toMatchObject({ reason: undefined, retries: 0, podsMade: 1 });
+
+    await ns.patchJob(trial.name, { metadata: { annotations: { 'tfjob-operator/force-delete-after-seconds': '0' } } });
+    await trial.pod(2);
+    expect(await trial.outcome()).toMatchObject({
+      reason: undefined,
+      retries: 0,
+      podsMade: 2,
+      disruptions: [{ pod: trial.podName(), node: NODE_NAME }],
+    });
+  });
+}
