@@ -1,5 +1,6 @@
 // Writes the generated files under deploy/: the CRD, the chart's copy of it, and the plain manifests.
 import { mkdir, writeFile } from 'node:fs/promises';
+import { DEFAULT_KIND } from '../machines/kinds/kinds.js';
 import { ControlPlane } from '../src/sandbox/control-plane.js';
 import { findTool } from '../src/sandbox/tools.js';
 import { renderCrd } from './crd/definition.js';
@@ -18,7 +19,11 @@ for (const [path, text] of await renderManifests(await findTool('helm'))) await 
 const plane = await ControlPlane.start({ controllers: false });
 try {
   const { gitVersion } = await plane.api.request<{ gitVersion: string }>('GET', '/version');
-  const crd = renderCrd(await plane.api.request<OpenApiDocument>('GET', '/openapi/v3/api/v1'), gitVersion);
+  const crd = renderCrd(
+    DEFAULT_KIND,
+    await plane.api.request<OpenApiDocument>('GET', '/openapi/v3/api/v1'),
+    gitVersion,
+  );
   await write('crd.yaml', crd);
   await write('chart/crds/crd.yaml', crd);
 } finally {

@@ -1,5 +1,8 @@
-// The TFJob CustomResourceDefinition: every field of training-operator v1.9.4's, and this operator's additions.
+// A kind's CustomResourceDefinition: every field of training-operator v1.9.4's, and this operator's additions.
 import { Document, isScalar, visit } from 'yaml';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_GROUP } from '../../machines/job/model/names.js';
+import { anyOf } from '../../machines/job/model/text.js';
 import { labelSelectorSchema, podSpecSchema, quantity, templateMetadata } from './core-schemas.js';
 import { jobRules, queueRules, replicaSpecRules, replicaSpecsRules, runPolicyRules, specRules } from './rules.js';
 import type { OpenApiDocument, Schema } from './schema.js';
@@ -50,30 +53,28 @@ function policiesUnderSpec(): Record<string, Schema> {
   );
 }
 
-function template(openApi: OpenApiDocument): Schema {
+function template(kind: Kind, openApi: OpenApiDocument): Schema {
   const spec = podSpecSchema(openApi);
   const containers = spec.properties?.containers;
   if (!containers) throw new Error("the API server's PodSpec has no containers");
   containers.maxItems = MAX_CONTAINERS;
   return {
     type: 'object',
-    description: 'The pod of each replica; see "kubectl explain pod". It needs a container named tensorflow.',
+    description: `The pod of each replica; see "kubectl explain pod". It needs a container named ${kind.container}.`,
     properties: { metadata: templateMetadata, spec },
   };
 }
 
-function jobSpec(openApi: OpenApiDocument): Schema {
+function jobSpec(kind: Kind, openApi: OpenApiDocument): Schema {
   return {
     type: 'object',
     description: 'What to run. The operator never writes to it.',
-    required: ['tfReplicaSpecs'],
-    'x-kubernetes-validations': specRules,
+    required: [kind.replicaSpecsField],
+    'x-kubernetes-validations': specRules(kind),
     properties: {
-      enableDynamicWorker: {
-        type: 'boolean',
-        description: 'Gives each worker a TF_CONFIG without the other workers, and tolerates worker failures.',
-      },
-      successPolicy: text('With no Chief or Master, worker 0 decides success; under AllWorkers, all workers do.'),
+      ...Object.fromEntries(
+        Object.entries(kind.schema.ownFields).map(([name, { type, description }]) => [name, { type, description }]),
+      ),
       runPolicy: {
         type: 'object',
         description: 'Limits, clean-up, suspension and scheduling.',
@@ -93,18 +94,18 @@ function jobSpec(openApi: OpenApiDocument): Schema {
         },
       },
       ...policiesUnderSpec(),
-      tfReplicaSpecs: {
+      [kind.replicaSpecsField]: {
         type: 'object',
-        description: 'Replicas by type: Chief, Master, Worker, PS or Evaluator, in any letter case.',
+        description: `Replicas by type: ${anyOf(kind.replicaTypes)}, in any letter case.`,
         maxProperties: MAX_REPLICA_TYPES,
-        'x-kubernetes-validations': replicaSpecsRules,
+        'x-kubernetes-validations': replicaSpecsRules(kind),
         additionalProperties: {
           type: 'object',
-          'x-kubernetes-validations': replicaSpecRules,
+          'x-kubernetes-validations': replicaSpecRules(kind),
           properties: {
             replicas: int32('Number of pods of this type. Unset: 1.'),
             restartPolicy: text('Always, OnFailure, Never (the default) or ExitCode (retry codes from 128 up).'),
-            template: template(openApi),
+            template: template(kind, openApi),
           },
         },
       },
@@ -164,26 +165,26 @@ function jobStatus(openApi: OpenApiDocument): Schema {
   };
 }
 
-function customResourceDefinition(openApi: OpenApiDocument): object {
+function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object {
   const openAPIV3Schema: Schema = {
     type: 'object',
-    description: 'A distributed TensorFlow training job.',
-    'x-kubernetes-validations': jobRules,
+    description: kind.schema.description,
+    'x-kubernetes-validations': jobRules(kind),
     properties: {
       apiVersion: text(),
       kind: text(),
       metadata: { type: 'object' },
-      spec: jobSpec(openApi),
+      spec: jobSpec(kind, openApi),
       status: jobStatus(openApi),
     },
   };
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: 'tfjobs.kubeflow.org' },
+    metadata: { name: `${kind.plural}.${API_GROUP}` },
     spec: {
-      group: 'kubeflow.org',
-      names: { kind: 'TFJob', listKind: 'TFJobList', plural: 'tfjobs', singular: 'tfjob' },
+      group: API_GROUP,
+      names: { kind: kind.name, listKind: `${kind.name}List`, plural: kind.plural, singular: kind.name.toLowerCase() },
       scope: 'Namespaced',
       versions: [
         {
@@ -206,9 +207,12 @@ function customResourceDefinition(openApi: OpenApiDocument): object {
 }
 
 /** The text of deploy/crd.yaml. */
-export function renderCrd(openApi: OpenApiDocument, kubernetesVersion: string): string {
+export function renderCrd(kind: Kind, openApi: OpenApiDocument, kubernetesVersion: string): string {
   // kubectl reads YAML 1.1, in which more bare words are booleans.
-  const document = new Document(customResourceDefinition(openApi), { aliasDuplicateObjects: false, version: '1.1' });
+  const document = new Document(customResourceDefinition(kind, openApi), {
+    aliasDuplicateObjects: false,
+    version: '1.1',
+  });
   document.commentBefore = ` Generated by \`npm run generate\` from scripts/crd/ and the pod schema of Kubernetes ${kubernetesVersion}. Do not edit.`;
   visit(document, {
     Map(_, map) {

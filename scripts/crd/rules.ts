@@ -3,11 +3,12 @@
 // Apart from the two immutable fields, they judge only what is being created: a job that was stored under another
 // CRD stays writable, its status included. That also keeps status writes cheap, since the API server runs every
 // rule on each of them, and each ends at its first term.
+import { leadTypes, type Kind } from '../../machines/job/model/kind.js';
+import { MAX_NAME_LENGTH } from '../../machines/job/model/limits.js';
+import { MAX_REPLICAS } from '../../machines/job/model/spec.js';
+import { anyOf } from '../../machines/job/model/text.js';
 import type { Rule } from './schema.js';
 
-const MAX_REPLICAS = 10_000;
-const MAX_NAME_LENGTH = 63;
-const REPLICA_TYPES = ['Chief', 'Master', 'Worker', 'PS', 'Evaluator'];
 const RESTART_POLICIES = ['Always', 'OnFailure', 'Never', 'ExitCode'];
 const CLEAN_POD_POLICIES = ['All', 'Running', 'None'];
 const MANAGERS = ['kubeflow.org/training-operator', 'kueue.x-k8s.io/multikueue'];
@@ -16,7 +17,7 @@ function onCreation(rule: Rule): Rule {
   return { ...rule, rule: `oldSelf.hasValue() || (${rule.rule})`, optionalOldSelf: true };
 }
 
-function list(values: string[]): string {
+function list(values: readonly string[]): string {
   return `[${values.map((value) => `'${value}'`).join(', ')}]`;
 }
 
@@ -25,7 +26,7 @@ function format(template: string, ...expressions: string[]): string {
   return `'${template}'.format([${expressions.join(', ')}])`;
 }
 
-function oneOf(field: string, values: string[], options: { emptyMeansUnset?: boolean } = {}): Rule {
+function oneOf(field: string, values: readonly string[], options: { emptyMeansUnset?: boolean } = {}): Rule {
   const message = `${field} must be ${values.length > 1 ? 'one of ' : ''}${values.join(', ')}, or left out`;
   return onCreation({
     rule: `!has(self.${field}) || self.${field} in ${list(options.emptyMeansUnset ? [...values, ''] : values)}`,
@@ -47,98 +48,107 @@ function replicasOf(replicaSpec: string): string {
   return `(has(${replicaSpec}.replicas) ? ${replicaSpec}.replicas : 1)`;
 }
 
-/** On `tfReplicaSpecs`: the number of replicas of the given types, or of all. */
-function totalOf(types?: string[]): string {
-  const filter = types ? `t.lowerAscii() in ${list(types)}, ` : '';
+function isOneOf(types: readonly string[]): string {
+  return `t.lowerAscii() in ${list(types.map((type) => type.toLowerCase()))}`;
+}
+
+/** On the replica specs: the number of replicas of the given types, or of all. */
+function totalOf(types?: readonly string[]): string {
+  const filter = types ? `${isOneOf(types)}, ` : '';
   return `self.map(t, ${filter}${replicasOf('self[t]')}).sum()`;
 }
 
-const replicasOfType = replicasOf('self.spec.tfReplicaSpecs[t]');
-const childNameFits = `${replicasOfType} < 1 || size(self.metadata.name) + size(t) + size(string(${replicasOfType} - 1)) + 2 <= ${MAX_NAME_LENGTH}`;
-const nameTooLong = `metadata.name is too long: Services are named <job>-<type>-<index>, in at most ${MAX_NAME_LENGTH} characters`;
+export function jobRules({ name, replicaSpecsField }: Kind): Rule[] {
+  const specs = `self.spec.${replicaSpecsField}`;
+  const replicasOfType = replicasOf(`${specs}[t]`);
+  const childNameFits = `${replicasOfType} < 1 || size(self.metadata.name) + size(t) + size(string(${replicasOfType} - 1)) + 2 <= ${MAX_NAME_LENGTH}`;
+  const nameTooLong = `metadata.name is too long: Services are named <job>-<type>-<index>, in at most ${MAX_NAME_LENGTH} characters`;
+  return [
+    onCreation({
+      rule: 'has(self.spec)',
+      fieldPath: '.spec',
+      reason: 'FieldValueRequired',
+      message: `a ${name} needs spec.${replicaSpecsField}`,
+    }),
+    onCreation({
+      rule: `self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')`,
+      fieldPath: '.metadata',
+      message:
+        'metadata.name must be a DNS-1035 label, as Services are named after it: lower-case letters, digits and "-", starting with a letter and not ending in "-"',
+    }),
+    onCreation({
+      rule: `!has(self.spec) || ${specs}.all(t, ${childNameFits})`,
+      fieldPath: '.metadata',
+      message: nameTooLong,
+      messageExpression: format(
+        `${nameTooLong}, and those of %s would not fit`,
+        `${specs}.filter(t, !(${childNameFits}))[0]`,
+      ),
+    }),
+  ];
+}
 
-export const jobRules: Rule[] = [
-  onCreation({
-    rule: 'has(self.spec)',
-    fieldPath: '.spec',
-    reason: 'FieldValueRequired',
-    message: 'a TFJob needs spec.tfReplicaSpecs',
-  }),
-  onCreation({
-    rule: `self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')`,
-    fieldPath: '.metadata',
-    message:
-      'metadata.name must be a DNS-1035 label, as Services are named after it: lower-case letters, digits and "-", starting with a letter and not ending in "-"',
-  }),
-  onCreation({
-    rule: `!has(self.spec) || self.spec.tfReplicaSpecs.all(t, ${childNameFits})`,
-    fieldPath: '.metadata',
-    message: nameTooLong,
-    messageExpression: format(
-      `${nameTooLong}, and those of %s would not fit`,
-      `self.spec.tfReplicaSpecs.filter(t, !(${childNameFits}))[0]`,
-    ),
-  }),
-];
-
-const knownType = `t.lowerAscii() in ${list(REPLICA_TYPES.map((type) => type.toLowerCase()))}`;
-const knownTypes = `the types are ${REPLICA_TYPES.join(', ')}, in any letter case`;
-const speltOnce = 'self.exists_one(u, u.lowerAscii() == t.lowerAscii())';
-
-export const replicaSpecsRules: Rule[] = [
-  onCreation({
-    rule: `self.all(t, ${knownType})`,
-    message: `unknown replica type: ${knownTypes}`,
-    messageExpression: format(`unknown replica type "%s": ${knownTypes}`, `self.filter(t, !(${knownType}))[0]`),
-  }),
-  onCreation({
-    rule: `self.all(t, ${speltOnce})`,
-    message: 'one replica type is given in two spellings',
-    messageExpression: format('one replica type is given in two spellings: %s', `self.filter(t, !${speltOnce})`),
-  }),
-  onCreation({
-    rule: `${totalOf(['chief', 'master'])} <= 1`,
-    reason: 'FieldValueForbidden',
-    message: 'must not have more than 1 Chief or Master replica',
-  }),
-  onCreation({
-    rule: `self.exists(t, t.lowerAscii() in ['chief', 'master', 'worker'] && ${replicasOf('self[t]')} > 0)`,
-    reason: 'FieldValueRequired',
-    message: 'nobody leads the job: it needs at least one Chief, Master or Worker replica',
-  }),
-  onCreation({
-    rule: `${totalOf()} <= ${MAX_REPLICAS}`,
-    message: `a job may have at most ${MAX_REPLICAS} replicas, over all types`,
-  }),
-];
+export function replicaSpecsRules(kind: Kind): Rule[] {
+  const knownType = isOneOf(kind.replicaTypes);
+  const knownTypes = `the types are ${kind.replicaTypes.join(', ')}, in any letter case`;
+  const speltOnce = 'self.exists_one(u, u.lowerAscii() == t.lowerAscii())';
+  return [
+    onCreation({
+      rule: `self.all(t, ${knownType})`,
+      message: `unknown replica type: ${knownTypes}`,
+      messageExpression: format(`unknown replica type "%s": ${knownTypes}`, `self.filter(t, !(${knownType}))[0]`),
+    }),
+    onCreation({
+      rule: `self.all(t, ${speltOnce})`,
+      message: 'one replica type is given in two spellings',
+      messageExpression: format('one replica type is given in two spellings: %s', `self.filter(t, !${speltOnce})`),
+    }),
+    onCreation({
+      rule: `${totalOf(kind.chiefTypes)} <= 1`,
+      reason: 'FieldValueForbidden',
+      message: `must not have more than 1 ${anyOf(kind.chiefTypes)} replica`,
+    }),
+    onCreation({
+      rule: `self.exists(t, ${isOneOf(leadTypes(kind))} && ${replicasOf('self[t]')} > 0)`,
+      reason: 'FieldValueRequired',
+      message: `nobody leads the job: it needs at least one ${anyOf(leadTypes(kind))} replica`,
+    }),
+    onCreation({
+      rule: `${totalOf()} <= ${MAX_REPLICAS}`,
+      message: `a job may have at most ${MAX_REPLICAS} replicas, over all types`,
+    }),
+  ];
+}
 
 const hasContainers = 'has(self.template) && has(self.template.spec)';
 const hasImage = `has(c.image) && c.image != ''`;
 
-export const replicaSpecRules: Rule[] = [
-  onCreation({
-    rule: `!has(self.replicas) || (self.replicas >= 0 && self.replicas <= ${MAX_REPLICAS})`,
-    fieldPath: '.replicas',
-    message: `replicas must be between 0 and ${MAX_REPLICAS}`,
-  }),
-  oneOf('restartPolicy', RESTART_POLICIES, { emptyMeansUnset: true }),
-  onCreation({
-    rule: `${hasContainers} && self.template.spec.containers.exists(c, c.name == 'tensorflow')`,
-    fieldPath: '.template.spec.containers',
-    reason: 'FieldValueRequired',
-    message: 'must have at least one container with name tensorflow',
-  }),
-  onCreation({
-    rule: `!(${hasContainers}) || self.template.spec.containers.all(c, ${hasImage})`,
-    fieldPath: '.template.spec.containers',
-    reason: 'FieldValueRequired',
-    message: 'every container needs an image',
-    messageExpression: format(
-      'container "%s" needs an image',
-      `self.template.spec.containers.filter(c, !(${hasImage}))[0].name`,
-    ),
-  }),
-];
+export function replicaSpecRules({ container }: Kind): Rule[] {
+  return [
+    onCreation({
+      rule: `!has(self.replicas) || (self.replicas >= 0 && self.replicas <= ${MAX_REPLICAS})`,
+      fieldPath: '.replicas',
+      message: `replicas must be between 0 and ${MAX_REPLICAS}`,
+    }),
+    oneOf('restartPolicy', RESTART_POLICIES, { emptyMeansUnset: true }),
+    onCreation({
+      rule: `${hasContainers} && self.template.spec.containers.exists(c, c.name == '${container}')`,
+      fieldPath: '.template.spec.containers',
+      reason: 'FieldValueRequired',
+      message: `must have at least one container with name ${container}`,
+    }),
+    onCreation({
+      rule: `!(${hasContainers}) || self.template.spec.containers.all(c, ${hasImage})`,
+      fieldPath: '.template.spec.containers',
+      reason: 'FieldValueRequired',
+      message: 'every container needs an image',
+      messageExpression: format(
+        'container "%s" needs an image',
+        `self.template.spec.containers.filter(c, !(${hasImage}))[0].name`,
+      ),
+    }),
+  ];
+}
 
 /** For the policies that may stand under `runPolicy` or directly under `spec`. */
 const policyRules: Rule[] = [
@@ -148,7 +158,12 @@ const policyRules: Rule[] = [
   notNegative('ttlSecondsAfterFinished'),
 ];
 
-export const specRules: Rule[] = [oneOf('successPolicy', ['AllWorkers'], { emptyMeansUnset: true }), ...policyRules];
+export function specRules({ schema }: Kind): Rule[] {
+  const ownRules = Object.entries(schema.ownFields).flatMap(([field, { choices }]) =>
+    choices ? oneOf(field, choices, { emptyMeansUnset: true }) : [],
+  );
+  return [...ownRules, ...policyRules];
+}
 
 export const runPolicyRules: Rule[] = [
   ...policyRules,

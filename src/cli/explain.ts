@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { UsageError } from '../usage-error.js';
 
 const TIMEOUT_MS = 60_000;
@@ -25,23 +26,29 @@ export function explainCommand(): Command {
 }
 
 async function explain(name: string, flags: ExplainFlags): Promise<void> {
-  const [{ connect }, { ApiError, ConnectionError }, { diagnoseLive }, { explanationText, printable }] =
+  const [{ connect }, { ApiError, ConnectionError }, { readDiagnosis }, { diagnosisText, printable }] =
     await Promise.all([
       import('../kube/client.js'),
       import('../kube/errors.js'),
-      import('../dashboard/live-diagnosis.js'),
-      import('../dashboard/explanation-text.js'),
+      import('../report/read-diagnosis.js'),
+      import('../report/terminal.js'),
     ]);
   const client = await connect({ kubeconfig: flags.kubeconfig });
   const namespace = flags.namespace || client.namespace || 'default';
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
     // `kubectl get -o name` prints names with their kind in front.
-    const job = await diagnoseLive(client, namespace, name.replace(/^tfjobs?(\.kubeflow\.org)?\//i, ''), signal);
+    const job = await readDiagnosis(
+      client,
+      DEFAULT_KIND,
+      namespace,
+      name.replace(/^tfjobs?(\.kubeflow\.org)?\//i, ''),
+      signal,
+    );
     if (!job)
       throw new UsageError(`there is no TFJob ${JSON.stringify(name)} in the namespace ${JSON.stringify(namespace)}`);
     process.stdout.write(
-      flags.output === 'json' ? `${JSON.stringify(job, null, 2)}\n` : explanationText(job, Date.now()),
+      flags.output === 'json' ? `${JSON.stringify(job, null, 2)}\n` : diagnosisText(job, Date.now()),
     );
   } catch (error) {
     if (signal.aborted) throw new UsageError(`${client.server} did not answer within ${TIMEOUT_MS / 1000} s`);

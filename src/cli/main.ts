@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { UsageError } from '../usage-error.js';
 import { VERSION } from '../version.js';
 import { explainCommand } from './explain.js';
-import { runCommand, withGoStyleFlags } from './run-flags.js';
+import { runCommand, withGoStyleFlags } from './run-command.js';
 import { sandboxCommand } from './sandbox.js';
 
 const program = new Command('tfjob-operator')

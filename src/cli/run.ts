@@ -1,8 +1,8 @@
 // `tfjob-operator run`: the one place where the parts are wired together, started and stopped.
 import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
-import type { Settings } from '../../machines/tfjob/job.js';
-import { CONTROLLER_NAME } from '../../machines/tfjob/names.js';
+import type { Settings } from '../../machines/job/model/job.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { Controller } from '../controller/controller.js';
 import { preflight } from '../controller/preflight.js';
 import { createDashboard } from '../dashboard/dashboard.js';
@@ -58,7 +58,12 @@ export async function run(flags: RunFlags): Promise<void> {
   // The kubelet's first liveness probe must not have to wait for a request that hangs.
   const slowStart = setTimeout(() => void onAway('no answer yet').catch(() => undefined), 2000);
   try {
-    await preflight(client, { namespace, leaseNamespace, settings }, { forEver: inPod, onAway }, stopping);
+    await preflight(
+      client,
+      { kind: DEFAULT_KIND, namespace, leaseNamespace, settings },
+      { forEver: inPod, onAway },
+      stopping,
+    );
     clearTimeout(slowStart);
   } catch (error) {
     if (stopping.aborted) process.exit(0);
@@ -74,7 +79,7 @@ export async function run(flags: RunFlags): Promise<void> {
     logger,
     metrics,
   });
-  const events = new EventRecorder({ client, source: CONTROLLER_NAME, logger, metrics });
+  const events = new EventRecorder({ client, source: DEFAULT_KIND.controllerName, logger, metrics });
   const dashboard = createDashboard({
     client,
     queues,
@@ -90,6 +95,7 @@ export async function run(flags: RunFlags): Promise<void> {
     queues,
     events,
     namespace,
+    kind: DEFAULT_KIND,
     settings,
     observers: dashboard,
     metrics,

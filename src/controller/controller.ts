@@ -1,10 +1,12 @@
-// Runs the shards that this instance holds: one TFJob watch for them all, watches of their children, and a queue each.
+// Runs the shards that this instance holds: one watch of jobs for them all, watches of their children, and a queue each.
+import type { JobObject } from '../../machines/job/model/api.js';
+import type { Settings } from '../../machines/job/model/job.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { jobKey } from '../../machines/job/model/names.js';
+import { JOB_STATES } from '../../machines/job/model/state.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
-import type { TFJob } from '../../machines/tfjob/api.js';
-import { JOB_STATES } from '../../machines/tfjob/conditions.js';
-import type { Settings } from '../../machines/tfjob/job.js';
-import { jobKey } from '../../machines/tfjob/names.js';
 import { pause } from '../abort.js';
+import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import { ListWatch, type WatchHandler } from '../kube/list-watch.js';
@@ -12,14 +14,14 @@ import type { Queues, ShardQueue } from '../queue/queues.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { ChildWatches, RELIST_EVERY_MS } from './child-watches.js';
+import { ChildWatches, RELIST_EVERY_MS } from './cache/child-watches.js';
+import { watchPriorities } from './cache/priorities.js';
 import type { JobObserver, TransitionObserver } from './observers.js';
 import { jobsPath } from './paths.js';
-import { watchPriorities } from './priorities.js';
-import type { Environment, WallClock } from './shard-context.js';
+import type { Environment } from './shard-context.js';
 import { Shard } from './shard.js';
 import { StatusPruning } from './status-pruning.js';
-import { findStrays, type Stray } from './takeover.js';
+import { findStrays, type Stray } from './takeover/strays.js';
 
 export type { JobObserver, TransitionObserver };
 
@@ -27,20 +29,13 @@ const TAKEOVER_RETRY_MS = 500;
 /** Long enough for a write under way on a healthy API server. After it, a handover goes ahead without the reply. */
 const DRAIN_MS = 5000;
 
-const systemClock: WallClock = {
-  now: () => Date.now(),
-  after(delayMs, callback) {
-    const timer = setTimeout(callback, Math.ceil(delayMs));
-    return () => clearTimeout(timer);
-  },
-};
-
 export interface ControllerOptions {
   readonly client: KubeClient;
   readonly queues: Queues;
   readonly events: EventRecorder;
   /** Undefined for all namespaces. */
   readonly namespace: string | undefined;
+  readonly kind: Kind;
   readonly settings: Settings;
   readonly observers?: { readonly jobs: JobObserver; readonly transitions: TransitionObserver };
   readonly metrics: Metrics;
@@ -59,11 +54,11 @@ export class Controller implements ShardHost {
   readonly #environment: Environment;
   readonly #shards = new Map<number, RunningShard>();
   readonly #closing = new AbortController();
-  readonly #jobWatch: ListWatch<TFJob>;
+  readonly #jobWatch: ListWatch<JobObject>;
   readonly #prioritiesKnown: Promise<void>;
 
   constructor(options: ControllerOptions) {
-    const { client, events, namespace, settings, observers, metrics, logger } = options;
+    const { client, events, kind, namespace, settings, observers, metrics, logger } = options;
     const { signal } = this.#closing;
     const priorities = new Map<string, number>();
     this.#options = options;
@@ -73,18 +68,19 @@ export class Controller implements ShardHost {
     this.#environment = {
       client,
       events,
+      kind,
       settings,
       priorities,
       metrics,
       logger,
       clock: systemClock,
-      pruning: new StatusPruning(logger, metrics),
+      pruning: new StatusPruning(kind, logger, metrics),
       transitions: observers?.transitions,
     };
     const handler = this.#jobRouter();
     this.#jobWatch = new ListWatch({
       client,
-      path: jobsPath(namespace),
+      path: jobsPath(kind, namespace),
       handler,
       logger,
       relistEveryMs: RELIST_EVERY_MS,
@@ -129,14 +125,15 @@ export class Controller implements ShardHost {
     this.#shards.delete(number);
     running.shard.stop();
     running.watches.remove(number);
-    const giveUp = setTimeout(() => running.endRequests.abort(), DRAIN_MS);
+    const cancelGivingUp = systemClock.after(DRAIN_MS, () => running.endRequests.abort());
     await running.queue?.close();
-    clearTimeout(giveUp);
+    cancelGivingUp();
     running.endRequests.abort();
   }
 
   notReady(): string | undefined {
-    if (!this.#jobWatch.healthy) return `cannot watch TFJobs: ${this.#jobWatch.lastError?.message ?? 'still listing'}`;
+    if (!this.#jobWatch.healthy)
+      return `cannot watch ${this.#options.kind.name}s: ${this.#jobWatch.lastError?.message ?? 'still listing'}`;
     for (const [number, { shard, watches }] of this.#shards) {
       if (watches.error) return `shard ${number} cannot watch its children: ${watches.error.message}`;
       if (!shard.started) return `shard ${number} is still listing`;
@@ -162,11 +159,11 @@ export class Controller implements ShardHost {
   }
 
   async #findStrays(shards: readonly RunningShard[]): Promise<Map<string, Stray[]>> {
-    const { client, namespace, settings, logger } = this.#options;
+    const { client, kind, namespace, settings, logger } = this.#options;
     const { signal } = this.#closing;
     while (!signal.aborted && !shards.every(isStopped)) {
       try {
-        return await findStrays(client, namespace, settings, signal);
+        return await findStrays(client, kind, namespace, settings, signal);
       } catch (err) {
         logger.debug({ err }, "cannot list other operators' children; retrying");
         await pause(TAKEOVER_RETRY_MS, signal);
@@ -175,7 +172,7 @@ export class Controller implements ShardHost {
     return new Map();
   }
 
-  #jobRouter(): WatchHandler<TFJob> {
+  #jobRouter(): WatchHandler<JobObject> {
     const observer = this.#options.observers?.jobs;
     return {
       beginList: () => {

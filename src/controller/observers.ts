@@ -1,11 +1,11 @@
 // How the dashboard follows the controller, which knows nothing of it.
-import type { TFJob } from '../../machines/tfjob/api.js';
+import type { JobObject } from '../../machines/job/model/api.js';
 import type { ChangeType } from '../kube/list-watch.js';
 
 /** Sees the jobs of every shard, whichever instance runs it. */
 export interface JobObserver {
-  beginList(): { add(job: TFJob): void; commit(): void };
-  change(type: ChangeType, job: TFJob): void;
+  beginList(): { add(job: JobObject): void; commit(): void };
+  change(type: ChangeType, job: JobObject): void;
 }
 
 export interface Step {

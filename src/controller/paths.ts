@@ -1,16 +1,17 @@
-import type { ChildKind } from '../../machines/tfjob/child.js';
-import type { Settings } from '../../machines/tfjob/job.js';
-import { API_VERSION, type JobName } from '../../machines/tfjob/names.js';
-import { podGroupApiVersion } from '../children/pod-group.js';
+import type { ChildKind } from '../../machines/job/model/child.js';
+import type { Job, Settings } from '../../machines/job/model/job.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_VERSION } from '../../machines/job/model/names.js';
+import { podGroupApiVersion } from '../../machines/job/plan/pod-group.js';
 
 const scope = (namespace: string | undefined): string => (namespace ? `/namespaces/${namespace}` : '');
 
-export function jobsPath(namespace: string | undefined): string {
-  return `/apis/${API_VERSION}${scope(namespace)}/tfjobs`;
+export function jobsPath(kind: Kind, namespace: string | undefined): string {
+  return `/apis/${API_VERSION}${scope(namespace)}/${kind.plural}`;
 }
 
-export function jobPath({ namespace, name }: JobName): string {
-  return `${jobsPath(namespace)}/${name}`;
+export function jobPath({ kind, namespace, name }: Pick<Job, 'kind' | 'namespace' | 'name'>): string {
+  return `${jobsPath(kind, namespace)}/${name}`;
 }
 
 export function childrenPath(kind: ChildKind, namespace: string | undefined, { gangScheduler }: Settings): string {

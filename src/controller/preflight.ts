@@ -1,7 +1,10 @@
 // Checks at start what would otherwise show only as jobs that never move, and says what to do about it.
-import type { Settings } from '../../machines/tfjob/job.js';
-import { podGroupApiVersion } from '../children/pod-group.js';
+import type { Settings } from '../../machines/job/model/job.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_GROUP } from '../../machines/job/model/names.js';
+import { podGroupApiVersion } from '../../machines/job/plan/pod-group.js';
 import { pause } from '../abort.js';
+import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, ConnectionError, hasStatus } from '../kube/errors.js';
 import { UsageError } from '../usage-error.js';
@@ -12,6 +15,7 @@ const PATIENCE_MS = 8000;
 const CHILD_VERBS = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
 
 export interface Scope {
+  readonly kind: Kind;
   readonly namespace: string | undefined;
   readonly leaseNamespace: string;
   readonly settings: Settings;
@@ -38,14 +42,14 @@ export async function preflight(
   waiting: Waiting,
   signal: AbortSignal,
 ): Promise<void> {
-  const giveUpAt = waiting.forEver ? Infinity : performance.now() + PATIENCE_MS;
+  const giveUpAt = waiting.forEver ? Infinity : systemClock.now() + PATIENCE_MS;
   for (;;) {
     try {
       return await check(client, scope, signal);
     } catch (error) {
       if (!(error instanceof ConnectionError || error instanceof ApiError)) throw error;
       const passing = error instanceof ApiError ? error.status >= 429 : !/CERT|TLS|SSL|VERIFY/.test(error.code);
-      if (!passing || performance.now() > giveUpAt) {
+      if (!passing || systemClock.now() > giveUpAt) {
         const advice = hasStatus(error, 401)
           ? "renew the kubeconfig's credentials"
           : 'check the kubeconfig, and that the cluster is up';
@@ -59,7 +63,7 @@ export async function preflight(
 }
 
 async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Promise<void> {
-  const { namespace, leaseNamespace, settings } = scope;
+  const { kind, namespace, leaseNamespace, settings } = scope;
   const missing = (await Promise.all(neededRights(scope).map((right) => describeLack(client, right, signal)))).flat();
   if (missing.length > 0) {
     throw new UsageError(
@@ -74,8 +78,8 @@ async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Pro
   const list = (path: string): Promise<unknown> =>
     client.request({ method: 'GET', path, query: { limit: '1' }, signal });
   await expect(
-    list(jobsPath(namespace)),
-    'the CRD tfjobs.kubeflow.org is not installed: run kubectl apply -f deploy/crd.yaml',
+    list(jobsPath(kind, namespace)),
+    `the CRD ${kind.plural}.${API_GROUP} is not installed: run kubectl apply -f deploy/crd.yaml`,
   );
   if (settings.gangScheduler) {
     await expect(
@@ -95,11 +99,11 @@ async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Pro
   );
 }
 
-function neededRights({ namespace, leaseNamespace, settings }: Scope): Right[] {
+function neededRights({ kind, namespace, leaseNamespace, settings }: Scope): Right[] {
   const podGroups = podGroupApiVersion(settings.gangScheduler).split('/')[0] ?? '';
   return [
-    { group: 'kubeflow.org', resource: 'tfjobs', namespace, verbs: ['get', 'list', 'watch', 'delete'] },
-    { group: 'kubeflow.org', resource: 'tfjobs', subresource: 'status', namespace, verbs: ['patch'] },
+    { group: API_GROUP, resource: kind.plural, namespace, verbs: ['get', 'list', 'watch', 'delete'] },
+    { group: API_GROUP, resource: kind.plural, subresource: 'status', namespace, verbs: ['patch'] },
     { group: '', resource: 'pods', namespace, verbs: CHILD_VERBS },
     { group: '', resource: 'services', namespace, verbs: CHILD_VERBS },
     { group: '', resource: 'events', namespace, verbs: ['create'] },

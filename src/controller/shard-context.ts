@@ -1,31 +1,27 @@
 // What a shard is given. All its I/O and its time come through here, so a simulation can stand in for them.
-import type { Child, PodGroup } from '../../machines/tfjob/child.js';
-import type { JobEvent } from '../../machines/tfjob/intents.js';
-import type { Job, Settings } from '../../machines/tfjob/job.js';
-import { API_VERSION, KIND, jobKey } from '../../machines/tfjob/names.js';
-import type { Pod } from '../../machines/tfjob/pod.js';
+import type { Child, PodGroup } from '../../machines/job/model/child.js';
+import type { Job, Settings } from '../../machines/job/model/job.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_VERSION, jobKey } from '../../machines/job/model/names.js';
+import type { Pod } from '../../machines/job/model/pod.js';
+import type { JobEvent } from '../../machines/job/plan/intents.js';
+import type { Clock } from '../clock.js';
 import type { KubeClient, KubeRequest } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Fence } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import type { ChildCache } from './child-cache.js';
-import type { JobCache } from './job-cache.js';
+import type { ChildCache } from './cache/child-cache.js';
+import type { JobCache } from './cache/job-cache.js';
 import type { TransitionObserver } from './observers.js';
 import type { StatusPruning } from './status-pruning.js';
-
-export interface WallClock {
-  /** Milliseconds since the epoch. */
-  now(): number;
-  /** Returns a function that cancels it. */
-  after(delayMs: number, callback: () => void): () => void;
-}
 
 /** What the shards of one instance share. */
 export interface Environment {
   readonly client: Pick<KubeClient, 'request'>;
   readonly events: Pick<EventRecorder, 'record'>;
-  readonly clock: WallClock;
+  readonly clock: Clock;
+  readonly kind: Kind;
   readonly settings: Settings;
   readonly priorities: ReadonlyMap<string, number>;
   readonly pruning: StatusPruning;
@@ -61,6 +57,10 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
   });
 }
 
-export function recordEvent({ events, fence }: ShardContext, { namespace, name, uid }: Job, event: JobEvent): void {
-  events.record({ apiVersion: API_VERSION, kind: KIND, namespace, name, uid }, event, () => fence.assertHeld());
+export function recordEvent(
+  { events, fence }: ShardContext,
+  { kind, namespace, name, uid }: Job,
+  event: JobEvent,
+): void {
+  events.record({ apiVersion: API_VERSION, kind: kind.name, namespace, name, uid }, event, () => fence.assertHeld());
 }

@@ -1,20 +1,21 @@
 // One shard: its caches, and a runner for each job that needs one. It is fed watch events and asked for passes, and
 // owns neither the watches nor the queue.
-import type { PodGroupObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
-import { isOwnedBy, readChild, readPodGroup } from '../../machines/tfjob/child.js';
-import { isFinished } from '../../machines/tfjob/conditions.js';
-import type { Job } from '../../machines/tfjob/job.js';
-import { WAKE_CAUSES, type WakeCause } from '../../machines/tfjob/observation.js';
-import { readPod, withUnknownEnd, type Pod } from '../../machines/tfjob/pod.js';
+import type { JobObject, PodGroupObject, PodObject } from '../../machines/job/model/api.js';
+import { isOwnedBy, readChild, readPodGroup } from '../../machines/job/model/child.js';
+import type { Job } from '../../machines/job/model/job.js';
+import type { Pod } from '../../machines/job/model/pod.js';
+import { isFinished } from '../../machines/job/model/state.js';
+import { WAKE_CAUSES, type WakeCause } from '../../machines/job/observe/observation.js';
+import { readPod, withUnknownEnd } from '../../machines/job/observe/read-pod.js';
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
-import { ChildCache } from './child-cache.js';
-import { JobCache, type JobEntry } from './job-cache.js';
-import { JobRunner } from './job-runner.js';
-import { metricLabels } from './job-writes.js';
-import { SecondOperatorAlarm } from './second-operator.js';
+import { ChildCache } from './cache/child-cache.js';
+import { JobCache, type JobEntry } from './cache/job-cache.js';
+import { metricLabels } from './execute/job-writes.js';
+import { JobRunner } from './runner.js';
 import type { Environment, ShardContext } from './shard-context.js';
-import type { Stray } from './takeover.js';
+import { SecondOperatorAlarm } from './takeover/second-operator.js';
+import type { Stray } from './takeover/strays.js';
 
 /** A pass costs in proportion to the job's size, so a wide job's pod events gather for longer, and share one. */
 const WIDE_JOB_PODS = 64;
@@ -33,26 +34,34 @@ export class Shard {
   #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
 
   constructor(shard: number, fence: Fence, environment: Environment) {
+    const { kind } = environment;
     this.context = {
       ...environment,
       shard,
       fence,
       stopping: this.#stopping.signal,
       jobs: new JobCache({
+        kind,
         settings: environment.settings,
         onChange: (key) => this.#wake(key, 'job.changed'),
         onGone: (key, job) => this.#forget(key, job),
       }),
       children: {
         Pod: new ChildCache<Pod>({
-          read: (object, jobName, earlier) => readPod(object as PodObject, jobName, earlier),
+          kind,
+          read: (object, jobName, earlier) => readPod(object as PodObject, jobName, kind, earlier),
           onChange: (key) => this.#wakeForPod(key),
           onGone: (key, pod) => this.#notePodGone(key, pod),
           onMissed: (key, pod) => this.#notePodMissed(key, pod),
         }),
-        Service: new ChildCache({ read: readChild, onChange: (key) => this.#wake(key, 'service.changed') }),
+        Service: new ChildCache({
+          kind,
+          read: (object, jobName) => readChild(object, jobName, kind),
+          onChange: (key) => this.#wake(key, 'service.changed'),
+        }),
         PodGroup: new ChildCache({
-          read: (object, jobName) => readPodGroup(object as PodGroupObject, jobName),
+          kind,
+          read: (object, jobName) => readPodGroup(object as PodGroupObject, jobName, kind),
           onChange: (key) => this.#wake(key, 'podgroup.changed'),
         }),
       },
@@ -83,7 +92,7 @@ export class Shard {
     for (const cancel of this.#gathering.values()) cancel();
   }
 
-  jobChanged(type: ChangeType, job: TFJob): void {
+  jobChanged(type: ChangeType, job: JobObject): void {
     this.context.jobs.change(type, job);
     this.#alarm.inspect(job);
   }
@@ -140,7 +149,7 @@ export class Shard {
       return;
     }
     const job = this.context.jobs.entries.get(key)?.job;
-    if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).notePodGone(pod);
+    if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).gonePods.add(pod);
   }
 
   /** How it ended cannot be told, but that it was lost is what its peers' failures are judged by. */

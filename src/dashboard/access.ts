@@ -1,6 +1,8 @@
 // Who is asking and what they may see. The API server decides both; we only remember its answers for a while.
 import { createHash } from 'node:crypto';
 import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
+import { API_GROUP } from '../../machines/job/model/names.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import type { KubeClient } from '../kube/client.js';
 import { HttpError } from './http-error.js';
 import { SharedReads } from './shared-reads.js';
@@ -67,7 +69,7 @@ export function kubernetesAuthentication(client: KubeClient): Authenticate {
           uid: user.uid,
           groups: user.groups,
           extra: user.extra,
-          resourceAttributes: { group: 'kubeflow.org', resource: 'tfjobs', verb, namespace, name },
+          resourceAttributes: { group: API_GROUP, resource: DEFAULT_KIND.plural, verb, namespace, name },
         });
         return status?.allowed === true;
       });

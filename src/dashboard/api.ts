@@ -1,7 +1,8 @@
 // The JSON that the dashboard serves. The page imports this file too, so it holds nothing that needs Node.
-import type { JobState } from '../../machines/tfjob/conditions.js';
-import type { Diagnosis } from '../../machines/tfjob/diagnose.js';
-import type { JobSummary } from '../../machines/tfjob/summary.js';
+import type { JobState } from '../../machines/job/model/state.js';
+import type { Diagnosis } from '../report/diagnosis.js';
+import type { JobSummary } from '../report/summary.js';
+import type { Timeline } from '../report/timeline.js';
 
 export interface Session {
   /** Absent when authentication is off. */
@@ -25,28 +26,6 @@ export interface JobList {
   states: Record<JobState, number>;
   /** Those that hold jobs and that the viewer may read. */
   namespaces: string[];
-}
-
-/** One transition of a job's chart. */
-export interface Step {
-  /** Dotted paths such as `Running.training`. A job's first step has no `from`. */
-  from: string | undefined;
-  to: string;
-  /** The guard that took it. */
-  cause: string;
-  /** What woke the job. */
-  event: string;
-  message: string;
-  at: number;
-}
-
-/** Conditions show that some steps happened without keeping their time. */
-export type TimelineStep = Omit<Step, 'at'> & { at: number | undefined };
-
-export interface Timeline {
-  source: 'history' | 'conditions';
-  /** Oldest first. */
-  steps: TimelineStep[];
 }
 
 export interface JobPage extends Diagnosis {

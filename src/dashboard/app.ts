@@ -6,13 +6,13 @@ import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } fr
 import { admitEveryone, kubernetesAuthentication, type Viewer } from './access.js';
 import type { JobList, JobPage, QueueOverview, Session } from './api.js';
 import { BULL_BOARD_PATH, registerBullBoard } from './bull-board.js';
-import type { DashboardOptions } from './dashboard.js';
 import { SESSION_PATH, type AuthMode } from './guards.js';
 import type { History } from './history.js';
 import { HttpError } from './http-error.js';
 import type { JobIndex } from './job-index.js';
 import { parseJobQuery, selectJobs } from './job-list.js';
 import { JobPages } from './job-page.js';
+import type { DashboardOptions } from './options.js';
 import { readQueueOverview } from './queue-overview.js';
 import { withinRedisDeadline } from './redis-deadline.js';
 import { bearerToken, presentedToken, sessionCookies } from './session.js';

@@ -4,33 +4,15 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { JobObserver } from '../controller/observers.js';
-import type { KubeClient } from '../kube/client.js';
-import type { Queues } from '../queue/queues.js';
-import type { ShardingView } from '../sharding/view.js';
-import type { BindAddress } from '../telemetry/listeners.js';
-import type { Logger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
-import { isLoopback, refusalOf, resolveAuthMode, SECURITY_HEADERS, type AuthMode } from './guards.js';
+import { SECURITY_HEADERS, isLoopback, refusalOf, resolveAuthMode } from './guards.js';
 import { History } from './history.js';
 import { HttpError } from './http-error.js';
 import { JobIndex } from './job-index.js';
+import type { DashboardOptions } from './options.js';
 
 const MAX_CONNECTIONS = 256;
 const SILENT_CONNECTION_MS = 30_000;
-
-export interface DashboardOptions {
-  client: KubeClient;
-  queues: Queues;
-  /** The installation's Redis prefix. */
-  prefix: string;
-  shardingView: () => ShardingView;
-  /** The one namespace that the operator watches, if it is confined to one. */
-  namespace: string | undefined;
-  /** Without one, this instance serves nothing but still records history for the others to show. */
-  address: BindAddress | undefined;
-  auth: AuthMode | undefined;
-  logger: Logger;
-}
 
 export interface Dashboard {
   readonly jobs: JobObserver;

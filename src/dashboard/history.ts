@@ -1,10 +1,10 @@
 // Each job's transitions, in a capped and expiring Redis list under its UID. Recording never waits and never throws.
 import type { Redis } from 'ioredis';
-import { clip } from '../../machines/tfjob/text.js';
+import { clip } from '../../machines/job/model/text.js';
 import { systemClock, type CancelTimer } from '../clock.js';
+import { withoutCommand } from '../report/redact.js';
+import type { Step } from '../report/timeline.js';
 import type { Logger } from '../telemetry/logger.js';
-import type { Step } from './api.js';
-import { withoutCommand } from './redact.js';
 
 export const MAX_STEPS = 200;
 const KEEP_SECONDS = 7 * 24 * 3600;

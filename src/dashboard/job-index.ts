@@ -1,12 +1,13 @@
-// A summary of every job of every shard, fed by the TFJob watch. A change costs one summary and one map entry:
+// A summary of every job of every shard, fed by the watch of jobs. A change costs one summary and one map entry:
 // ordering waits until a browser asks.
+import type { JobObject } from '../../machines/job/model/api.js';
+import { jobKey } from '../../machines/job/model/names.js';
+import { clip } from '../../machines/job/model/text.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
-import type { TFJob } from '../../machines/tfjob/api.js';
-import { jobKey } from '../../machines/tfjob/names.js';
-import { summarize } from '../../machines/tfjob/summary.js';
-import { clip } from '../../machines/tfjob/text.js';
+import { withoutCommand } from '../report/redact.js';
+import { summarize } from '../report/summary.js';
 import type { JobRow } from './api.js';
-import { withoutCommand } from './redact.js';
 
 /** More than a row has room for; the job's own page has the rest. */
 const MAX_MESSAGE_LENGTH = 300;
@@ -21,7 +22,7 @@ export class JobIndex {
     return this.#listed;
   }
 
-  beginList(): { add(job: TFJob): void; commit(): void } {
+  beginList(): { add(job: JobObject): void; commit(): void } {
     const rows = new Map<string, JobRow>();
     return {
       add: (job) => this.#store(rows, job),
@@ -33,7 +34,7 @@ export class JobIndex {
     };
   }
 
-  change(type: 'ADDED' | 'MODIFIED' | 'DELETED', job: TFJob): void {
+  change(type: 'ADDED' | 'MODIFIED' | 'DELETED', job: JobObject): void {
     if (type === 'DELETED') this.#rows.delete(jobKey(job.metadata));
     else this.#store(this.#rows, job);
     this.#ordered = undefined;
@@ -47,9 +48,9 @@ export class JobIndex {
     return this.#order().namespaces;
   }
 
-  #store(rows: Map<string, JobRow>, job: TFJob): void {
+  #store(rows: Map<string, JobRow>, job: JobObject): void {
     const key = jobKey(job.metadata);
-    const summary = summarize(job);
+    const summary = summarize(job, DEFAULT_KIND);
     const message = summary.message && clip(withoutCommand(summary.message), MAX_MESSAGE_LENGTH);
     rows.set(key, { ...summary, message, shard: this.#rows.get(key)?.shard ?? shardOf(key) });
   }

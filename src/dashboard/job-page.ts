@@ -1,13 +1,14 @@
+import { jobKey } from '../../machines/job/model/names.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
-import { jobKey } from '../../machines/tfjob/names.js';
+import { readDiagnosis } from '../report/read-diagnosis.js';
+import { timelineOf } from '../report/timeline.js';
 import type { JobPage } from './api.js';
-import type { DashboardOptions } from './dashboard.js';
 import type { History } from './history.js';
 import { HttpError } from './http-error.js';
-import { diagnoseLive } from './live-diagnosis.js';
+import type { DashboardOptions } from './options.js';
 import { withinRedisDeadline } from './redis-deadline.js';
 import { SharedReads } from './shared-reads.js';
-import { timelineOf } from './timeline.js';
 
 const READ_TIMEOUT_MS = 15_000;
 
@@ -36,11 +37,15 @@ export class JobPages {
     if (watched && namespace !== watched)
       throw new HttpError(404, `This operator watches only the namespace ${watched}.`);
 
-    const diagnosis = await diagnoseLive(client, namespace, name, AbortSignal.timeout(READ_TIMEOUT_MS)).catch(
-      (cause: Error) => {
-        throw new HttpError(502, `The job could not be read from the API server: ${cause.message}.`, { cause });
-      },
-    );
+    const diagnosis = await readDiagnosis(
+      client,
+      DEFAULT_KIND,
+      namespace,
+      name,
+      AbortSignal.timeout(READ_TIMEOUT_MS),
+    ).catch((cause: Error) => {
+      throw new HttpError(502, `The job could not be read from the API server: ${cause.message}.`, { cause });
+    });
     if (!diagnosis)
       throw new HttpError(404, `There is no TFJob ${name} in the namespace ${namespace}. It may have been deleted.`);
 

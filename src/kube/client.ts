@@ -5,9 +5,10 @@ import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { VERSION } from '../version.js';
+import type { ClusterAccess } from './cluster-access.js';
 import { CredentialSource, type Credentials } from './credentials.js';
 import { ConnectionError, refusalOf } from './errors.js';
-import { findClusterAccess, type ClusterAccess } from './kubeconfig.js';
+import { findClusterAccess } from './kubeconfig.js';
 import { Transport, type Exchange, type Reply } from './transport.js';
 import { WriteGate } from './write-gate.js';
 

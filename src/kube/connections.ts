@@ -5,7 +5,7 @@ import { checkServerIdentity, type SecureContext } from 'node:tls';
 import { buildConnector, Client, Pool, type Dispatcher } from 'undici';
 import { onAbort } from '../abort.js';
 import { systemClock } from '../clock.js';
-import type { ClusterAccess } from './kubeconfig.js';
+import type { ClusterAccess } from './cluster-access.js';
 import { CONNECT_TIMEOUT_MS, hostOf, tunnel } from './proxy-tunnel.js';
 
 /** Under the minute after which cloud load balancers drop an idle connection without a word. */

@@ -3,7 +3,7 @@ import { createSecureContext, type SecureContext } from 'node:tls';
 import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
-import type { ClusterAccess } from './kubeconfig.js';
+import type { ClusterAccess } from './cluster-access.js';
 import { runCredentialPlugin, type PluginAnswer } from './plugin-credentials.js';
 
 /** The kubelet rotates a pod's token long before it expires, so a minute's delay is harmless. */

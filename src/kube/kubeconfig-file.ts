@@ -5,7 +5,7 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import { UsageError } from '../usage-error.js';
-import type { UserEntry } from './kubeconfig.js';
+import type { UserEntry } from './cluster-access.js';
 
 export type EntryKind = 'context' | 'cluster' | 'user';
 

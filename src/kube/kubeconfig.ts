@@ -3,37 +3,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import type { Cluster, User } from '@kubernetes/client-node';
 import { UsageError } from '../usage-error.js';
+import type { ClusterAccess } from './cluster-access.js';
 import type { EntryKind, KubeconfigFile } from './kubeconfig-file.js';
 
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-export interface UserEntry extends Partial<User> {
-  tokenFile?: string;
-  impersonateUid?: string;
-  impersonateGroups?: string[];
-  exec?: {
-    apiVersion?: string;
-    command?: string;
-    args?: string[];
-    env?: { name: string; value: string }[] | null;
-    installHint?: string;
-    provideClusterInfo?: boolean;
-  };
-  authProvider?: { name?: string; config?: Record<string, string> };
-}
-
-export interface ClusterAccess {
-  /** Where this came from, for messages. */
-  origin: string;
-  server: URL;
-  proxy: URL | undefined;
-  /** Paths are absolute, here and in `user`. */
-  cluster: Partial<Cluster>;
-  user: UserEntry;
-  namespace: string | undefined;
-}
 
 export async function findClusterAccess(
   kubeconfig: string | undefined,

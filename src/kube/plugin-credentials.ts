@@ -3,7 +3,7 @@ import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process'
 import type { OutgoingHttpHeaders } from 'node:http';
 import { onAbort, pause } from '../abort.js';
 import { UsageError } from '../usage-error.js';
-import type { ClusterAccess } from './kubeconfig.js';
+import type { ClusterAccess } from './cluster-access.js';
 
 const PLUGIN_TIMEOUT_MS = 60_000;
 

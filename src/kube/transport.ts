@@ -4,9 +4,9 @@ import type { Dispatcher } from 'undici';
 import { onAbort } from '../abort.js';
 import { nextTurn, systemClock } from '../clock.js';
 import { LinkedList } from '../linked-list.js';
+import type { ClusterAccess } from './cluster-access.js';
 import { Connections } from './connections.js';
 import { ConnectionError } from './errors.js';
-import type { ClusterAccess } from './kubeconfig.js';
 
 /** undici's faults, by the codes that Node gives to the like. */
 const ERROR_CODES: Record<string, string> = {

@@ -1,6 +1,6 @@
 // The page in Chromium, over jobs and queue items that the test makes up.
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import type { TFJob } from '../../machines/tfjob/api.js';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import { sharedCluster } from '../support/index.js';
 import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 import { serveDashboard } from './serve.js';

@@ -1,15 +1,17 @@
 import type { IncomingMessage } from 'node:http';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import type { TFJob } from '../../machines/tfjob/api.js';
-import { readOptions } from '../../machines/tfjob/options.js';
-import { formatDuration } from '../../src/dashboard/durations.js';
-import { printable } from '../../src/dashboard/explanation-text.js';
+import { readJob } from '../../machines/job/model/job.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import { refusalOf, resolveAuthMode } from '../../src/dashboard/guards.js';
 import { JobIndex } from '../../src/dashboard/job-index.js';
 import { presentedToken, sessionCookies } from '../../src/dashboard/session.js';
 import { SharedReads } from '../../src/dashboard/shared-reads.js';
-import { timelineOf } from '../../src/dashboard/timeline.js';
-import { optionMeaning, restartsOf } from '../../src/dashboard/wording.js';
+import { formatDuration } from '../../src/report/durations.js';
+import { restartsOf } from '../../src/report/labels.js';
+import { optionEffects } from '../../src/report/option-effects.js';
+import { printable } from '../../src/report/terminal.js';
+import { timelineOf } from '../../src/report/timeline.js';
 
 afterEach(() => void vi.useRealTimers());
 
@@ -145,16 +147,23 @@ describe('the timeline', () => {
 });
 
 test('every option that the rules know has its meaning', () => {
-  const problems: string[] = [];
-  readOptions({ 'tfjob-operator/restrat': 'job', 'tfjob-operator/restart': 'all' }, problems);
-  const known = problems[0]!.split('known ones are ')[1]!.split(', ');
+  const effectOf = (name: string, value: string) => {
+    const annotations = { [`tfjob-operator/${name}`]: value };
+    const job = readJob({ metadata: { name: 'j', annotations } }, TFJOB, {});
+    return optionEffects(annotations, job)[0]!;
+  };
+  const known = effectOf('restrat', 'job').text.split('known ones are ')[1]!.slice(0, -1).split(', ');
+  const values = { restart: 'job', service: 'per-job', completion: 'container' };
   expect(known).toContain('restart');
-  expect(known.filter((name) => !optionMeaning(name, '', []).inForce)).toEqual([]);
-  expect(optionMeaning('restart', 'all', problems)).toEqual({
+  expect(
+    known.map((name) => effectOf(name, values[name] ?? '1')).filter(({ inForce, text }) => !inForce || !text),
+  ).toEqual([]);
+  expect(effectOf('restart', 'replica').text).not.toBe(effectOf('restart', 'job').text);
+  expect(effectOf('restart', 'all')).toMatchObject({
     inForce: false,
     text: 'Not in force: "all" is not "job" or "replica".',
   });
-  expect(optionMeaning('restrat', 'job', problems).text).toMatch(/^Not in force: unknown option/);
+  expect(effectOf('restrat', 'job').text).toMatch(/^Not in force: unknown option/);
 });
 
 test.each([

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { parse } from 'yaml';
 import { renderCrd } from '../../scripts/crd/definition.js';
 import { pathOf, suiteNamespace, tfjob, type TFJobOptions, uniqueName, waitFor } from '../support/index.js';
@@ -209,7 +210,7 @@ test('deploy/crd.yaml is what `npm run generate` writes', async () => {
   const { api } = namespace();
   const { gitVersion } = await api.request<{ gitVersion: string }>('GET', '/version');
   const [fresh, shipped] = [
-    renderCrd(await api.request('GET', '/openapi/v3/api/v1'), gitVersion),
+    renderCrd(TFJOB, await api.request('GET', '/openapi/v3/api/v1'), gitVersion),
     readText('deploy/crd.yaml'),
   ];
   const [freshCrd, shippedCrd] = [parse(fresh), parse(shipped)];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { runCommand } from '../../src/cli/run-flags.js';
+import { runCommand } from '../../src/cli/run-command.js';
 import { readText } from './files.js';
 
 test('docs/operating.md lists exactly the flags of `run --help`, with their variables', () => {

@@ -1,7 +1,7 @@
 // Each step that a kubelet, or a controller beside it, takes on a pod's status. Every played kubelet is made of these,
 // and test/recordings/shapes.unit.test.ts holds them to what a real one wrote.
-import type { Condition, ContainerState, ContainerStatus, PodObject } from '../../machines/tfjob/api.js';
-import { formatTime } from '../../machines/tfjob/time.js';
+import type { Condition, ContainerState, ContainerStatus, PodObject } from '../../machines/job/model/api.js';
+import { formatTime } from '../../machines/job/model/time.js';
 
 export type PodStatus = NonNullable<PodObject['status']>;
 /** `now` is the time on the clock of whoever takes the step. */

@@ -1,6 +1,8 @@
-// Walks the chart itself: a transition or substate that is added to it fails here until something reaches it.
+// What the job's chart must do, stated here and not read from it. A transition or substate that is added to the chart
+// fails until it is listed, and something reaches it.
 import { expect, test } from 'vitest';
-import { tfjobChart } from '../../machines/tfjob/chart.js';
+import { jobChart } from '../../machines/job/chart.js';
+import { fallSilent } from '../kit/pod-steps.js';
 import { World, type Given } from './world.js';
 
 const replicas = { Chief: 1, Worker: { replicas: 2 }, Evaluator: 1, PS: 1 };
@@ -22,18 +24,67 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
   startDeadlinePassed: [{ options: { 'start-deadline-seconds': '50' } }, (world) => world.after(60)],
   wholeJobMustRestart: [{ options: { restart: 'job' } }, (world) => world.exit('worker-0', 1)],
   failureRetryable: [{}, (world) => world.exit('worker-0', 137)],
-  fellWithPeer: [{}, (world) => world.drain('worker-1').exit('worker-0', 1)],
+  podDisrupted: [{}, (world) => world.evict('worker-0')],
+  lossShowsLate: [
+    { options: { restart: 'job' } },
+    (world) => world.run().bind().exit('worker-0', 1).settle().play('worker-1', fallSilent()),
+  ],
+  failedWithPeer: [{}, (world) => world.drain('worker-1').exit('worker-0', 1)],
   leadRunning: [{}, (world) => world.run('chief-0')],
   replacementsRunning: [{}, (world) => world.run()],
   resumeRequested: [{}, (world) => world.suspend(false)],
 };
 
-const states = Object.values(tfjobChart.root.states);
-const transitions = states.flatMap(({ key, on }) =>
-  (on.judge ?? [])
-    .filter(({ guard }) => guard !== 'lastPhaseAwaited')
-    .map(({ guard, target }) => [key, guard as string, target?.[0]?.key ?? key] as const),
+const WHILE_ACTIVE = {
+  evaluatorAtWork: 'Running',
+  leadSucceeded: 'Succeeded',
+  replicaFailed: 'Failed',
+  backoffLimitReached: 'Failed',
+  suspendRequested: 'Suspended',
+  deadlinePassed: 'Failed',
+  startDeadlinePassed: 'Failed',
+  wholeJobMustRestart: 'Restarting',
+  failedWithPeer: 'Restarting',
+  failureRetryable: 'Restarting',
+};
+/** By state, each guard with its target, in the order in which they are tried. */
+const TARGETS = {
+  Creating: { podDisrupted: 'Creating', specInvalid: 'Failed', ...WHILE_ACTIVE, leadRunning: 'Running' },
+  Running: { podDisrupted: 'Running', ...WHILE_ACTIVE },
+  Restarting: {
+    podDisrupted: 'Restarting',
+    lossShowsLate: 'Restarting',
+    ...WHILE_ACTIVE,
+    replacementsRunning: 'Running',
+  },
+  Suspended: { specInvalid: 'Failed', resumeRequested: 'Creating' },
+  Succeeded: {},
+  Failed: {},
+};
+const HELD_UP = ['waitingForGang', 'blocked', 'retryDelay', 'waitingForOldPods'];
+const SUBSTATES = {
+  Creating: [...HELD_UP, 'starting'],
+  Running: ['awaitingEvaluator', ...HELD_UP, 'training', 'starting'],
+  Restarting: [...HELD_UP, 'starting'],
+  Suspended: ['stoppingPods', 'paused'],
+  Succeeded: ['cleaningUp', 'retained', 'expired'],
+  Failed: ['cleaningUp', 'retained', 'expired'],
+};
+
+const states = Object.values(jobChart.root.states);
+const transitions = Object.entries(TARGETS).flatMap(([from, targets]) =>
+  Object.entries(targets).map(([guard, to]) => [from, guard, to] as const),
 );
+
+test('has these transitions in this order, none out of a verdict, and these substates', () => {
+  const drawn = states.flatMap(({ key, on }) =>
+    [...(on.recover ?? []), ...(on.judge ?? [])].flatMap(({ guard, target }) =>
+      target ? [[key, guard, target[0]!.key]] : [],
+    ),
+  );
+  expect(drawn).toEqual(transitions);
+  expect(Object.fromEntries(states.map(({ key, states }) => [key, Object.keys(states)]))).toEqual(SUBSTATES);
+});
 
 test.each(transitions)('%s, on %s, goes to %s', (from, guard, to) => {
   const [given, trigger] = triggers[guard]!;
@@ -68,14 +119,10 @@ const substates: Record<string, (state: string) => World> = {
   expired: (state) => finish(state, { ttlSecondsAfterFinished: 5 }).after(5),
 };
 
-test.each(states.flatMap(({ key, states }) => Object.keys(states).map((substate) => [key, substate] as const)))(
+test.each(Object.entries(SUBSTATES).flatMap(([state, names]) => names.map((substate) => [state, substate] as const)))(
   '%s.%s is reached',
   (state, substate) => expect(substates[substate]!(state).pass()).toMatchObject({ state, substate }),
 );
-
-test('no transition leaves a verdict', () => {
-  expect(transitions.filter(([from]) => from === 'Succeeded' || from === 'Failed')).toEqual([]);
-});
 
 test('the actor falls back to the stored status when its write was lost', () => {
   const world = reach.Running!({});
@@ -87,9 +134,9 @@ test('the actor falls back to the stored status when its write was lost', () => 
 
 test('a change of state is written at once, and one of counts within a second', () => {
   const world = reach.Running!({}).run('worker-0');
-  const { intents, timer } = world.pass();
-  expect([intents, timer?.purpose]).toEqual([[], 'statusWrite']);
-  expect(world.after(0.5).run('worker-1').pass().timer).toEqual(timer);
+  const { intents, statusDueAt } = world.pass();
+  expect([intents, statusDueAt]).toEqual([[], world.now + 900]);
+  expect(world.after(0.5).run('worker-1').pass().statusDueAt).toBe(statusDueAt);
   world.after(0.5).pass();
   expect(world.counts()).toBe('2/0/0');
 });

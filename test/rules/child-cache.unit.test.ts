@@ -1,7 +1,8 @@
 // The races between a watch and the replies to our own writes (D8).
 import { expect, test } from 'vitest';
-import { readChild } from '../../machines/tfjob/child.js';
-import { ChildCache } from '../../src/controller/child-cache.js';
+import { readChild } from '../../machines/job/model/child.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { ChildCache } from '../../src/controller/cache/child-cache.js';
 
 const object = (uid: string, version: number) => ({
   metadata: {
@@ -16,7 +17,8 @@ function rig() {
   const woken: string[] = [];
   const gone: string[] = [];
   const cache = new ChildCache({
-    read: readChild,
+    kind: TFJOB,
+    read: (object, jobName) => readChild(object, jobName, TFJOB),
     onChange: (key) => woken.push(key),
     onGone: (_, { uid }) => gone.push(uid),
   });

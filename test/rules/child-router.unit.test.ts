@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { readChild } from '../../machines/tfjob/child.js';
-import { ChildCache } from '../../src/controller/child-cache.js';
-import { ChildRouter } from '../../src/controller/child-router.js';
+import { readChild } from '../../machines/job/model/child.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { ChildCache } from '../../src/controller/cache/child-cache.js';
+import { ChildRouter } from '../../src/controller/cache/child-router.js';
 
 const pod = (name: string, shard: string, version: number) => ({
   metadata: {
@@ -15,7 +16,13 @@ const pod = (name: string, shard: string, version: number) => ({
 
 function rig() {
   const gone: string[] = [];
-  const cacheOf = () => new ChildCache({ read: readChild, onChange() {}, onGone: (_, { name }) => gone.push(name) });
+  const cacheOf = () =>
+    new ChildCache({
+      kind: TFJOB,
+      read: (object, jobName) => readChild(object, jobName, TFJOB),
+      onChange() {},
+      onGone: (_, { name }) => gone.push(name),
+    });
   const caches = new Map([1, 10].map((shard) => [shard, cacheOf()]));
   const names = () => [...caches.values()].map((cache) => cache.of('n/j').map(({ name }) => name));
   return { router: new ChildRouter(caches), caches, gone, names };

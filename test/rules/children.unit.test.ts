@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { formatQuantity, parseQuantity } from '../../machines/tfjob/quantity.js';
+import { formatQuantity, parseQuantity } from '../../machines/job/model/quantity.js';
 import { World, template } from './world.js';
 
 const tfConfig = (world: World, name: string) => world.settle().pod(name).spec.containers[0].env.at(-1).value;

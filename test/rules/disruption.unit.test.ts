@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { fateOf } from '../../machines/tfjob/fate.js';
-import { readJob } from '../../machines/tfjob/job.js';
-import { readPod } from '../../machines/tfjob/pod.js';
-import { retryDelayMs } from '../../machines/tfjob/retry-delay.js';
-import { formatTime } from '../../machines/tfjob/time.js';
+import { readJob } from '../../machines/job/model/job.js';
+import { formatTime } from '../../machines/job/model/time.js';
+import { readPod } from '../../machines/job/observe/read-pod.js';
+import { retryDelayMs } from '../../machines/job/policy/retry-delay.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { stateOfPod } from '../../machines/job/observe/pod-state.js';
 import { World } from './world.js';
 
 const POLICIES = ['Never', 'OnFailure', 'Always', 'ExitCode'];
@@ -70,7 +71,7 @@ describe('a pod that is interrupted (D3)', () => {
 
   test('a pod that its kubelet evicted does not pass for a finished one when it is then drained', () => {
     const world = new World({ Worker: 1 }).start().evict('worker-0');
-    const evicted = readPod(world.pod('worker-0'), 'j');
+    const evicted = readPod(world.pod('worker-0'), 'j', TFJOB);
     const lastTransitionTime = formatTime(world.now + 1000);
     const conditions = [
       { type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI', lastTransitionTime },
@@ -80,8 +81,8 @@ describe('a pod that is interrupted (D3)', () => {
       metadata: { ...metadata, deletionTimestamp: formatTime(world.now + 5000) },
       status: { ...status, conditions },
     };
-    const job = readJob(world.job, {});
-    expect(fateOf(readPod(drained, 'j', evicted), job, job.spec.groups[0])).toBe('leaving');
+    const job = readJob(world.job, TFJOB, {});
+    expect(stateOfPod(readPod(drained, 'j', TFJOB, evicted), job, job.spec.groups[0])).toBe('leaving');
   });
 
   test('a pod that lands after the verdict is deleted, even under None', () => {

@@ -1,6 +1,6 @@
 // A replica is replaced once for each cause, never in a tight loop, and never silently.
 import { describe, expect, test } from 'vitest';
-import { formatTime } from '../../machines/tfjob/time.js';
+import { formatTime } from '../../machines/job/model/time.js';
 import { refuse, type Step } from '../kit/pod-steps.js';
 import { World } from './world.js';
 

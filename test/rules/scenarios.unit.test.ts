@@ -1,6 +1,6 @@
 // Upstream's behaviour in 35 numbered scenarios, with the fixes to its defects (D1 to D19) where a title names one.
 import { describe, expect, test } from 'vitest';
-import { isOurs } from '../../machines/tfjob/job.js';
+import { isOurs } from '../../machines/job/model/job.js';
 import { T0, World } from './world.js';
 
 const cluster = { Worker: 4, PS: 2 };

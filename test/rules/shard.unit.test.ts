@@ -1,5 +1,6 @@
 // A real shard, whose watches and API server the test plays by hand.
 import { expect, test, vi } from 'vitest';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { Shard } from '../../src/controller/shard.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
 import { createLogger } from '../../src/telemetry/logger.js';
@@ -45,10 +46,11 @@ function rig(replicas: number, given: Given = {}, { started = true } = {}) {
     {
       client: { request },
       events: { record: (_, { reason }) => state.reasons.push(reason) },
-      clock: { now: () => state.now, after: () => () => {} },
+      kind: TFJOB,
+      clock: { now: () => state.now, wallTime: () => state.now, after: () => () => {} },
       settings: given.settings ?? {},
       priorities: new Map(),
-      pruning: new StatusPruning(logger, metrics),
+      pruning: new StatusPruning(TFJOB, logger, metrics),
       metrics,
       logger,
     },
@@ -76,7 +78,7 @@ test("the watch adds what a create's reply left out: a gated pod is born with it
   await drain();
   const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'SchedulingGated' }];
   Pod.change('ADDED', { ...state.created.get('Pod j-worker-0'), status: { conditions } });
-  expect([Pod.of('n/j')[0].trouble?.reason, await drain()]).toEqual(['SchedulingGated', 1]);
+  expect([Pod.of('n/j')[0].blocker?.reason, await drain()]).toEqual(['SchedulingGated', 1]);
 });
 
 test('resync finds a stale status, though the job has a later timer', async () => {

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { diagnose } from '../../machines/tfjob/diagnose.js';
-import { readLedger, storeLedger } from '../../machines/tfjob/ledger.js';
-import { formatRanges, parseRanges } from '../../machines/tfjob/ranges.js';
+import { readLedger, storeLedger } from '../../machines/job/model/ledger-format.js';
+import { formatRanges, parseRanges } from '../../machines/job/model/ranges.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { diagnose } from '../../src/report/diagnosis.js';
 import { World, template, type Given } from './world.js';
 
 describe('an invalid spec (D5, D12, D17)', () => {
@@ -83,7 +84,7 @@ describe('an invalid spec (D5, D12, D17)', () => {
         if (started) world.start();
         world.edit((stored) => Object.assign(stored, edited)).settle();
         expect((world.status.message ?? '').length).toBeLessThan(3000);
-        expect(diagnose(world.job, [...world.pods.values()], [], world.now).sentence).not.toBe('');
+        expect(diagnose(world.job, TFJOB, [...world.pods.values()], [], world.now).sentence).not.toBe('');
       },
     );
     fc.assert(property, { seed: 7, numRuns: 400 });

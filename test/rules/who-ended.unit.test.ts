@@ -1,8 +1,25 @@
 // Who ended the pod: the program, a limit of the job's own, or the cluster.
 import { describe, expect, test } from 'vitest';
-import { diagnose } from '../../machines/tfjob/diagnose.js';
-import { collect, evict, exit, failByKueue, fallSilent, finish, loseContainers, mark } from '../kit/pod-steps.js';
-import { reboot, refuse, restart, restartAll, start, stop, together, type Step } from '../kit/pod-steps.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { diagnose } from '../../src/report/diagnosis.js';
+import {
+  collect,
+  evict,
+  exit,
+  failByKueue,
+  fallSilent,
+  finish,
+  loseContainers,
+  mark,
+  reboot,
+  refuse,
+  restart,
+  restartAll,
+  start,
+  stop,
+  together,
+  type Step,
+} from '../kit/pod-steps.js';
 import { World, type Given } from './world.js';
 
 const POLICIES = ['Never', 'OnFailure', 'Always', 'ExitCode'];
@@ -199,7 +216,7 @@ describe("the job's own limits", () => {
 describe('a dead node', () => {
   test('is named, and then the option that frees its pod', () => {
     const world = running().play('worker-0', fallSilent()).settle();
-    const { sentence } = diagnose(world.job, [...world.pods.values()], [...world.services.values()], world.now);
+    const { sentence } = diagnose(world.job, TFJOB, [...world.pods.values()], [...world.services.values()], world.now);
     expect([world.status.reason, sentence]).toEqual(['NodeLost', expect.stringContaining('its node node has stopped')]);
     expect(sentence).not.toContain('force-delete');
     world.after(300).play('worker-0', mark('DeletionByTaintManager')).drain('worker-0').settle();

@@ -1,16 +1,19 @@
 // One job, its children and a clock, in memory. `pass` runs the real chart once and carries out its intents.
-import { JobActor, type Decision } from '../../machines/tfjob/actor.js';
-import { readChild, readPodGroup } from '../../machines/tfjob/child.js';
-import type { JobEvent } from '../../machines/tfjob/intents.js';
-import { readJob, type Settings } from '../../machines/tfjob/job.js';
-import type { Observation } from '../../machines/tfjob/observation.js';
-import { readPod, type Pod } from '../../machines/tfjob/pod.js';
-import { commonPart } from '../../machines/tfjob/status.js';
-import { formatTime } from '../../machines/tfjob/time.js';
-import { buildPodGroup } from '../../src/children/pod-group.js';
-import { podBuilder } from '../../src/children/pod.js';
-import { buildService } from '../../src/children/service.js';
 import * as steps from '../kit/pod-steps.js';
+import { JobActor, type Decision } from '../../machines/job/actor.js';
+import { readChild, readPodGroup } from '../../machines/job/model/child.js';
+import { readJob, type Settings } from '../../machines/job/model/job.js';
+import type { Pod } from '../../machines/job/model/pod.js';
+import { formatTime } from '../../machines/job/model/time.js';
+import type { Observation } from '../../machines/job/observe/observation.js';
+import { readPod } from '../../machines/job/observe/read-pod.js';
+import type { JobEvent } from '../../machines/job/plan/intents.js';
+import { buildPodGroup } from '../../machines/job/plan/pod-group.js';
+import { podBuilder } from '../../machines/job/plan/pod.js';
+import { buildService } from '../../machines/job/plan/service.js';
+import { commonPart } from '../../machines/job/status/status.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 
 export const T0 = Date.parse('2026-01-01T00:00:00Z');
 export const template = (container = {}, pod = {}) => ({
@@ -19,6 +22,7 @@ export const template = (container = {}, pod = {}) => ({
 const json = (value: unknown) => JSON.parse(JSON.stringify(value));
 
 export interface Given {
+  kind?: Kind;
   policy?: string;
   runPolicy?: object;
   spec?: object;
@@ -73,13 +77,18 @@ export class World {
         annotations: Object.fromEntries(annotations),
       },
       spec: {
-        tfReplicaSpecs: Object.fromEntries(Object.entries(replicas).map(([type, value]) => [type, group(value)])),
+        [this.kind.replicaSpecsField]: Object.fromEntries(
+          Object.entries(replicas).map(([type, value]) => [type, group(value)]),
+        ),
         runPolicy: { ...given.runPolicy },
         ...given.spec,
       },
     };
   }
 
+  get kind() {
+    return this.given.kind ?? TFJOB;
+  }
   get status() {
     return this.job.status ?? {};
   }
@@ -106,19 +115,19 @@ export class World {
 
   pass(podsConfirmed = false): Decision {
     const settings = this.given.settings ?? {};
-    const job = readJob(json(this.job), settings);
+    const job = readJob(json(this.job), this.kind, settings);
     const observation = {
       now: this.now,
       settings,
       job,
       pods: [...[...this.pods.values()].map((pod) => this.#look(pod)), ...this.#gone],
-      services: [...this.services.values()].map((service) => readChild(service, job.name)),
-      podGroup: this.podGroup && readPodGroup(this.podGroup, job.name),
+      services: [...this.services.values()].map((service) => readChild(service, job.name, this.kind)),
+      podGroup: this.podGroup && readPodGroup(this.podGroup, job.name, this.kind),
       podsConfirmed,
       ...this.extra,
     };
-    const decision = (this.decision = this.#actor.decide('resync', observation));
-    if (decision.intents[0]?.type === 'confirmPods') return this.pass(true);
+    const decision = (this.decision = this.#actor.decide(observation));
+    if (decision.needsLivePods) return this.pass(true);
     this.#gone = this.#gone.filter((pod) => decision.undecided?.includes(pod));
     for (const intent of decision.intents) {
       if (intent.type === 'writeStatus') {
@@ -156,8 +165,8 @@ export class World {
     for (let passes = 0; !this.deleted; passes++) {
       if (passes > 100) throw new Error(`never came to rest: ${this.writes.slice(-5).join()}`);
       const before = this.writes.length;
-      const { timer, cause } = this.pass();
-      if (timer?.purpose === 'statusWrite') this.now = timer.at;
+      const { timer, statusDueAt, cause } = this.pass();
+      if (statusDueAt !== undefined && statusDueAt < (timer?.at ?? Infinity)) this.now = statusDueAt;
       else if (this.writes.length === before && (cause === undefined || cause === lastCause)) break;
       lastCause = cause;
     }
@@ -233,7 +242,7 @@ export class World {
   }
 
   exited(exitCode: number, reason?: string) {
-    return { name: 'tensorflow', state: { terminated: { exitCode, reason, finishedAt: formatTime(this.now) } } };
+    return { name: this.kind.container, state: { terminated: { exitCode, reason, finishedAt: formatTime(this.now) } } };
   }
 
   exit(names: string, exitCode: number, status = {}): this {
@@ -278,7 +287,7 @@ export class World {
   }
 
   #look(pod): Pod {
-    const view = readPod(pod, this.job.metadata.name, this.#seen.get(pod.metadata.uid));
+    const view = readPod(pod, this.job.metadata.name, this.kind, this.#seen.get(pod.metadata.uid));
     if (this.#watching) this.#seen.set(view.uid, view);
     return view;
   }

@@ -1,8 +1,10 @@
 // The API server's rules, in memory. Stored objects are never changed in place, so watchers may keep them.
-import type { JobStatus, KubeObject, ObjectMeta, PodObject, TFJob } from '../../machines/tfjob/api.js';
-import { readPlace } from '../../machines/tfjob/place.js';
-import { commonPart, sameJson } from '../../machines/tfjob/status.js';
-import { formatTime } from '../../machines/tfjob/time.js';
+import type { JobStatus, KubeObject, ObjectMeta, PodObject } from '../../machines/job/model/api.js';
+import { sameJson } from '../../machines/job/model/json.js';
+import { readPlace } from '../../machines/job/model/place.js';
+import { formatTime } from '../../machines/job/model/time.js';
+import { commonPart } from '../../machines/job/status/status.js';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError } from '../../src/kube/errors.js';
 import type { ChangeType } from '../../src/kube/list-watch.js';

@@ -1,5 +1,5 @@
 // The other controllers that act on a job's children: the garbage collector, and Volcano's admission of a gang.
-import type { KubeObject } from '../../machines/tfjob/api.js';
+import type { KubeObject } from '../../machines/job/model/api.js';
 import { CHILD_KINDS, ownerOf, type ApiServer, type Kind } from './api-server.js';
 import type { Timeline } from './timeline.js';
 

@@ -1,5 +1,6 @@
 // One process of the operator: it can be paused or killed between any two steps, and its wall clock is its own.
 import { StatusPruning } from '../../src/controller/status-pruning.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import type { Fence, ShardHost } from '../../src/sharding/fence.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
@@ -26,14 +27,16 @@ export class Instance implements ShardHost {
     if (skewMs !== 0) timeline.count('fault: skewed clock');
     timeline.trace?.(name, `starts, its clock off by ${skewMs} ms`);
     this.environment = {
+      kind: TFJOB,
       clock: {
-        now: () => EPOCH + timeline.now + skewMs,
+        now: () => timeline.now,
+        wallTime: () => EPOCH + timeline.now + skewMs,
         after: (ms: number, callback: () => void) => this.after(ms, callback),
       },
       events: { record: () => undefined },
       settings: { gangScheduler: scenario.gang ? 'volcano' : undefined },
       priorities: new Map<string, number>(),
-      pruning: new StatusPruning(logger, metrics),
+      pruning: new StatusPruning(TFJOB, logger, metrics),
       metrics,
       logger,
     };

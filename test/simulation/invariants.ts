@@ -1,11 +1,12 @@
 // What must hold at every write of the operator, judged from the API server's record and from what really happened.
-import type { KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
-import { sameJson } from '../../machines/tfjob/status.js';
+import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
+import { sameJson } from '../../machines/job/model/json.js';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { GRACE_SECONDS, isTerminal, ownerOf, type DeleteOptions, type Target } from './api-server.js';
 import type { Cluster } from './cluster.js';
-import type { RunningShard } from './running-shard.js';
 import { mayBeReplaced } from './justified.js';
+import type { RunningShard } from './running-shard.js';
 import { checkVerdict } from './scripted-verdict.js';
 import { isTrue, verdictOf, type JobTruth, type PodTruth } from './truth.js';
 

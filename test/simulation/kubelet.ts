@@ -1,7 +1,7 @@
 // The scheduler and the nodes. Pods end as their job's script says, and as recorded ones did when they were interrupted.
 // Each pod has a node of its own, with a clock of its own.
-import type { PodObject } from '../../machines/tfjob/api.js';
 import * as steps from '../kit/pod-steps.js';
+import type { PodObject } from '../../machines/job/model/api.js';
 import { GRACE_SECONDS, isTerminal, type ApiServer, type Change } from './api-server.js';
 import type { Disruption, Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';

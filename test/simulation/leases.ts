@@ -71,8 +71,7 @@ export class OneHolder implements Leases {
     const { cluster } = this;
     const instance = new Instance(cluster, `i${this.#instances++}`);
     const { clock } = instance.environment;
-    const monotonic = { now: () => cluster.timeline.now, wallTime: clock.now, after: clock.after };
-    const holder = { instance, heldUntil: Infinity, fence: new LeaseFence(monotonic, (): number => holder.heldUntil) };
+    const holder = { instance, heldUntil: Infinity, fence: new LeaseFence(clock, (): number => holder.heldUntil) };
     this.#holder = holder;
     instance.start([...cluster.jobsByShard.keys()], holder.fence);
   }

@@ -1,6 +1,6 @@
 // A real Shard, wired as the controller wires it, to the real work queue, simulated watches and a network that fails.
-import type { KubeObject } from '../../machines/tfjob/api.js';
-import { LABELS } from '../../machines/tfjob/names.js';
+import type { KubeObject } from '../../machines/job/model/api.js';
+import { LABELS } from '../../machines/job/model/names.js';
 import { childKinds } from '../../src/controller/paths.js';
 import { Shard } from '../../src/controller/shard.js';
 import type { KubeRequest } from '../../src/kube/client.js';
@@ -10,8 +10,8 @@ import type { Fence } from '../../src/sharding/fence.js';
 import { targetOf } from './api-server.js';
 import type { Instance } from './instance.js';
 import type { Write } from './invariants.js';
-import type { JobTruth } from './truth.js';
 import { simulatedQueue } from './queue.js';
+import type { JobTruth } from './truth.js';
 import { Watch } from './watch.js';
 
 const MISHAPS = ['server error', 'lost request', 'lost reply', 'lost reply', 'late request', 'late request'] as const;

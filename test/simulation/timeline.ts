@@ -1,5 +1,5 @@
 // What every part of one run shares: its time, its chance, its trace and its first violation.
-import { formatTime } from '../../machines/tfjob/time.js';
+import { formatTime } from '../../machines/job/model/time.js';
 import type { SimulatedTime } from '../sharding/simulated-time.js';
 import { Random } from './random.js';
 

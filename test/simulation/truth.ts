@@ -1,9 +1,11 @@
 // What really happened to each job, which the operator is judged by. An ending that the operator cannot be held to is
 // excused here, by a named `Limit`. docs/simulation.md explains each.
-import type { KubeObject, PodObject, TFJob } from '../../machines/tfjob/api.js';
-import { EMPTY_LEDGER, readLedger, recordOf } from '../../machines/tfjob/ledger.js';
-import { LABELS } from '../../machines/tfjob/names.js';
-import { readPlace } from '../../machines/tfjob/place.js';
+import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
+import { readLedger } from '../../machines/job/model/ledger-format.js';
+import { EMPTY_LEDGER, recordOf } from '../../machines/job/model/ledger.js';
+import { LABELS } from '../../machines/job/model/names.js';
+import { readPlace } from '../../machines/job/model/place.js';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import { ownerOf, type ApiServer, type Change } from './api-server.js';
 import { seemsLost } from './justified.js';
 import type { JobScript, Scenario } from './scenario.js';

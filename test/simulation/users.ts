@@ -1,7 +1,8 @@
 // The people and tools that submit jobs, edit them and get in their way.
-import type { TFJob, TFJobSpec } from '../../machines/tfjob/api.js';
+import { LABELS, OWN_PREFIX } from '../../machines/job/model/names.js';
+import type { TFJob, TFJobSpec } from '../../machines/kinds/tfjob/spec.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
-import { CONTROLLER_NAME, LABELS, OWN_PREFIX } from '../../machines/tfjob/names.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { NAMESPACE, ownerOf, type ApiServer } from './api-server.js';
 import type { Kubelet } from './kubelet.js';
 import type { Action, JobScript } from './scenario.js';
@@ -89,7 +90,7 @@ export class Users {
     const { timeline, server } = this;
     const name = `${job}-worker-0`;
     const labels = {
-      [LABELS.operator]: CONTROLLER_NAME,
+      [LABELS.operator]: TFJOB.controllerName,
       [LABELS.job]: job,
       [LABELS.type]: 'worker',
       [LABELS.index]: '0',

@@ -1,5 +1,5 @@
 // One list-and-watch, as an instance sees it: in order, but late, twice, or with a gap that a new list closes.
-import type { KubeObject } from '../../machines/tfjob/api.js';
+import type { KubeObject } from '../../machines/job/model/api.js';
 import type { WatchHandler } from '../../src/kube/list-watch.js';
 import type { Kind } from './api-server.js';
 import type { Instance } from './instance.js';

@@ -31,7 +31,8 @@ export function chartGraph(machine: AnyStateMachine): ChartGraph {
   for (const initial of root.initial.target) edges.set(initial.key, { from: START, to: initial.key, causes: [] });
   for (const { source, target, event, guard } of transitions) {
     const [from, to] = [topLevel(source), topLevel(target)];
-    if (from === to) continue;
+    // A move between substates is no edge, but a state's own transition to itself is.
+    if (from === to && !(source === from && target === to)) continue;
     const edge = edges.get(`${from} ${to}`) ?? { from, to, causes: [] };
     edges.set(`${from} ${to}`, edge);
     const cause = guard ?? event;

@@ -5,7 +5,7 @@ import { MACHINES } from './machines.js';
 
 const INTRODUCTION = `# State charts
 
-The operator's decisions are made by three XState machines. This page is generated from them by \`npm run docs:charts\`, and
+Jobs and shards are run by three XState machines. This page is generated from them by \`npm run docs:charts\`, and
 a test fails when it is stale. The [dashboard](dashboard.md) draws the same machines, live.
 
 An arrow carries the guards that take it, or its event where it has no guard. In the tables, transitions of one state on

@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import charts from 'virtual:charts';
+import { formatShortDuration } from '../../report/durations.js';
 import type { InstanceView, ShardingView } from '../../sharding/view.js';
-import { formatShortDuration } from '../durations.js';
 import { useLive } from './live.js';
-import { Badge, Card, Figure, formatShard, Loaded, Notice } from './parts.js';
+import { Badge, Card, Figure, Loaded, Notice, formatShard } from './parts.js';
 import { useTitle } from './router.js';
 import { StateChart, type Move } from './state-chart.js';
 

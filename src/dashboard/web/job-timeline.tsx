@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import type { Timeline } from '../api.js';
-import { formatShortDuration } from '../durations.js';
+import { formatShortDuration } from '../../report/durations.js';
+import type { Timeline } from '../../report/timeline.js';
 import { Card, Empty } from './parts.js';
 
 export function JobTimeline({ timeline: { source, steps } }: { timeline: Timeline }): JSX.Element {

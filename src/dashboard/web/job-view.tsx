@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import charts from 'virtual:charts';
-import { OWN_PREFIX } from '../../../machines/tfjob/names.js';
+import { OWN_PREFIX } from '../../../machines/job/model/names.js';
+import { formatDuration } from '../../report/durations.js';
+import { TIMER_LABELS } from '../../report/labels.js';
 import type { JobPage } from '../api.js';
-import { formatDuration } from '../durations.js';
-import { optionMeaning, TIMER_LABELS } from '../wording.js';
 import { JobTimeline } from './job-timeline.js';
 import { useLive } from './live.js';
-import { Age, Badge, Card, formatShard, Loaded, Notice } from './parts.js';
+import { Age, Badge, Card, Loaded, Notice, formatShard } from './parts.js';
 import { Replicas } from './replicas.js';
 import { useTitle } from './router.js';
 import { StateChart } from './state-chart.js';
@@ -99,27 +99,23 @@ function Verdict({ job: { state, substate, reason, sentence, nextTimer } }: { jo
 }
 
 function Options({ job }: { job: JobPage }): JSX.Element | null {
-  const options = Object.entries(job.options);
-  if (options.length === 0) return null;
+  if (job.optionEffects.length === 0) return null;
   return (
     <Card title="Options" aside={`Annotations under ${OWN_PREFIX}`}>
       <table class="compact options">
         <tbody>
-          {options.map(([name, value]) => {
-            const { inForce, text } = optionMeaning(name, value, job.problems);
-            return (
-              <tr key={name}>
-                <td>
-                  <code>
-                    {name}: <b>{value}</b>
-                  </code>
-                </td>
-                <td class={inForce ? 'muted' : 'toned'} data-tone="warning">
-                  {text}
-                </td>
-              </tr>
-            );
-          })}
+          {job.optionEffects.map(({ name, value, inForce, text }) => (
+            <tr key={name}>
+              <td>
+                <code>
+                  {name}: <b>{value}</b>
+                </code>
+              </td>
+              <td class={inForce ? 'muted' : 'toned'} data-tone="warning">
+                {text}
+              </td>
+            </tr>
+          ))}
         </tbody>
       </table>
     </Card>

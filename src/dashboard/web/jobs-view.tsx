@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { isFinished, JOB_STATES } from '../../../machines/tfjob/conditions.js';
+import { JOB_STATES, isFinished } from '../../../machines/job/model/state.js';
 import { JOB_SORTS, type JobList, type JobRow, type JobSort } from '../api.js';
 import { useLive } from './live.js';
-import { Age, Badge, Empty, formatCount, formatShard, Loaded } from './parts.js';
+import { Age, Badge, Empty, Loaded, formatCount, formatShard } from './parts.js';
 import { jobPath, navigate, useTitle } from './router.js';
 
 const PAGE_SIZE = 50;

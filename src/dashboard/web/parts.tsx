@@ -1,6 +1,6 @@
 // The small pieces that every view shares.
 import type { ComponentChildren, JSX } from 'preact';
-import { formatDuration } from '../durations.js';
+import { formatDuration } from '../../report/durations.js';
 import type { Failure, Live } from './live.js';
 
 export const formatCount = (count: number): string => count.toLocaleString('en');

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
+import { formatShortDuration } from '../../report/durations.js';
 import type { FailedPass, QueueOverview, QueueRow } from '../api.js';
-import { formatShortDuration } from '../durations.js';
 import { useLive } from './live.js';
-import { Age, Card, Empty, Figure, formatCount, formatShard, Loaded, Notice } from './parts.js';
+import { Age, Card, Empty, Figure, Loaded, Notice, formatCount, formatShard } from './parts.js';
 import { jobPath, useTitle } from './router.js';
 
 type Reading = Extract<QueueOverview, { redis: 'up' }>;

@@ -1,8 +1,8 @@
 // A cell per replica, and a table of those that matter most. Any cell can be picked, by pointer or by arrow keys.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ReplicaDiagnosis } from '../../../machines/tfjob/diagnose.js';
-import { countStandings, notableReplicas, restartsOf, standingLabel, standingOf } from '../wording.js';
+import type { ReplicaDiagnosis } from '../../report/diagnosis.js';
+import { countStandings, notableReplicas, restartsOf, standingLabel, standingOf } from '../../report/labels.js';
 import { Card, Empty, formatCount } from './parts.js';
 
 const ROWS_SHOWN = 8;

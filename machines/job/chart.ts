@@ -1,0 +1,223 @@
+// The life of one job, of any kind. Whatever wakes it, a pass takes the same steps:
+//   observe  sorts the pods
+//   record   notes how far the run has come
+//   recover  takes in what the cluster has done to the pods
+//   judge    takes at most one transition between the six states; the first guard that holds wins
+//   wait     picks the substate, which says what the job waits for
+//   act      lets that substate say what to write
+// The guards and actions are named in setup.ts, and each is a rule in policy/.
+import { and, raise } from 'xstate';
+import { jobSetup } from './setup.js';
+
+const record = { actions: ['chooseService', 'noteAllPodsMade', 'noteRoundStarted', 'runStartDeadline'] } as const;
+
+/**
+ * The order is the policy. The lead's success wins over any failure. What pods did by themselves comes before a
+ * suspension, which has touched none of them yet, and a suspension stops the clocks.
+ */
+const judgeActive = [
+  { guard: and(['evaluatorAtWork', 'onlyEvaluatorMatters']), actions: 'noteLeadSuccess' },
+  { guard: 'evaluatorAtWork', target: '#Running', actions: 'noteLeadSuccess' },
+  { guard: 'leadSucceeded', target: '#Succeeded', actions: 'succeed' },
+  { guard: 'lastPhaseAwaited' },
+  {
+    guard: 'replicaFailed',
+    target: '#Failed',
+    actions: [{ type: 'fail', params: 'replicaFailure' }, 'requireLivePods'],
+  },
+  {
+    guard: 'backoffLimitReached',
+    target: '#Failed',
+    actions: [{ type: 'fail', params: 'backoffLimit' }, 'requireLivePods'],
+  },
+  { guard: 'suspendRequested', target: '#Suspended', actions: ['endRun', 'requireLivePods', 'lookAgain'] },
+  { guard: 'deadlinePassed', target: '#Failed', actions: [{ type: 'fail', params: 'deadline' }, 'requireLivePods'] },
+  {
+    guard: 'startDeadlinePassed',
+    target: '#Failed',
+    actions: [{ type: 'fail', params: 'startDeadline' }, 'requireLivePods'],
+  },
+  {
+    guard: 'wholeJobMustRestart',
+    target: '#Restarting',
+    actions: ['restartWholeJob', 'requireLivePodsToCharge', 'lookAgain'],
+  },
+  { guard: 'failedWithPeer', target: '#Restarting', actions: ['restartUnfinished', 'requireLivePods', 'lookAgain'] },
+  { guard: 'failureRetryable', target: '#Restarting', actions: ['replaceFailed', 'lookAgain'] },
+] as const;
+
+const failIfInvalid = {
+  guard: 'specInvalid',
+  target: '#Failed',
+  actions: { type: 'fail', params: 'invalidSpec' },
+} as const;
+
+const waitIfHeldUp = [
+  { guard: 'gangNotAdmitted', target: '.waitingForGang' },
+  { guard: 'heldUp', target: '.blocked' },
+  { guard: 'retryNotDue', target: '.retryDelay' },
+  { guard: 'oldPodsRemain', target: '.waitingForOldPods' },
+] as const;
+
+const heldUp = {
+  waitingForGang: {
+    description: 'The scheduler has not admitted the PodGroup.',
+    on: { act: { actions: { type: 'plan', params: { wait: 'waitingForGang', create: 'none' } } } },
+  },
+  blocked: {
+    description: 'A quota, a policy, a taken name, a lost node, a stuck pod or a sidecar holds the job up.',
+    on: { act: { actions: { type: 'plan', params: { wait: 'blocked', create: 'all' } } } },
+  },
+  retryDelay: {
+    description: 'A replacement waits out its delay.',
+    on: { act: { actions: { type: 'plan', params: { wait: 'retryDelay', create: 'all' } } } },
+  },
+  waitingForOldPods: {
+    description: 'Old pods still hold the names.',
+    on: { act: { actions: { type: 'plan', params: { wait: 'waitingForOldPods', create: 'all' } } } },
+  },
+} as const;
+
+const starting = {
+  description: 'Some replicas have yet to start.',
+  on: { act: { actions: { type: 'plan', params: { wait: 'starting', create: 'all' } } } },
+} as const;
+
+/** No transition leaves a verdict. These are not final states, which would stop the actor. */
+const afterVerdict = {
+  initial: 'retained',
+  on: {
+    wait: [
+      { guard: 'ttlPassed', target: '.expired' },
+      { guard: 'childrenToDelete', target: '.cleaningUp' },
+      { target: '.retained' },
+    ],
+  },
+  states: {
+    cleaningUp: {
+      description: 'Children are being deleted, by cleanPodPolicy.',
+      on: { act: { actions: 'deleteChildren' } },
+    },
+    retained: {
+      description: 'The job is kept, until its TTL if it has one.',
+      on: { act: { actions: 'keepJob' } },
+    },
+    expired: {
+      description: 'The TTL has passed, and the job is being deleted.',
+      on: { act: { actions: 'deleteJob' } },
+    },
+  },
+} as const;
+
+export const jobChart = jobSetup.createMachine({
+  id: 'job',
+  initial: 'Creating',
+  context: { state: 'Creating' },
+  on: {
+    wake: {
+      actions: [
+        'observe',
+        raise({ type: 'record' }),
+        raise({ type: 'recover' }),
+        raise({ type: 'judge' }),
+        raise({ type: 'confirm' }),
+      ],
+    },
+    // A step that cannot be taken back is decided again on pods read live, as the cache might lack a success or a loss.
+    confirm: [
+      { guard: 'livePodsMissing', actions: 'endPass' },
+      { actions: [raise({ type: 'wait' }), raise({ type: 'act' })] },
+    ],
+  },
+  states: {
+    Creating: {
+      id: 'Creating',
+      description: 'The pods are being made, and no lead pod runs yet.',
+      entry: { type: 'enter', params: 'Creating' },
+      initial: 'starting',
+      on: {
+        record,
+        recover: { guard: 'podDisrupted', target: 'Creating', actions: 'recordLosses' },
+        judge: [failIfInvalid, ...judgeActive, { guard: 'leadRunning', target: 'Running' }],
+        wait: [...waitIfHeldUp, { target: '.starting' }],
+      },
+      states: { ...heldUp, starting },
+    },
+
+    Running: {
+      id: 'Running',
+      description: 'A lead pod has started.',
+      entry: { type: 'enter', params: 'Running' },
+      initial: 'starting',
+      on: {
+        record,
+        recover: { guard: 'podDisrupted', target: 'Running', actions: 'recordLosses' },
+        judge: judgeActive,
+        wait: [
+          { guard: 'onlyEvaluatorMatters', target: '.awaitingEvaluator' },
+          ...waitIfHeldUp,
+          { guard: 'allReplicasStarted', target: '.training' },
+          { target: '.starting' },
+        ],
+      },
+      states: {
+        awaitingEvaluator: {
+          description: 'Training has succeeded, and the evaluator is given time to finish.',
+          on: { act: { actions: { type: 'plan', params: { wait: 'awaitingEvaluator', create: 'evaluators' } } } },
+        },
+        ...heldUp,
+        training: {
+          description: 'Every replica has started.',
+          on: { act: { actions: { type: 'plan', params: { wait: 'training', create: 'all' } } } },
+        },
+        starting,
+      },
+    },
+
+    Restarting: {
+      id: 'Restarting',
+      description: 'A failed replica, or the whole job, is being replaced.',
+      entry: { type: 'enter', params: 'Restarting' },
+      initial: 'starting',
+      on: {
+        record,
+        recover: [
+          { guard: 'podDisrupted', target: 'Restarting', actions: 'recordLosses' },
+          { guard: 'lossShowsLate', target: 'Restarting', actions: 'refundRound' },
+        ],
+        judge: [...judgeActive, { guard: 'replacementsRunning', target: 'Running' }],
+        wait: [...waitIfHeldUp, { target: '.starting' }],
+      },
+      states: { ...heldUp, starting },
+    },
+
+    Suspended: {
+      id: 'Suspended',
+      description: 'The active pods are deleted; finished ones stay.',
+      entry: { type: 'enter', params: 'Suspended' },
+      initial: 'paused',
+      on: {
+        record: { actions: 'chooseService' },
+        judge: [
+          failIfInvalid,
+          { guard: 'resumeRequested', target: 'Creating', actions: ['restartClocks', 'lookAgain'] },
+        ],
+        wait: [{ guard: 'activePodsRemain', target: '.stoppingPods' }, { target: '.paused' }],
+      },
+      states: {
+        stoppingPods: {
+          description: 'Pods of the run that ended are still going.',
+          on: { act: { actions: { type: 'plan', params: { wait: 'stoppingPods', create: 'none' } } } },
+        },
+        paused: {
+          description: 'Nothing runs until the job is resumed.',
+          on: { act: { actions: { type: 'plan', params: { wait: 'paused', create: 'none' } } } },
+        },
+      },
+    },
+
+    Succeeded: { id: 'Succeeded', description: 'The lead has succeeded. This never changes.', ...afterVerdict },
+
+    Failed: { id: 'Failed', description: 'The job cannot succeed. This never changes.', ...afterVerdict },
+  },
+});

@@ -1,0 +1,131 @@
+// The ledger as `status.ledger` holds it. The format is released: see `StoredLedger`.
+import type { StoredDisruption, StoredLedger, StoredReplicas } from './api.js';
+import {
+  MAX_DISRUPTIONS,
+  MAX_FREE_RESTARTS,
+  totalRetries,
+  type Disruption,
+  type Ledger,
+  type ReplicaRecord,
+} from './ledger.js';
+import { formatRanges, parseRanges } from './ranges.js';
+import { MAX_REPLICAS } from './spec.js';
+import { clip } from './text.js';
+import { formatTime, parseTime } from './time.js';
+
+/** The CRD gives the ledger no schema, so that later releases can add to it: nothing here trusts a field's type. */
+export function readLedger(stored: StoredLedger): Ledger {
+  const replicas = new Map<string, Map<number, ReplicaRecord>>();
+  for (const entry of Array.isArray(stored.replicas) ? stored.replicas : []) {
+    if (typeof entry?.type !== 'string' || typeof entry.indexes !== 'string') continue;
+    const record: ReplicaRecord = {
+      outcome: entry.outcome === 'Succeeded' || entry.outcome === 'Failed' ? entry.outcome : undefined,
+      attempt: count(entry.attempt),
+      retries: count(entry.retries),
+      replacing: entry.replacing === 'Failure' || entry.replacing === 'Disruption' ? entry.replacing : undefined,
+      notBefore: parseTime(entry.notBefore),
+      streak: count(entry.streak) || undefined,
+      peerLostAt: parseTime(entry.peerLostAt),
+      freeRestarts: Array.isArray(entry.freeRestarts)
+        ? entry.freeRestarts.slice(0, MAX_FREE_RESTARTS).flatMap((restart) => text(restart, 80) ?? [])
+        : undefined,
+      silent: entry.silent === true || undefined,
+    };
+    const records = replicas.get(entry.type) ?? new Map<number, ReplicaRecord>();
+    for (const index of parseRanges(entry.indexes, MAX_REPLICAS) ?? []) records.set(index, record);
+    replicas.set(entry.type, records);
+  }
+  const payer = stored.roundChargedTo;
+  return {
+    run: count(stored.run),
+    rounds: count(stored.rounds),
+    roundNotBefore: parseTime(stored.roundNotBefore),
+    roundStreak: count(stored.roundStreak) || undefined,
+    roundChargedTo: typeof payer?.type === 'string' ? { label: payer.type, index: count(payer.index) } : undefined,
+    assembled: count(stored.assembled) || undefined,
+    perJobService: stored.perJobService === true,
+    startingSince: parseTime(stored.startingSince),
+    allStarted: stored.allStarted === true,
+    leadSucceededAt: parseTime(stored.leadSucceededAt),
+    lastRestart: typeof stored.lastRestart === 'string' ? stored.lastRestart : undefined,
+    disruptions: Array.isArray(stored.disruptions)
+      ? stored.disruptions.slice(-MAX_DISRUPTIONS).flatMap(readDisruption)
+      : undefined,
+    replicas,
+  };
+}
+
+function readDisruption(stored: StoredDisruption | null): Disruption[] {
+  const [at, pod, reason] = [parseTime(stored?.at), text(stored?.pod, 253), text(stored?.reason, 64)];
+  if (at === undefined || !pod || !reason) return [];
+  return [{ at, pod, node: text(stored?.node, 253), reason, message: text(stored?.message, 1024) }];
+}
+
+export function storeLedger(ledger: Ledger): StoredLedger {
+  const replicas = [...ledger.replicas]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([type, records]) => storeRecords(type, records));
+  const payer = ledger.roundChargedTo;
+  return {
+    run: ledger.run || undefined,
+    retries: totalRetries(ledger) || undefined,
+    rounds: ledger.rounds || undefined,
+    roundNotBefore: exactTime(ledger.roundNotBefore),
+    roundStreak: ledger.roundStreak,
+    roundChargedTo: payer && { type: payer.label, index: payer.index },
+    assembled: ledger.assembled,
+    perJobService: ledger.perJobService || undefined,
+    startingSince: exactTime(ledger.startingSince),
+    allStarted: ledger.allStarted || undefined,
+    leadSucceededAt: exactTime(ledger.leadSucceededAt),
+    lastRestart: ledger.lastRestart,
+    disruptions: ledger.disruptions?.map(({ at, pod, node, reason, message }) => ({
+      at: formatTime(at),
+      pod,
+      node,
+      reason,
+      message,
+    })),
+    replicas: replicas.length > 0 ? replicas : undefined,
+  };
+}
+
+function storeRecords(type: string, records: ReadonlyMap<number, ReplicaRecord>): StoredReplicas[] {
+  const alike = new Map<string, { fields: StoredRecord; indexes: number[] }>();
+  for (const [index, record] of [...records].sort(([a], [b]) => a - b)) {
+    const fields = storeRecord(record);
+    const key = JSON.stringify(fields);
+    const entry = alike.get(key);
+    if (entry) entry.indexes.push(index);
+    else if (key !== '{}') alike.set(key, { fields, indexes: [index] });
+  }
+  return [...alike.values()].map(({ fields, indexes }) => ({ type, indexes: formatRanges(indexes), ...fields }));
+}
+
+type StoredRecord = Omit<StoredReplicas, 'type' | 'indexes'>;
+
+function storeRecord(record: ReplicaRecord): StoredRecord {
+  return {
+    outcome: record.outcome,
+    attempt: record.attempt || undefined,
+    retries: record.retries || undefined,
+    replacing: record.replacing,
+    notBefore: exactTime(record.notBefore),
+    streak: record.streak,
+    peerLostAt: exactTime(record.peerLostAt),
+    freeRestarts: record.freeRestarts,
+    silent: record.silent,
+  };
+}
+
+function text(value: unknown, limit: number): string | undefined {
+  return typeof value === 'string' ? clip(value, limit) : undefined;
+}
+
+function count(value: unknown): number {
+  return typeof value === 'number' && Number.isSafeInteger(value) && value > 0 ? value : 0;
+}
+
+function exactTime(time: number | undefined): string | undefined {
+  return time === undefined ? undefined : new Date(time).toISOString();
+}

@@ -1,0 +1,44 @@
+// Names that other programs, and earlier releases, depend on.
+
+export const API_GROUP = 'kubeflow.org';
+export const API_VERSION = `${API_GROUP}/v1`;
+export const MANAGED_BY_US = 'kubeflow.org/training-operator';
+export const OWN_PREFIX = 'tfjob-operator/';
+
+export const LABELS = {
+  operator: 'training.kubeflow.org/operator-name',
+  job: 'training.kubeflow.org/job-name',
+  type: 'training.kubeflow.org/replica-type',
+  index: 'training.kubeflow.org/replica-index',
+  role: 'training.kubeflow.org/job-role',
+  shard: `${OWN_PREFIX}shard`,
+  place: `${OWN_PREFIX}place`,
+} as const;
+
+/** What a pod says of its own place in the ledger, from which a pruned ledger is rebuilt. */
+export const POD_ANNOTATIONS = {
+  run: `${OWN_PREFIX}run`,
+  attempt: `${OWN_PREFIX}attempt`,
+  retries: `${OWN_PREFIX}retries`,
+  service: `${OWN_PREFIX}service`,
+  size: `${OWN_PREFIX}size`,
+} as const;
+
+export interface JobName {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export function jobKey({ namespace, name }: JobName): string {
+  return `${namespace}/${name}`;
+}
+
+/** `typeLabel` is the replica type in lower case. */
+export function replicaName(jobName: string, typeLabel: string, index: number): string {
+  return `${jobName}-${typeLabel}-${index}`;
+}
+
+/** What follows a replica's name in its DNS name. */
+export function domainSuffix(job: JobName, perJobService: boolean, clusterDomain: string | undefined): string {
+  return `${perJobService ? `.${job.name}` : ''}.${job.namespace}.svc${clusterDomain ? `.${clusterDomain}` : ''}`;
+}

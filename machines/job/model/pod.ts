@@ -1,0 +1,108 @@
+// The few facts about a pod that the rules read. A cache holds these, and never the pod's spec.
+import type { Child } from './child.js';
+import type { Place } from './place.js';
+
+export interface Pod extends Child, Place {
+  readonly perJobService: boolean;
+  /** How many replicas its job had when it was made. Only a job that restarts whole says so. */
+  readonly jobSize: number | undefined;
+  readonly createdAt: number | undefined;
+  readonly phase: string;
+  readonly node: string | undefined;
+  /** When the training container last started. */
+  readonly startedAt: number | undefined;
+  readonly restarts: Restarts | undefined;
+  /** How the training program ended, if it has. */
+  readonly exit: Exit | undefined;
+  /** The latest exit with an error, of the training container or else of another. */
+  readonly crash: Exit | undefined;
+  /** The latest end that the node made up for the training container. */
+  readonly lostRun: Exit | undefined;
+  /** What its containers' exits add up to. It shows before the phase does. */
+  readonly outcome: PodOutcome | undefined;
+  /** Training has ended, and the kubelet lets other containers run on. */
+  readonly othersRun: boolean;
+  /** Those of them that are no native sidecars, and so keep the pod from ending. */
+  readonly lingering: readonly string[] | undefined;
+  readonly blocker: Blocker | undefined;
+  /** Set while its node does not report. */
+  readonly silence: { readonly since: number | undefined } | undefined;
+  readonly mark: Mark | undefined;
+  readonly deletion: PodDeletion | undefined;
+  /** We saw its last phase while nothing had deleted or marked it. */
+  readonly seenEnded: boolean;
+  /** For `exit` and for `outcome`. */
+  readonly exitOrder: SeenFirst;
+  readonly outcomeOrder: SeenFirst;
+  /** It no longer exists, and is kept only until a pass has stored what became of it. */
+  readonly gone: boolean;
+}
+
+export function hasEnded({ phase }: Pick<Pod, 'phase'>): boolean {
+  return phase === 'Succeeded' || phase === 'Failed';
+}
+
+export interface Exit {
+  readonly container: string;
+  readonly code: number;
+  readonly reason: string | undefined;
+  readonly at: number | undefined;
+  /** The kubelet will not start the container again. */
+  readonly final: boolean;
+}
+
+export interface PodOutcome {
+  readonly succeeded: boolean;
+  readonly at: number | undefined;
+}
+
+export interface Mark {
+  /** `rejection` is the cluster's doing, unless the job's template chose the node. */
+  readonly by: 'limit' | 'rejection' | 'cluster';
+  /**
+   * `announces`: it is set before the pod is deleted, so an exit that showed before it is the program's own.
+   * `follows`: the kubelet holds it back until it has stopped the containers, so their exits may show first.
+   * `finds`: it tells of containers found dead. An exit that was recorded for another is the program's own.
+   */
+  readonly timing: 'announces' | 'follows' | 'finds';
+  readonly reason: string;
+  /** In Kubernetes' own words, where it gives any. */
+  readonly message: string;
+  readonly at: number | undefined;
+}
+
+export interface PodDeletion {
+  readonly requestedAt: number;
+  /** Undefined once no grace period is left to cut short. */
+  readonly graceEndsAt: number | undefined;
+  /** `requestedAt` may be that of the kubelet's last delete, which comes after the exit that the first one caused. */
+  readonly mayBeLast: boolean;
+}
+
+/** Which we saw first: an exit, or a deletion or mark. Undefined if neither has come, or both came in one sight. */
+export type SeenFirst = 'exit' | 'disturbance' | undefined;
+
+/** Why a pod or container is not getting on, in Kubernetes' own words. */
+export interface Blocker {
+  readonly container?: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface Restarts {
+  readonly containers: readonly ContainerRestarts[];
+  /** The restarts that the cluster caused, each written `<container>:<restartCount>`. One may be yet to come. */
+  readonly free: readonly string[];
+  /** A rule can restart all its containers at once. */
+  readonly together: boolean;
+}
+
+export interface ContainerRestarts {
+  readonly name: string;
+  readonly role: ContainerRole;
+  readonly hasOwnPolicy: boolean;
+  readonly count: number;
+}
+
+/** A sidecar is a native one: an init container that runs beside the others, and has no say in the pod's phase. */
+export type ContainerRole = 'init' | 'sidecar' | 'regular';

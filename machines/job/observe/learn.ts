@@ -1,0 +1,76 @@
+// What the ledger learns from the pods with no decision taken: outcomes, container restarts, and who ran beside a loss.
+import type { Job } from '../model/job.js';
+import { withoutPod, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import { consequenceOf, countsAllRestarts } from '../policy/restart-policy.js';
+import { changeOf, type Draft, type Group, type Replica } from './replica.js';
+import { mergeFreeRestarts, ownRestarts } from './restarts.js';
+import { markSurvivors, type OpenReplica } from './survivors.js';
+
+interface Learnt {
+  readonly changes: readonly RecordChange[];
+  readonly newlyRestarted: Pod | undefined;
+}
+
+export function learn(replicas: readonly Draft<Replica>[], lead: Group | undefined, job: Job, now: number): Learnt {
+  const open = replicas.filter(
+    (replica): replica is OpenReplica => replica.pod !== undefined && !replica.record.outcome,
+  );
+  const stored = open.map(({ record }) => record);
+  for (const replica of open) {
+    replica.record = withSigns(replica.record, replica.pod);
+    countRestarts(replica, replica.pod, job);
+  }
+  markSurvivors(open, replicas, lead, job, now);
+
+  const changes: RecordChange[] = [];
+  let newlyRestarted: Pod | undefined;
+  for (const [position, replica] of open.entries()) {
+    const record = withProgress(replica, replica.pod, job);
+    if (record.retries > replica.record.retries) newlyRestarted = replica.pod;
+    if (record !== stored[position]) changes.push(changeOf(replica, record));
+    replica.record = record;
+  }
+  return { changes, newlyRestarted };
+}
+
+/** The record with what the node has done to a pod that runs on. The same object if that is nothing new. */
+function withSigns(record: ReplicaRecord, { restarts, silence }: Pod): ReplicaRecord {
+  const free = restarts?.free.length ? mergeFreeRestarts(record.freeRestarts, restarts.free) : record.freeRestarts;
+  const silent = silence ? true : undefined;
+  return free === record.freeRestarts && silent === record.silent ? record : { ...record, freeRestarts: free, silent };
+}
+
+function countRestarts(replica: Draft<Replica>, { restarts }: Pod, job: Job): void {
+  if (!restarts) return;
+  const free = replica.record.freeRestarts ?? [];
+  const all = countsAllRestarts(job, replica.group);
+  const active = replica.podState === 'running' || replica.podState === 'pending';
+  // Training that starts again alone cannot rejoin its peers. The round that this calls for is what is charged.
+  if (job.options.restartWholeJob) {
+    const training = ownRestarts(restarts, free, ({ name, role }) =>
+      restarts.together ? role !== 'sidecar' : name === job.kind.container,
+    );
+    if (training > 0 && active) replica.podState = 'failed';
+    if (training > 0) return;
+  }
+  replica.chargedRestarts = ownRestarts(
+    restarts,
+    free,
+    ({ role, hasOwnPolicy }) => all || hasOwnPolicy || (restarts.together && role !== 'sidecar'),
+  );
+}
+
+function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
+  const { record, podState, group, chargedRestarts, failedWithPeer } = replica;
+  // A pod carries its replica's retries at its birth, so this sum can be taken any number of times.
+  const retries = chargedRestarts > 0 ? pod.earlierRetries + chargedRestarts : 0;
+  const learnt = retries > record.retries ? { ...record, retries } : record;
+  if (podState === 'succeeded') return { ...withoutPod(learnt), outcome: 'Succeeded' };
+  if (podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate') {
+    return { ...withoutPod(learnt), outcome: 'Failed' };
+  }
+  return podState === 'running' && learnt.replacing
+    ? { ...learnt, replacing: undefined, notBefore: undefined }
+    : learnt;
+}

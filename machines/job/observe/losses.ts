@@ -1,0 +1,65 @@
+// What the cluster has done to a replica that the ledger does not know of yet.
+import type { Job } from '../model/job.js';
+import { DELETED } from '../model/ledger.js';
+import { replicaName } from '../model/names.js';
+import type { Mark, Pod } from '../model/pod.js';
+import { describeLost } from './marks.js';
+import { earliestTime } from './pod-state.js';
+import type { Loss, Replica } from './replica.js';
+import { freeRestartsIn, mergeFreeRestarts } from './restarts.js';
+
+type Cause = Pick<Mark, 'timing' | 'reason' | 'message'> & Partial<Pick<Mark, 'at'>>;
+
+/** `assembled`: every replica has had a pod in this run. */
+export function findLoss(replica: Replica, job: Job, assembled: boolean, now: number): Loss | undefined {
+  const { pod, podState, record, predecessor } = replica;
+  if (record.outcome) return undefined;
+  if (pod && podState === 'disrupted') return lossOf('ended', pod, causeOf(pod), now);
+  if (pod?.deletion && podState === 'leaving') return lossOf('deleted', pod, causeOf(pod), now);
+  if (podState === 'leaving' || (podState === 'missing' && !replica.occupant && hadPod(replica, assembled))) {
+    const name = replicaName(job.name, replica.group.label, replica.index);
+    return record.replacing ? undefined : lossOf('vanished', pod ?? { name, node: undefined }, causeOf(pod), now);
+  }
+  if (predecessor) return lossOf('overtaken', predecessor, causeOf(predecessor), now);
+  if (!pod || (podState !== 'running' && podState !== 'pending')) return undefined;
+  if (pod.lostRun && hasNewFreeRestart(pod, replica, job.kind.container)) {
+    return lossOf('restarted', pod, { ...describeLost(pod.lostRun), timing: 'finds' }, now);
+  }
+  return pod.silence && !record.silent ? lossOf('silent', pod, silenceOf(pod), now) : undefined;
+}
+
+export function lastingSilence({ pod, podState }: Replica, now: number): Loss | undefined {
+  return pod?.silence && podState === 'running' ? lossOf('silent', pod, silenceOf(pod), now) : undefined;
+}
+
+/** The cluster's own word on a pod that is going, if it has left one. */
+export function clusterCause(pod: Pod): Cause | undefined {
+  return pod.mark ?? (pod.silence && silenceOf(pod));
+}
+
+export function lossOf(how: Loss['how'], { name, node }: Pick<Pod, 'name' | 'node'>, cause: Cause, now: number): Loss {
+  const { reason, message, timing } = cause;
+  const at = Math.min(cause.at ?? now, now);
+  // With no time to it, it may have happened at any time since we last looked.
+  const feltFrom = cause.at === undefined ? -Infinity : earliestTime(timing, at);
+  return { how, at, feltFrom, pod: name, node, reason, message: message || undefined };
+}
+
+function causeOf(pod: Pod | undefined): Cause {
+  const deleted: Cause = { timing: 'announces', reason: DELETED, message: '', at: pod?.deletion?.requestedAt };
+  return (pod && clusterCause(pod)) ?? deleted;
+}
+
+function silenceOf({ silence }: Pod): Cause {
+  return { timing: 'finds', reason: 'NodeLost', message: 'the node has stopped reporting', at: silence?.since };
+}
+
+function hadPod({ record }: Replica, assembled: boolean): boolean {
+  return assembled || record.peerLostAt !== undefined || record.freeRestarts !== undefined;
+}
+
+function hasNewFreeRestart({ restarts }: Pod, { record }: Replica, container: string): boolean {
+  const known = freeRestartsIn(record.freeRestarts ?? [], container);
+  const free = mergeFreeRestarts(record.freeRestarts, restarts?.free ?? []);
+  return freeRestartsIn(free, container).length > known.length;
+}

@@ -1,0 +1,57 @@
+// All that a pass knows. The rules read nothing else: no clock, and no cache.
+import type { Child, ChildKind, PodGroup } from '../model/child.js';
+import type { Job, Settings } from '../model/job.js';
+import type { Pod } from '../model/pod.js';
+
+export const WAKE_CAUSES = [
+  'job.changed',
+  'pod.changed',
+  'service.changed',
+  'podgroup.changed',
+  'timer',
+  'resync',
+] as const;
+export type WakeCause = (typeof WAKE_CAUSES)[number];
+
+export const REFUSAL_REASONS = ['QuotaExceeded', 'AdmissionDenied', 'NameTaken', 'CreateFailed'] as const;
+export type RefusalReason = (typeof REFUSAL_REASONS)[number];
+
+/** The API server would not create a child. */
+export interface Refusal {
+  readonly kind: ChildKind;
+  readonly name: string;
+  /** The replica type whose other children of this kind would fare no better, and so wait too. */
+  readonly label: string | undefined;
+  readonly reason: RefusalReason;
+  readonly detail: string;
+  readonly retryAt: number;
+}
+
+/** The API server would not delete or update a child. The pass fails, and is retried. */
+export interface RefusedChange {
+  readonly kind: ChildKind;
+  readonly name: string;
+  readonly action: 'deleted' | 'updated';
+  readonly detail: string;
+}
+
+export interface Observation {
+  readonly now: number;
+  readonly settings: Settings;
+  readonly job: Job;
+  /** Whatever bears the job's name, including what an earlier job of that name left, and pods that have just gone. */
+  readonly pods: readonly Pod[];
+  readonly services: readonly Child[];
+  readonly podGroup?: PodGroup;
+  /** PriorityClass values, by name. */
+  readonly priorities?: ReadonlyMap<string, number>;
+  readonly refusals?: readonly Refusal[];
+  /** What the last pass met. */
+  readonly refusedChange?: RefusedChange;
+  /** `suspend` was seen true since the last stored pass, even if it is false again by now. */
+  readonly suspendSeen?: boolean;
+  /** `job.status` holds fields that the API server lacks, and would now keep. */
+  readonly statusUnsaved?: boolean;
+  /** The pods were read from the API server during this pass. */
+  readonly podsConfirmed?: boolean;
+}

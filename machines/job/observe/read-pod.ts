@@ -1,0 +1,163 @@
+// Reads a pod as the API server sends it, together with what was seen of it before.
+import type { Condition, ObjectMeta, PodObject } from '../model/api.js';
+import { readChild } from '../model/child.js';
+import type { Kind } from '../model/kind.js';
+import { POD_ANNOTATIONS } from '../model/names.js';
+import { readNumber, readPlace } from '../model/place.js';
+import {
+  hasEnded,
+  type Blocker,
+  type Exit,
+  type Mark,
+  type Pod,
+  type PodDeletion,
+  type SeenFirst,
+} from '../model/pod.js';
+import { clip } from '../model/text.js';
+import { parseTime } from '../model/time.js';
+import {
+  decisiveContainer,
+  isMadeUp,
+  latestCrash,
+  outcomeOf,
+  readContainers,
+  type ContainerReport,
+} from './containers.js';
+import { readMark } from './marks.js';
+import { readRestarts } from './restarts.js';
+
+/** `earlier` is the last sight of the same pod. */
+export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?: Pod): Pod {
+  const { metadata, spec, status = {} } = object;
+  const phase = status.phase ?? 'Pending';
+  const ended = hasEnded({ phase });
+  const containers = readContainers(object);
+  const training = containers.find(({ name, role }) => name === kind.container && role === 'regular');
+  const exit = training?.exit;
+  const outcome = outcomeOf(containers);
+  const running = exit ? containers.filter(({ status }) => status.state?.running) : [];
+  const lingering = running.filter(({ role }) => role === 'regular').map(({ name }) => name);
+  const lost = decisiveContainer(containers, training)?.lost;
+  const mark = firstMark(earlier?.mark, readMark(object, lost && (lost.final || ended) ? lost : undefined));
+  const deletion = readDeletion(metadata, earlier?.deletion);
+  const disturbed = deletion !== undefined || (mark !== undefined && mark.timing !== 'finds');
+  const silence = ended ? undefined : readSilence(status);
+  const child = readChild(object, jobName, kind);
+  const place = readPlace(metadata);
+  const { state } = training?.status ?? {};
+  // Field by field: V8 is slow to add fields after a spread, and this runs for every pod event.
+  return {
+    name: child.name,
+    uid: child.uid,
+    resourceVersion: child.resourceVersion,
+    ownerUid: child.ownerUid,
+    label: child.label,
+    index: child.index,
+    wellLabelled: child.wellLabelled,
+    deleting: child.deleting,
+    run: place.run,
+    attempt: place.attempt,
+    earlierRetries: place.earlierRetries,
+    perJobService: metadata.annotations?.[POD_ANNOTATIONS.service] === 'per-job',
+    jobSize: readNumber(metadata.annotations?.[POD_ANNOTATIONS.size]),
+    createdAt: parseTime(metadata.creationTimestamp),
+    phase,
+    node: spec?.nodeName,
+    startedAt: parseTime((state?.running ?? state?.terminated)?.startedAt) ?? earlier?.startedAt,
+    restarts: readRestarts(spec, containers, { ended, marked: mark !== undefined }, earlier?.restarts),
+    exit,
+    crash: latestCrash(training ? [training, ...containers] : containers),
+    lostRun: (training && readLostRun(training)) ?? earlier?.lostRun,
+    outcome,
+    othersRun: running.length > 0 && !isFailing(status),
+    lingering: lingering.length > 0 ? lingering : undefined,
+    blocker: readBlocker(status, containers),
+    silence,
+    mark,
+    deletion,
+    seenEnded: ended && ((!deletion && !mark) || earlier?.seenEnded === true),
+    exitOrder: seenFirst(exit?.final === true, disturbed, earlier?.exitOrder),
+    outcomeOrder: seenFirst(outcome !== undefined, disturbed, earlier?.outcomeOrder),
+    gone: false,
+  };
+}
+
+/** For a pod of which only the last state was seen: that alone cannot tell an interrupted pod from a finished one. */
+export function withUnknownEnd(pod: Pod): Pod {
+  return { ...pod, seenEnded: false, exitOrder: 'disturbance', outcomeOrder: 'disturbance' };
+}
+
+function seenFirst(exited: boolean, disturbed: boolean, earlier: SeenFirst): SeenFirst {
+  if (!disturbed) return exited ? 'exit' : undefined;
+  return earlier ?? (exited ? undefined : 'disturbance');
+}
+
+/**
+ * The first mark stands: a drain overwrites the reason of a pod that its kubelet had evicted, and the kubelet drops its
+ * own from a pod that then exits with 0. Only an announcement gives way: it is taken back if no deletion follows,
+ * and the kubelet's own mark tells of something earlier.
+ */
+function firstMark(earlier: Mark | undefined, present: Mark | undefined): Mark | undefined {
+  return earlier?.timing === 'announces' && (!present || present.timing === 'follows') ? present : (earlier ?? present);
+}
+
+/** The kubelet's last delete, with no grace period, moves `deletionTimestamp` up to the present. */
+function readDeletion(metadata: ObjectMeta, earlier: PodDeletion | undefined): PodDeletion | undefined {
+  const stamp = parseTime(metadata.deletionTimestamp);
+  if (stamp === undefined) return undefined;
+  const graceMs = (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  return {
+    requestedAt: Math.min(stamp - graceMs, earlier?.requestedAt ?? Infinity),
+    graceEndsAt: graceMs > 0 ? stamp : undefined,
+    // A finalizer keeps a finished pod in just this state, for long, and its result must not be thrown away.
+    mayBeLast: earlier?.mayBeLast ?? (graceMs === 0 && !metadata.finalizers?.length),
+  };
+}
+
+function readLostRun({ name, lost, status: { lastState } }: ContainerReport): Exit | undefined {
+  const ended = isMadeUp(lastState) ? lastState?.terminated : undefined;
+  if (lost || !ended) return lost;
+  const { exitCode = 0, reason, finishedAt } = ended;
+  return { container: name, code: exitCode, reason, at: parseTime(finishedAt), final: false };
+}
+
+type PodStatus = NonNullable<PodObject['status']>;
+
+/** The conditions tell of a last phase that the kubelet still holds back. */
+function isFailing({ conditions }: PodStatus): boolean {
+  return conditions?.some(({ type, reason }) => type === 'Ready' && reason === 'PodFailed') ?? false;
+}
+
+/** The node controller turns `Ready` off and touches nothing else. The kubelet does so only for a readiness gate. */
+function readSilence({ phase, reason, conditions = [] }: PodStatus): Pod['silence'] {
+  const condition = (type: string): Condition | undefined => conditions.find((each) => each.type === type);
+  const ready = condition('Ready');
+  const cutOff =
+    ready?.status === 'False' &&
+    ready.reason !== 'ReadinessGatesNotReady' &&
+    condition('ContainersReady')?.status === 'True';
+  const isSilent = cutOff || phase === 'Unknown' || reason === 'NodeLost';
+  return isSilent ? { since: cutOff ? parseTime(ready.lastTransitionTime) : undefined } : undefined;
+}
+
+const ORDINARY_WAITS: ReadonlySet<string> = new Set([
+  'ContainerCreating',
+  'PodInitializing',
+  'RestartingAllContainers',
+]);
+const MAX_MESSAGE_LENGTH = 512;
+
+function readBlocker(status: PodStatus, containers: readonly ContainerReport[]): Blocker | undefined {
+  const blocker = (reason: string, message: string | undefined, container?: string): Blocker => ({
+    container,
+    reason,
+    message: clip(message ?? '', MAX_MESSAGE_LENGTH),
+  });
+  if (status.reason) return blocker(status.reason, status.message);
+  for (const { name, status } of containers) {
+    const { reason, message } = status.state?.waiting ?? {};
+    if (reason && !ORDINARY_WAITS.has(reason)) return blocker(reason, message, name);
+  }
+  const unscheduled = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  return unscheduled && blocker(unscheduled.reason ?? 'Unschedulable', unscheduled.message);
+}

@@ -1,0 +1,75 @@
+// Containers that the kubelet restarts in place: which of those restarts are the program's, and cost a retry.
+import type { PodSpec } from '../model/api.js';
+import { MAX_FREE_RESTARTS } from '../model/ledger.js';
+import type { ContainerRestarts, Restarts } from '../model/pod.js';
+import { NOT_FOUND, isMadeUp, type ContainerReport } from './containers.js';
+
+/** Undefined if there are none. `earlier` is needed as a pod shows only each container's latest end. */
+export function readRestarts(
+  spec: PodSpec | undefined,
+  containers: readonly ContainerReport[],
+  pod: { readonly ended: boolean; readonly marked: boolean },
+  earlier: Restarts | undefined,
+): Restarts | undefined {
+  const touched = containers.filter(({ status, lost }) => status.restartCount || lost);
+  if (touched.length === 0) return earlier;
+  const free = touched.flatMap((container) => freeRestartsOf(container, pod).map((n) => `${container.name}:${n}`));
+  return {
+    containers: touched.map(({ name, role, hasOwnPolicy, status }) => ({
+      name,
+      role,
+      hasOwnPolicy,
+      count: status.restartCount ?? 0,
+    })),
+    free: mergeFreeRestarts(earlier?.free, free),
+    together: [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].some(({ restartPolicyRules }) =>
+      restartPolicyRules?.some(({ action }) => action === 'RestartAllContainers'),
+    ),
+  };
+}
+
+function freeRestartsOf(
+  { status: { restartCount = 0, state, lastState }, lost }: ContainerReport,
+  { ended, marked }: { readonly ended: boolean; readonly marked: boolean },
+): number[] {
+  const crashedBefore = lastState?.terminated !== undefined && !isMadeUp(lastState);
+  // The kubelet raises the count as soon as it cannot find a container, but for one that it finds dead only at the restart.
+  const raisedAlready = lost?.reason === NOT_FOUND && !(ended && crashedBefore);
+  const followsLoss = isMadeUp(lastState) && !state?.waiting;
+  const unexplained = marked && !crashedBefore;
+  return [
+    ...(restartCount > 0 && (raisedAlready || followsLoss || unexplained) ? [restartCount] : []),
+    ...(lost && lost.reason !== NOT_FOUND ? [restartCount + 1] : []),
+  ];
+}
+
+/** The same list as `known` if `found` adds nothing to it. */
+export function mergeFreeRestarts(known: readonly string[] = [], found: readonly string[]): readonly string[] {
+  const added = found.filter((restart) => !known.includes(restart)).slice(0, MAX_FREE_RESTARTS - known.length);
+  return added.length > 0 ? [...known, ...added].sort() : known;
+}
+
+export function freeRestartsIn(free: readonly string[], container: string): number[] {
+  return free.flatMap((restart) =>
+    restart.startsWith(`${container}:`) ? Number(restart.slice(container.length + 1)) : [],
+  );
+}
+
+/** The restarts of these containers that the cluster did not cause. A restart of all containers is one. */
+export function ownRestarts(
+  { containers, together }: Restarts,
+  free: readonly string[],
+  counts: (container: ContainerRestarts) => boolean,
+): number {
+  // A node that comes back runs the init containers again, and leaves no sign of why on them.
+  const losses = Math.max(0, ...containers.map(({ name }) => freeRestartsIn(free, name).length));
+  const own = containers.filter(counts).map(({ name, role, count }) => {
+    const excused = role === 'init' ? losses : freeRestartsIn(free, name).filter((n) => n <= count).length;
+    return Math.max(0, count - excused);
+  });
+  return together ? Math.max(0, ...own) : own.reduce((sum, count) => sum + count, 0);
+}
+
+export function totalRestarts(restarts: Restarts | undefined): number {
+  return restarts?.containers.reduce((sum, { count }) => sum + count, 0) ?? 0;
+}

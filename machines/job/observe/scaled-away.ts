@@ -1,0 +1,26 @@
+import { recordOf, type Ledger, type RecordChange } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import type { Group } from './replica.js';
+
+/**
+ * An index that is scaled away keeps only its success and its retries, so that it runs if it comes back. Its pod is
+ * disowned, or our own deletion of it would then pass for a disruption.
+ */
+export function scaledAwayRecords(ledger: Ledger, groups: readonly Group[], pods: readonly Pod[]): RecordChange[] {
+  const changes: RecordChange[] = [];
+  const drop = (label: string, index: number, attempt: number): void => {
+    const { outcome, retries } = recordOf(ledger, label, index);
+    if (outcome !== 'Succeeded') changes.push({ label, index, record: { attempt, retries } });
+  };
+  for (const [label, records] of ledger.replicas) {
+    const size = groups.find((group) => group.label === label)?.size ?? 0;
+    for (const [index, { attempt, outcome, replacing, peerLostAt, freeRestarts, silent }] of records) {
+      if (index >= size && (outcome ?? replacing ?? peerLostAt ?? freeRestarts ?? silent))
+        drop(label, index, attempt + 1);
+    }
+  }
+  for (const { label, index, run = 0, attempt } of pods) {
+    if (run >= ledger.run && attempt >= recordOf(ledger, label, index).attempt) drop(label, index, attempt + 1);
+  }
+  return changes;
+}

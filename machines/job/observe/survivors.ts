@@ -1,0 +1,77 @@
+// Which replicas ran beside a lost peer, and which have died of that.
+import type { Job } from '../model/job.js';
+import type { Pod } from '../model/pod.js';
+import { CLOCK_MARGIN_MS } from '../model/time.js';
+import { consequenceOf, isNeededLead } from '../policy/restart-policy.js';
+import { lastingSilence } from './losses.js';
+import { metOwnLimit } from './pod-state.js';
+import type { Draft, Group, Loss, Replica } from './replica.js';
+
+/** How long a survivor may take to notice that its peer has gone, and to give up. */
+const PEER_LOSS_WINDOW_MS = 10 * 60_000;
+
+/** A replica that has a pod, and no outcome yet. */
+export type OpenReplica = Draft<Replica> & { readonly pod: Pod };
+
+/** Sets `peerLostAt` in the records of those that run beside a loss, and `failedWithPeer` on those that it has killed. */
+export function markSurvivors(
+  open: readonly OpenReplica[],
+  all: readonly Replica[],
+  lead: Group | undefined,
+  job: Job,
+  now: number,
+): void {
+  const peers = job.options.restartReplicasAlone ? [] : all;
+  const losses = peers.flatMap(({ loss }) => loss ?? []);
+  // A replica that starts while a peer's node is silent misses that peer as much as one that ran before.
+  const lasting = peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []);
+  for (const replica of open) {
+    const news = replica.record.peerLostAt === undefined ? lasting : losses;
+    if (news.length > 0) notePeerLoss(replica, replica.pod, news, now);
+  }
+  const killed = (replica: OpenReplica): boolean =>
+    followsPeerLoss(replica, replica.pod, now) && hasCostlyFailure(replica, replica.pod, lead, job);
+  if (!open.some(killed)) return;
+  // The job then starts again as one, so whoever fails in the same moment does so for free too.
+  for (const replica of open) {
+    replica.failedWithPeer = hasNewFailure(replica, replica.pod);
+    if (replica.failedWithPeer) replica.chargedRestarts = 0;
+  }
+}
+
+function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[], now: number): void {
+  const failed = hasNewFailure(replica, pod);
+  if (!failed && (replica.podState !== 'running' || replica.loss || pod.silence)) return;
+  const until = failed ? failedAt(pod, now) : now;
+  let at = replica.record.peerLostAt ?? -Infinity;
+  for (const loss of losses) {
+    if (loss.pod !== pod.name && loss.feltFrom <= until && isInWindow(loss.at, until)) at = Math.max(at, loss.at);
+  }
+  if (at > (replica.record.peerLostAt ?? -Infinity)) replica.record = { ...replica.record, peerLostAt: at };
+}
+
+function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
+  return peerLostAt !== undefined && isInWindow(peerLostAt, failedAt(pod, now));
+}
+
+function isInWindow(lostAt: number, time: number): boolean {
+  return time <= lostAt + PEER_LOSS_WINDOW_MS + CLOCK_MARGIN_MS;
+}
+
+function failedAt({ crash }: Pod, now: number): number {
+  return Math.min(crash?.at ?? now, now);
+}
+
+/** No peer is to blame for a limit of the job's own. */
+function hasNewFailure({ podState, group, record, chargedRestarts }: Replica, pod: Pod): boolean {
+  if (podState === 'failed') return !metOwnLimit(pod, group);
+  return podState !== 'succeeded' && pod.earlierRetries + chargedRestarts > record.retries;
+}
+
+/** A failure that is tolerated costs nothing, unless the job cannot succeed without that replica. */
+function hasCostlyFailure(replica: Replica, pod: Pod, lead: Group | undefined, job: Job): boolean {
+  const { podState, group, index } = replica;
+  const isNeeded = group === lead && isNeededLead(job, group, index);
+  const tolerated = podState === 'failed' && !isNeeded && consequenceOf(pod, job, group) === 'tolerate';
+  return !tolerated && hasNewFailure(replica, pod);
+}

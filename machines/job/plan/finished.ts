@@ -1,0 +1,56 @@
+// The plans for a job that has its verdict. Each stores what is left to store, and only then deletes.
+import { readStatus } from '../model/job.js';
+import type { JobState } from '../model/state.js';
+import type { Observation } from '../observe/observation.js';
+import type { Pass } from '../pass.js';
+import { cleanUpDeletions, hasExpired } from '../policy/clean-up.js';
+import { expiry } from '../policy/deadlines.js';
+import { forceDeleteTimers } from '../policy/force-delete.js';
+import { eventsFor } from '../status/events.js';
+import { countsToShow, nextStatus } from '../status/status.js';
+import { deleteIntents, earliest, type Intent, type Plan } from './intents.js';
+
+/** A finished job, as it is once `write` is stored. */
+export interface Ending {
+  readonly observation: Observation;
+  readonly write: Intent | undefined;
+}
+
+/** For the pass that reaches the verdict. */
+export function endingOf(pass: Pass, state: JobState): Ending {
+  const status = nextStatus(pass, state, undefined);
+  return {
+    observation: { ...pass, job: { ...pass.job, ...readStatus(status) } },
+    write: { type: 'writeStatus', status, events: eventsFor(pass, state, undefined) },
+  };
+}
+
+/** For every later pass. The status is frozen, but for replicas that another operator's verdict left counted as active. */
+export function storedEnding(observation: Observation): Ending {
+  const { status, state } = observation.job;
+  const counts = Object.entries(status.replicaStatuses ?? {});
+  if (!counts.some(([, { active }]) => active)) return { observation, write: undefined };
+  const replicaStatuses = Object.fromEntries(counts.map(([type, count]) => [type, countsToShow(count, state)]));
+  return { observation, write: { type: 'writeStatus', status: { ...status, replicaStatuses }, events: [] } };
+}
+
+export function planRetention({ observation, write }: Ending): Plan {
+  const timer = earliest([['ttl', expiry(observation.job)], ...forceDeleteTimers(observation)]);
+  return { intents: write ? [write] : [], timer };
+}
+
+export function planCleanUp(ending: Ending): Plan {
+  const deletes = deleteIntents(cleanUpDeletions(ending.observation));
+  return { ...planRetention(ending), intents: [ending.write ?? { type: 'confirmJob' }, ...deletes] };
+}
+
+/** Its children go with it, by garbage collection. */
+export function planExpiry({ write }: Ending): Plan {
+  return { intents: [...(write ? [write] : []), { type: 'deleteJob' }], timer: undefined };
+}
+
+/** The plan of a job that the chart would keep as it is. It spares the many finished jobs an actor each. */
+export function planIfRetained(observation: Observation): Plan | undefined {
+  const isRetained = !hasExpired(observation) && cleanUpDeletions(observation).length === 0;
+  return isRetained ? planRetention(storedEnding(observation)) : undefined;
+}

@@ -1,0 +1,101 @@
+// What a pass asks the controller to do, in order. Each step is done only if those before it succeeded, so whatever
+// follows a status write may rely on that status being stored.
+import type { JobStatus, PodGroupSpec } from '../model/api.js';
+import type { Child, ChildKind, PodGroup } from '../model/child.js';
+import type { Ledger } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import type { Group, Replica } from '../observe/replica.js';
+
+export interface JobEvent {
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface Deletion {
+  readonly kind: ChildKind;
+  readonly child: Child;
+  /** It is deleted for being active, so the delete must fail if it has changed since: it may have just ended. */
+  readonly ifUnchanged?: boolean;
+  readonly force?: boolean;
+}
+
+/** What the children of one run are built from. */
+export interface Blueprint {
+  readonly groups: readonly Group[];
+  readonly lead: Group | undefined;
+  readonly ledger: Ledger;
+}
+
+export type TimerPurpose =
+  | 'deadline'
+  | 'startDeadline'
+  | 'evaluatorWait'
+  | 'retry'
+  | 'lastPhase'
+  | 'createRetry'
+  | 'forceDelete'
+  | 'ttl';
+
+export interface Timer {
+  readonly at: number;
+  readonly purpose: TimerPurpose;
+}
+
+export type Intent =
+  /** The Events are recorded, and `restarted` is counted, once the status is stored. */
+  | {
+      readonly type: 'writeStatus';
+      readonly status: JobStatus;
+      readonly events: readonly JobEvent[];
+      readonly restarted?: boolean;
+    }
+  /** Go on only if the job is, on the API server, still as it was observed. */
+  | { readonly type: 'confirmJob' }
+  | { readonly type: 'syncPodGroup'; readonly spec: PodGroupSpec; readonly existing: PodGroup | undefined }
+  | { readonly type: 'delete'; readonly deletions: readonly Deletion[] }
+  | {
+      readonly type: 'create';
+      readonly blueprint: Blueprint;
+      readonly pods: readonly Replica[];
+      /** `undefined` stands for the job's single Service. */
+      readonly services: readonly (Replica | undefined)[];
+    }
+  | { readonly type: 'deleteJob' };
+
+export interface Plan {
+  readonly intents: readonly Intent[];
+  /** When to look again, if nothing else happens first. */
+  readonly timer: Timer | undefined;
+  /** When a status that this plan leaves unwritten must be written. */
+  readonly statusDueAt?: number;
+  /** What the job waits for, whether it is written or not. */
+  readonly explanation?: Explanation;
+  /** Pods that the next pass must be shown again, even if they have gone. */
+  readonly undecided?: readonly Pod[];
+}
+
+/** Children of each kind written in one pass. A wider job takes several, so that it starves no other. */
+export const MAX_WRITES_PER_PASS = 256;
+
+export function earliest(candidates: readonly (readonly [TimerPurpose, number | undefined])[]): Timer | undefined {
+  let timer: Timer | undefined;
+  for (const [purpose, at] of candidates) if (at !== undefined && at < (timer?.at ?? Infinity)) timer = { at, purpose };
+  return timer;
+}
+
+export function deleteIntents(deletions: readonly Deletion[]): Intent[] {
+  return deletions.length > 0 ? [{ type: 'delete', deletions: deletions.slice(0, 2 * MAX_WRITES_PER_PASS) }] : [];
+}
+
+export interface Explanation {
+  readonly reason: string;
+  readonly message: string;
+  /** Recorded when the reason first appears. */
+  readonly event?: JobEvent;
+}
+
+/** When the job must be looked at again, for its timer or for a status that waits. */
+export function wakeTime({ timer, statusDueAt }: Plan): number | undefined {
+  return timer && statusDueAt !== undefined ? Math.min(timer.at, statusDueAt) : (timer?.at ?? statusDueAt);
+}

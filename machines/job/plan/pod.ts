@@ -1,0 +1,85 @@
+// A replica's pod: its template, whole, with only our own fields laid over it.
+import type { Container, StringMap, Variable } from '../model/api.js';
+import type { Job, Settings } from '../model/job.js';
+import { clusterOf, type Kind } from '../model/kind.js';
+import { LABELS, POD_ANNOTATIONS, domainSuffix, replicaName } from '../model/names.js';
+import { writePlace } from '../model/place.js';
+import type { Replica } from '../observe/replica.js';
+import { VOLCANO } from '../policy/gang.js';
+import { podRestartPolicy } from '../policy/restart-policy.js';
+import type { Blueprint } from './intents.js';
+import { ownerReference, selectorOf, shardLabel } from './metadata.js';
+import { containerPorts } from './ports.js';
+
+export function podBuilder(
+  job: Job,
+  blueprint: Blueprint,
+  { clusterDomain, gangScheduler }: Settings,
+  shard: number,
+): (replica: Replica) => object {
+  const { lead, ledger } = blueprint;
+  const { kind } = job;
+  const suffix = domainSuffix(job, ledger.perJobService === true, clusterDomain);
+  const variablesOf = kind.variables(clusterOf(job.name, blueprint.groups, suffix), job.spec.own);
+  const jobSize = blueprint.groups.reduce((sum, { size }) => sum + size, 0);
+  return (replica) => {
+    const { group, index, record } = replica;
+    const { metadata, spec } = group.template ?? {};
+    const name = replicaName(job.name, group.label, index);
+    const gang = gangMarks(job, group.label, gangScheduler);
+    const place = writePlace({ run: ledger.run, attempt: record.attempt, earlierRetries: record.retries });
+    const leads = kind.chiefTypes.includes(group.type) || (group === lead && index === 0);
+    return {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: {
+        name,
+        namespace: job.namespace,
+        labels: {
+          ...metadata?.labels,
+          ...gang.labels,
+          ...selectorOf(job, replica),
+          ...(leads && { [LABELS.role]: 'master' }),
+          ...shardLabel(shard),
+          ...place.labels,
+        },
+        // Each of ours is set or unset here, so that none that was copied into the template can speak for the pod.
+        annotations: {
+          ...metadata?.annotations,
+          ...gang.annotations,
+          ...place.annotations,
+          [POD_ANNOTATIONS.service]: ledger.perJobService ? 'per-job' : undefined,
+          [POD_ANNOTATIONS.size]: job.options.restartWholeJob ? String(jobSize) : undefined,
+        },
+        finalizers: metadata?.finalizers,
+        ownerReferences: [ownerReference(job)],
+      },
+      spec: {
+        ...spec,
+        containers: spec?.containers?.map((container) =>
+          container.name === kind.container ? withCluster(container, kind, variablesOf(group, index)) : container,
+        ),
+        restartPolicy: podRestartPolicy(job, group),
+        schedulerName: spec?.schedulerName || gangScheduler,
+        ...(ledger.perJobService && { hostname: name, subdomain: job.name }),
+      },
+    };
+  };
+}
+
+/** A variable of the user's own stays in the list, and ours wins by coming last. */
+function withCluster(container: Container, kind: Kind, variables: readonly Variable[]): Container {
+  const env = variables.length === 0 ? container.env : [...(container.env ?? []), ...variables];
+  return { ...container, ports: containerPorts(container, kind), env };
+}
+
+function gangMarks(
+  job: Job,
+  typeLabel: string,
+  scheduler: string | undefined,
+): { labels?: StringMap; annotations?: StringMap } {
+  if (!scheduler) return {};
+  return scheduler === VOLCANO
+    ? { annotations: { 'scheduling.k8s.io/group-name': job.name, 'volcano.sh/task-spec': typeLabel } }
+    : { labels: { 'scheduling.x-k8s.io/pod-group': job.name } };
+}

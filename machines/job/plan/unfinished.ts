@@ -1,0 +1,95 @@
+// The plan for a job that has no verdict: first the record, then what follows from it.
+import type { JobStatus } from '../model/api.js';
+import { isOwnedBy } from '../model/child.js';
+import { sameJson } from '../model/json.js';
+import type { JobState } from '../model/state.js';
+import type { Refusal } from '../observe/observation.js';
+import { nextRetryAt, standingRefusals } from '../observe/vacancies.js';
+import type { Pass } from '../pass.js';
+import { activeDeadline, evaluatorDeadline, startDeadline } from '../policy/deadlines.js';
+import { forceDeleteTimers } from '../policy/force-delete.js';
+import { lastPhaseDueAt, undecidedPods } from '../policy/last-phase.js';
+import { eventsFor } from '../status/events.js';
+import { explain, type Wait } from '../status/reasons.js';
+import { nextStatus } from '../status/status.js';
+import { activeWrites, suspendedWrites, type Creations } from './children.js';
+import { earliest, type Intent, type Plan, type TimerPurpose } from './intents.js';
+
+/** How long a change of counts or of wording may wait, to share a write with the next one. */
+const STATUS_PATIENCE_MS = 900;
+
+export function planUnfinished(
+  pass: Pass,
+  state: JobState,
+  wait: Wait,
+  creations: Creations,
+  statusDueAt: number | undefined,
+): Plan {
+  const { job, now } = pass;
+  const refusals = standingRefusals(pass).filter(({ retryAt }) => retryAt > now);
+  const writes = state === 'Suspended' ? suspendedWrites(pass) : activeWrites(pass, creations, refusals);
+  const explanation = explain(pass, wait);
+  // A new job has nothing to record or to repeat, so its children need not wait for a status write. The next pass makes it.
+  if (writes.length > 0 && isUntouched(pass)) return { intents: writes, timer: undefined, explanation };
+
+  const status = nextStatus(pass, state, explanation);
+  const timers = [...forceDeleteTimers(pass), ...(state === 'Suspended' ? [] : activeTimers(pass, status, refusals))];
+  const changed = pass.statusUnsaved === true || !sameJson(status, job.status);
+  const undecided = undecidedPods(pass);
+  const dueAt = Math.min(statusDueAt ?? Infinity, now + STATUS_PATIENCE_MS);
+  if (changed && (dueAt <= now || isUrgent(pass, status))) {
+    const events = eventsFor(pass, state, explanation);
+    const write: Intent = { type: 'writeStatus', status, events, restarted: pass.restart !== undefined };
+    return { intents: [write, ...writes], timer: earliest(timers), explanation, undecided };
+  }
+  return {
+    intents: writes.length > 0 ? [{ type: 'confirmJob' }, ...writes] : [],
+    timer: earliest(timers),
+    explanation,
+    undecided,
+    statusDueAt: changed ? dueAt : undefined,
+  };
+}
+
+function isUntouched({ job, started, services, podGroup, refusals }: Pass): boolean {
+  return (
+    !job.status.conditions &&
+    !started &&
+    !refusals?.length &&
+    !services.some((service) => isOwnedBy(service, job)) &&
+    !(podGroup && isOwnedBy(podGroup, job))
+  );
+}
+
+function isUrgent(pass: Pass, status: JobStatus): boolean {
+  const stored = pass.job.status;
+  return (
+    pass.mustStoreFirst === true ||
+    status.observedGeneration !== stored.observedGeneration ||
+    status.startTime !== stored.startTime ||
+    !sameJson(status.conditions, stored.conditions) ||
+    // What was learnt from a pod that is going cannot be learnt again.
+    (!sameJson(status.ledger, stored.ledger) && pass.pods.some(({ deleting, gone }) => deleting || gone))
+  );
+}
+
+function activeTimers(
+  pass: Pass,
+  status: JobStatus,
+  refusals: readonly Refusal[],
+): [TimerPurpose, number | undefined][] {
+  const awaitingEvaluator = pass.ledger.leadSucceededAt !== undefined;
+  const waitEndsAt = awaitingEvaluator ? undefined : lastPhaseDueAt(pass);
+  // While it waits for a pod's last phase, no deadline ends the job.
+  const clocks: [TimerPurpose, number | undefined][] = waitEndsAt
+    ? [['lastPhase', waitEndsAt]]
+    : [
+        ['deadline', activeDeadline(pass.job, status.startTime)],
+        awaitingEvaluator ? ['evaluatorWait', evaluatorDeadline(pass)] : ['startDeadline', startDeadline(pass)],
+      ];
+  return [
+    ...clocks,
+    ['retry', nextRetryAt(pass)],
+    ...refusals.map(({ retryAt }): [TimerPurpose, number] => ['createRetry', retryAt]),
+  ];
+}

@@ -1,0 +1,48 @@
+// What becomes of a finished job: its children by `cleanPodPolicy`, and at last the job itself by its TTL.
+// It needs no inventory, so that finished jobs cost next to nothing.
+import type { Job } from '../model/job.js';
+import { recordOf } from '../model/ledger.js';
+import { hasEnded, type Pod } from '../model/pod.js';
+import type { Observation } from '../observe/observation.js';
+import { deletionsOf, podDeletions, podGroupDeletions } from '../plan/deletions.js';
+import type { Deletion } from '../plan/intents.js';
+import { completedAt, expiry, isDue } from './deadlines.js';
+import { forcedDeletions } from './force-delete.js';
+
+/** For a job whose stored status has a verdict. */
+export function cleanUpDeletions(observation: Observation): Deletion[] {
+  const { job, pods, services } = observation;
+  const policy = job.spec.cleanPodPolicy;
+  const podsToGo: Deletion[] =
+    policy === 'All'
+      ? deletionsOf(
+          'Pod',
+          pods.filter(({ gone }) => !gone),
+          job,
+        )
+      : podDeletions(
+          pods.filter((pod) => !hasEnded(pod) && (policy === 'Running' || isUnwanted(pod, job))),
+          job,
+        );
+  return [
+    ...podsToGo,
+    ...forcedDeletions(observation),
+    ...(policy === 'None' ? [] : deletionsOf('Service', services, job)),
+    ...podGroupDeletions(observation),
+  ];
+}
+
+/** An active pod that no policy keeps: it was already discarded, or a stale instance made it after the end. */
+function isUnwanted(pod: Pod, job: Job): boolean {
+  if (pod.run !== undefined && (pod.createdAt ?? 0) > (completedAt(job) ?? Infinity)) return true;
+  // Scaled away, so the verdict left no record to disown it by, and its creation time may tie with the verdict's.
+  const size = job.spec.groups.find(({ label }) => label === pod.label)?.size;
+  if (pod.run !== undefined && pod.index >= (size ?? Infinity)) return true;
+  if (!job.ledger) return false;
+  const record = recordOf(job.ledger, pod.label, pod.index);
+  return (pod.run ?? 0) < job.ledger.run || pod.attempt < record.attempt || (!!record.outcome && !pod.exit);
+}
+
+export function hasExpired({ job, now }: Observation): boolean {
+  return isDue(expiry(job), now);
+}

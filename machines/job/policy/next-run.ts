@@ -1,0 +1,26 @@
+// A suspension and a round each end a run. Its pods then count for nothing but by a stored outcome.
+import { allRecords, withRecords, withoutPod, type Ledger } from '../model/ledger.js';
+import { changeOf, type Replica } from '../observe/replica.js';
+import type { Pass } from '../pass.js';
+
+/** The ledger for the new run, with these failures of the old one charged. */
+export function nextRun(pass: Pass, failures: readonly Replica[]): Ledger {
+  const charged = withRecords(
+    pass.ledger,
+    failures.map((replica) => changeOf(replica, { ...replica.record, retries: replica.record.retries + 1 })),
+  );
+  const { rounds, perJobService, disruptions, replicas } = withRecords(
+    charged,
+    allRecords(charged).map((change) => ({ ...change, record: withoutPod(change.record) })),
+  );
+  const latestRun = pass.inventory.replicas.reduce((run, { pod }) => Math.max(run, pod?.run ?? 0), pass.ledger.run);
+  return { run: latestRun + 1, rounds, perJobService, disruptions, replicas };
+}
+
+export function withoutOutcomes(ledger: Ledger, outcomes: readonly ('Succeeded' | 'Failed')[]): Ledger {
+  const done = allRecords(ledger).filter(({ record }) => record.outcome && outcomes.includes(record.outcome));
+  return withRecords(
+    ledger,
+    done.map((change) => ({ ...change, record: { ...change.record, outcome: undefined } })),
+  );
+}

@@ -1,0 +1,55 @@
+// A replica that dies of a peer's disruption costs nothing: the unfinished replicas start again together, in a round.
+import type { Disruption } from '../model/ledger.js';
+import { replicaName } from '../model/names.js';
+import type { Replica } from '../observe/replica.js';
+import { announceRestart, withLedger, type Pass } from '../pass.js';
+import { describeDisruption, describeFailure } from '../status/messages.js';
+import { withDisruptions } from './disruption.js';
+import { nextRun, withoutOutcomes } from './next-run.js';
+import { nextStart } from './retry-delay.js';
+import { retryableFailures } from './retry.js';
+
+const PEER_DISRUPTED = 'PeerDisrupted';
+
+export function anyFailedWithPeer({ inventory }: Pass): boolean {
+  return inventory.replicas.some(({ failedWithPeer }) => failedWithPeer);
+}
+
+export function restartUnfinished(pass: Pass): Pass {
+  const survivor = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
+  if (!survivor) return pass;
+  const { streak, notBefore } = nextStart(pass.ledger.roundStreak, survivor.pod, 'ended', pass.now);
+  const noted = notePeerFailures(pass);
+  const next = withLedger(noted, {
+    ...withoutOutcomes(nextRun(noted, retryableFailures(pass)), ['Failed']),
+    roundNotBefore: notBefore,
+    roundStreak: streak,
+    // The job did not ask for this round, so its start deadline does not begin again.
+    startingSince: pass.ledger.startingSince,
+    allStarted: pass.ledger.allStarted,
+    lastRestart: describeCause(pass, survivor),
+  });
+  return announceRestart(next, survivor.group.type);
+}
+
+/** One entry stands for all the survivors, who would otherwise push the cause itself out of the record. */
+export function notePeerFailures(pass: Pass): Pass {
+  const pod = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer)?.pod;
+  if (!pod) return pass;
+  const exit = pod.crash ? `container ${pod.crash.container} exited with code ${pod.crash.code}` : 'it failed';
+  const cause = latestLoss(pass);
+  const message = `${exit} after ${cause ? `pod ${cause.pod}` : 'a peer'} was lost`;
+  return withDisruptions(pass, [{ at: pass.now, pod: pod.name, node: pod.node, reason: PEER_DISRUPTED, message }]);
+}
+
+export function describeCause(pass: Pass, { pod, loss, podState, failedWithPeer, group, index }: Replica): string {
+  if (loss && loss.how !== 'silent') return describeDisruption(loss);
+  const peerLoss = failedWithPeer ? latestLoss(pass) : undefined;
+  if (pod && peerLoss) return `${describeDisruption(peerLoss)}. ${describeFailure(pod)}, which costs no retry`;
+  if (pod && (podState === 'failed' || failedWithPeer)) return describeFailure(pod);
+  return `Pod ${replicaName(pass.job.name, group.label, index)} was deleted`;
+}
+
+function latestLoss({ ledger }: Pass): Disruption | undefined {
+  return ledger.disruptions?.findLast(({ reason }) => reason !== PEER_DISRUPTED);
+}

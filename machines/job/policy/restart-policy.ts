@@ -1,0 +1,42 @@
+// What a replica's restart policy makes of its pod's failure.
+import type { Job } from '../model/job.js';
+import type { Pod } from '../model/pod.js';
+import type { ReplicaGroup, RestartPolicy } from '../model/spec.js';
+
+/** What a failed pod means for its job. */
+export type Consequence = 'retry' | 'tolerate' | 'failJob' | 'failJobByExitCode';
+
+export function podRestartPolicy(job: Job, group: ReplicaGroup): Exclude<RestartPolicy, 'ExitCode'> {
+  return job.options.restartWholeJob || group.restartPolicy === 'ExitCode' ? 'Never' : group.restartPolicy;
+}
+
+export function consequenceOf(pod: Pod, job: Job, group: ReplicaGroup): Consequence {
+  if (job.options.restartWholeJob) return 'retry';
+  switch (group.restartPolicy) {
+    case 'Always':
+    case 'OnFailure':
+      return 'retry';
+    case 'ExitCode':
+      // With no exit code, training never ran to a result: the pod was evicted, or an init container failed.
+      if (!pod.exit) return 'retry';
+      return (job.options.retryExitCodes?.has(pod.exit.code) ?? pod.exit.code >= 128) ? 'retry' : 'failJobByExitCode';
+    case 'Never':
+      return toleratesFailure(job, group) ? 'tolerate' : 'failJob';
+  }
+}
+
+export function toleratesFailure(job: Job, group: ReplicaGroup): boolean {
+  return !group.known || job.kind.toleratesFailure(group, job.spec.own);
+}
+
+/** The job cannot succeed without this replica of its lead group. */
+export function isNeededLead({ kind, spec }: Job, lead: ReplicaGroup, index: number): boolean {
+  return index === 0 || !kind.firstLeadDecides(lead, spec.own);
+}
+
+/** Under any other policy, a native sidecar's restarts are not held against the job. */
+export function countsAllRestarts(job: Job, group: ReplicaGroup): boolean {
+  return (
+    podRestartPolicy(job, group) !== 'Never' || (group.restartPolicy === 'ExitCode' && !job.options.restartWholeJob)
+  );
+}

@@ -1,0 +1,108 @@
+// `restart: job`. Any failure, loss or change of size begins a round: all pods go, finished ones too, and start again
+// together. The first replica to fail pays one retry for it, unless a peer's loss is to blame.
+import { isOwnedBy } from '../model/child.js';
+import { recordOf, withRecords } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import { clusterCause, lossOf } from '../observe/losses.js';
+import { stateOfPod } from '../observe/pod-state.js';
+import { hasOpenFailure, type Loss, type Replica } from '../observe/replica.js';
+import { announceRestart, withLedger, type Pass } from '../pass.js';
+import { describeDisruption } from '../status/messages.js';
+import { withDisruptions } from './disruption.js';
+import { nextRun, withoutOutcomes } from './next-run.js';
+import { anyFailedWithPeer, describeCause, notePeerFailures } from './peer-loss.js';
+import { nextStart } from './retry-delay.js';
+import { retryableFailures } from './retry.js';
+
+/** As for a batch/v1 Job. Without a limit, a job that cannot work would restart whole for ever. */
+export const DEFAULT_ROUND_LIMIT = 6;
+
+export function needsNewRound(pass: Pass): boolean {
+  if (!pass.job.options.restartWholeJob) return false;
+  return owesFreeRound(pass) || pass.inventory.replicas.some(hasOpenFailure);
+}
+
+/** Under `restart: job`, the round cannot go on, and no replica is to blame. */
+export function owesFreeRound(pass: Pass): boolean {
+  if (!pass.job.options.restartWholeJob) return false;
+  return wasResized(pass) || lostReplica(pass) !== undefined || anyFailedWithPeer(pass);
+}
+
+function lostReplica({ lost, inventory, ledger }: Pass): Replica | undefined {
+  return (
+    lost.find(({ loss }) => loss?.how !== 'silent') ??
+    inventory.replicas.find(
+      ({ podState }) => podState === 'leaving' || (podState === 'missing' && ledger.assembled !== undefined),
+    )
+  );
+}
+
+/** Every pod is told of all the others, so a job that restarts whole also does so when its size changes. */
+function wasResized({ inventory, ledger }: Pass): boolean {
+  const differs = (size: number | undefined): boolean => size !== undefined && size !== inventory.replicas.length;
+  // The pods tell of a round that was never complete, as when a job that its quota holds up is scaled down to fit.
+  const hasStalePod = inventory.replicas.some(({ pod, record }) => !record.outcome && differs(pod?.jobSize));
+  return inventory.lead !== undefined && (differs(ledger.assembled) || hasStalePod);
+}
+
+/** The failures that would each cost a retry. */
+export function chargeableFailures(pass: Pass): (Replica & { pod: Pod })[] {
+  const failures = retryableFailures(pass);
+  if (!pass.job.options.restartWholeJob) return failures;
+  // When a peer is lost the survivors fail too, and they are not to blame. Otherwise the first to fail pays for all.
+  if (owesFreeRound(pass)) return [];
+  return failures.sort((a, b) => (a.pod.exit?.at ?? 0) - (b.pod.exit?.at ?? 0)).slice(0, 1);
+}
+
+export function restartWholeJob(pass: Pass): Pass {
+  const { job, now } = pass;
+  const [payer] = chargeableFailures(pass);
+  const culprit = lostReplica(pass) ?? payer ?? pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
+  const resized = wasResized(pass) || !culprit;
+  const deleted = resized || culprit.podState === 'leaving' || culprit.podState === 'missing';
+  const { streak, notBefore = now } = nextStart(
+    pass.ledger.roundStreak,
+    culprit?.pod,
+    deleted ? 'deleted' : 'ended',
+    now,
+  );
+  const noted = notePeerFailures(pass);
+  const next = withLedger(noted, {
+    ...withoutOutcomes(nextRun(noted, payer ? [payer] : []), ['Succeeded', 'Failed']),
+    rounds: pass.ledger.rounds + 1,
+    roundNotBefore: notBefore,
+    roundStreak: streak,
+    roundChargedTo: payer && { label: payer.group.label, index: payer.index },
+    startingSince: job.options.startDeadlineSeconds === undefined ? undefined : notBefore,
+    lastRestart: resized ? 'The number of replicas changed' : describeCause(pass, culprit),
+  });
+  return announceRestart(next, culprit?.group.type ?? job.kind.workerType);
+}
+
+/** The loss of a pod of the last round, which shows only now that its peers' failure has been charged. */
+export function lateLoss({ job, pods, inventory, ledger, now }: Pass): Loss | undefined {
+  const payer = ledger.roundChargedTo;
+  if (!payer) return undefined;
+  for (const pod of pods) {
+    const group = inventory.groups.find(({ label }) => label === pod.label);
+    const cause = clusterCause(pod);
+    const isPayer = pod.label === payer.label && pod.index === payer.index;
+    if (!cause || !group || isPayer || !isOwnedBy(pod, job) || (pod.run ?? 0) !== ledger.run - 1) continue;
+    const podState = stateOfPod(pod, job, group);
+    if (podState !== 'succeeded' && podState !== 'failed') return lossOf('ended', pod, cause, now);
+  }
+  return undefined;
+}
+
+export function refundRound(pass: Pass): Pass {
+  const loss = lateLoss(pass);
+  const payer = pass.ledger.roundChargedTo;
+  if (!loss || !payer) return pass;
+  const record = recordOf(pass.ledger, payer.label, payer.index);
+  const noted = withDisruptions(pass, [loss]);
+  return withLedger(noted, {
+    ...withRecords(noted.ledger, [{ ...payer, record: { ...record, retries: Math.max(0, record.retries - 1) } }]),
+    roundChargedTo: undefined,
+    lastRestart: describeDisruption(loss),
+  });
+}

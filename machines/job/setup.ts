@@ -1,0 +1,154 @@
+// The chart's vocabulary: each guard and action, by the rule that it stands for.
+import { assign, setup } from 'xstate';
+import { isFinished, type JobState } from './model/state.js';
+import type { Observation } from './observe/observation.js';
+import { nextRetryAt, podsInTheWay } from './observe/vacancies.js';
+import { beginPass, type Pass } from './pass.js';
+import type { Creations } from './plan/children.js';
+import { endingOf, planCleanUp, planExpiry, planRetention, storedEnding, type Ending } from './plan/finished.js';
+import type { Plan } from './plan/intents.js';
+import { planUnfinished } from './plan/unfinished.js';
+import { podOverBackoffLimit } from './policy/backoff-limit.js';
+import { cleanUpDeletions, hasExpired } from './policy/clean-up.js';
+import { isPastDeadline, isPastStartDeadline } from './policy/deadlines.js';
+import { hasUnrecordedLoss, recordLosses } from './policy/disruption.js';
+import { awaitsEvaluator, noteLeadSuccess } from './policy/evaluator-wait.js';
+import { fatalReplica, isInvalid } from './policy/failure.js';
+import { waitsForGang } from './policy/gang.js';
+import { lastPhaseDueAt } from './policy/last-phase.js';
+import { anyFailedWithPeer, restartUnfinished } from './policy/peer-loss.js';
+import {
+  chooseService,
+  haveAllStarted,
+  noteAllPodsMade,
+  noteRoundStarted,
+  runStartDeadline,
+} from './policy/progress.js';
+import { isReplacingFailure, replaceFailed, retryableFailures } from './policy/retry.js';
+import { hasLeadSucceeded, isLeadRunning } from './policy/success.js';
+import { canResume, resume, suspend, suspendRequested } from './policy/suspension.js';
+import { reachVerdict } from './policy/verdict.js';
+import { lateLoss, needsNewRound, refundRound, restartWholeJob } from './policy/whole-job-restart.js';
+import { describeBlocker } from './status/blockers.js';
+import type { Wait } from './status/reasons.js';
+import { announceVerdict, type VerdictCause } from './status/verdict-messages.js';
+
+export interface JobContext {
+  /** A restored actor runs no entry action, so each pass begins by taking this from the stored status. */
+  readonly state: JobState;
+  /** Set only during a pass: the first while the job has no verdict, the second once it has. */
+  readonly pass?: Pass;
+  readonly ending?: Ending;
+  readonly needsLivePods?: boolean;
+  readonly lookAgain?: boolean;
+  readonly plan?: Plan;
+}
+
+export type JobChartEvent =
+  | { type: 'wake'; observation: Observation }
+  | { type: 'record' | 'recover' | 'judge' | 'confirm' | 'wait' | 'act' };
+
+interface Step {
+  readonly context: JobContext;
+}
+
+function required<T>(value: T | undefined): T {
+  if (value === undefined) throw new Error('the job chart took a step outside a pass');
+  return value;
+}
+
+const when =
+  (rule: (pass: Pass) => unknown) =>
+  ({ context }: Step): boolean =>
+    Boolean(rule(required(context.pass)));
+
+const change =
+  (rule: (pass: Pass) => Pass) =>
+  ({ context }: Step): Partial<JobContext> => ({ pass: rule(required(context.pass)) });
+
+/** An actor outlives its pass, and must not keep the pods alive that the pass saw. */
+const PASS_OVER = { pass: undefined, ending: undefined } as const;
+
+const finish =
+  (plan: (ending: Ending) => Plan) =>
+  ({ context }: Step): Partial<JobContext> => ({ ...PASS_OVER, plan: plan(required(context.ending)) });
+
+function end({ context }: Step, state: JobState, cause: VerdictCause): Partial<JobContext> {
+  const pass = required(context.pass);
+  return { state, ending: endingOf(reachVerdict(pass, announceVerdict(pass, cause)), state) };
+}
+
+export const jobSetup = setup({
+  types: { context: {} as JobContext, events: {} as JobChartEvent },
+  guards: {
+    podDisrupted: when(hasUnrecordedLoss),
+    lossShowsLate: when(lateLoss),
+
+    specInvalid: when(isInvalid),
+    evaluatorAtWork: when(awaitsEvaluator),
+    leadSucceeded: when(hasLeadSucceeded),
+    lastPhaseAwaited: when(lastPhaseDueAt),
+    replicaFailed: when(fatalReplica),
+    backoffLimitReached: when(podOverBackoffLimit),
+    suspendRequested: when(suspendRequested),
+    deadlinePassed: when(isPastDeadline),
+    startDeadlinePassed: when(isPastStartDeadline),
+    wholeJobMustRestart: when(needsNewRound),
+    failedWithPeer: when(anyFailedWithPeer),
+    failureRetryable: when((pass) => retryableFailures(pass).length),
+    leadRunning: when(isLeadRunning),
+    replacementsRunning: when((pass) => isLeadRunning(pass) && !isReplacingFailure(pass)),
+    resumeRequested: when(canResume),
+    livePodsMissing: ({ context }) => context.needsLivePods === true,
+
+    onlyEvaluatorMatters: when((pass) => pass.ledger.leadSucceededAt !== undefined),
+    gangNotAdmitted: when(waitsForGang),
+    heldUp: when(describeBlocker),
+    retryNotDue: when(nextRetryAt),
+    oldPodsRemain: when((pass) => podsInTheWay(pass).length),
+    allReplicasStarted: when(haveAllStarted),
+    activePodsRemain: when((pass) => pass.inventory.discarded.length),
+    ttlPassed: ({ context }) => hasExpired(required(context.ending).observation),
+    childrenToDelete: ({ context }) => cleanUpDeletions(required(context.ending).observation).length > 0,
+  },
+  actions: {
+    observe: assign(({ event }) => {
+      const observation = required(event.type === 'wake' ? event.observation : undefined);
+      const { state } = observation.job;
+      const seen = isFinished(state) ? { ending: storedEnding(observation) } : { pass: beginPass(observation) };
+      return { ...PASS_OVER, ...seen, state, needsLivePods: false, lookAgain: false };
+    }),
+    enter: assign((_, state: JobState) => ({ state })),
+
+    chooseService: assign(change(chooseService)),
+    noteAllPodsMade: assign(change(noteAllPodsMade)),
+    noteRoundStarted: assign(change(noteRoundStarted)),
+    runStartDeadline: assign(change(runStartDeadline)),
+    recordLosses: assign(change(recordLosses)),
+    refundRound: assign(change(refundRound)),
+
+    succeed: assign((step) => end(step, 'Succeeded', 'success')),
+    fail: assign((step, cause: VerdictCause) => end(step, 'Failed', cause)),
+    noteLeadSuccess: assign(change(noteLeadSuccess)),
+    replaceFailed: assign(change(replaceFailed)),
+    restartWholeJob: assign(change(restartWholeJob)),
+    restartUnfinished: assign(change(restartUnfinished)),
+    endRun: assign(change(suspend)),
+    restartClocks: assign(change(resume)),
+    requireLivePods: assign({ needsLivePods: when((pass) => pass.started && !pass.podsConfirmed) }),
+    requireLivePodsToCharge: assign({
+      needsLivePods: when((pass) => pass.ledger.roundChargedTo && !pass.podsConfirmed),
+    }),
+    /** Another transition may be due, and our own status write comes back through the watch as old news. */
+    lookAgain: assign({ lookAgain: true }),
+
+    plan: assign(({ context: { pass, state, plan } }, step: { wait: Wait; create: Creations }) => ({
+      ...PASS_OVER,
+      plan: planUnfinished(required(pass), state, step.wait, step.create, plan?.statusDueAt),
+    })),
+    deleteChildren: assign(finish(planCleanUp)),
+    keepJob: assign(finish(planRetention)),
+    deleteJob: assign(finish(planExpiry)),
+    endPass: assign({ ...PASS_OVER, plan: { intents: [], timer: undefined } }),
+  },
+});

@@ -1,0 +1,137 @@
+// What blocks a job and will not pass by itself, or not soon: somebody may have to act.
+import { isOwnedBy, type Child } from '../model/child.js';
+import type { Blocker, Pod } from '../model/pod.js';
+import { counted, listSome, sentence } from '../model/text.js';
+import { formatTime } from '../model/time.js';
+import { podsInTheWay, serviceNeeds, standingRefusals } from '../observe/vacancies.js';
+import type { Pass } from '../pass.js';
+import type { Explanation } from '../plan/intents.js';
+import { forceDeleteTime } from '../policy/force-delete.js';
+import { describeFailure } from './messages.js';
+
+const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
+
+export function describeBlocker(pass: Pass): Explanation | undefined {
+  return (
+    refusedChild(pass) ??
+    refusedChange(pass) ??
+    takenName(pass) ??
+    lostNode(pass) ??
+    stuckPod(pass) ??
+    lingeringSidecar(pass)
+  );
+}
+
+export function refusedChild(pass: Pass): Explanation | undefined {
+  const [refusal] = standingRefusals(pass);
+  if (!refusal) return undefined;
+  const { kind, name, reason, detail } = refusal;
+  return {
+    reason,
+    message: sentence(`${kind} ${name} cannot be created: ${detail}`),
+    event: { type: 'Warning', reason: `FailedCreate${kind}`, message: `Error creating: ${detail}` },
+  };
+}
+
+export function refusedChange({ refusedChange: refused }: Pass): Explanation | undefined {
+  if (!refused) return undefined;
+  const { kind, name, action, detail } = refused;
+  return { reason: 'AdmissionDenied', message: sentence(`${kind} ${name} cannot be ${action}: ${detail}`) };
+}
+
+/** Why a child that exists under one of the job's names is not the job's. */
+export function describeHolder(child: Child, job: { readonly uid: string }): string {
+  if (isOwnedBy(child, job)) return 'its training.kubeflow.org labels were changed; restore them or delete it';
+  const holder = child.ownerUid ? `belongs to another owner (UID ${child.ownerUid})` : 'has no owner';
+  return `the name is taken by an object that ${holder}; delete that object or rename the job`;
+}
+
+export function takenName(pass: Pass): Explanation | undefined {
+  const { job, podGroup } = pass;
+  const staysPut = (child: Child): boolean => !child.deleting && !(isOwnedBy(child, job) && child.wellLabelled);
+  const pod = podsInTheWay(pass).find(staysPut);
+  const service = pass.services.some((child) => !isOwnedBy(child, job))
+    ? serviceNeeds(pass).inTheWay.find(staysPut)
+    : undefined;
+  const child = pod ?? service ?? (podGroup && !isOwnedBy(podGroup, job) && !podGroup.deleting ? podGroup : undefined);
+  if (!child) return undefined;
+  const message = `${pod ? 'Pod' : service ? 'Service' : 'PodGroup'} ${child.name} cannot be used: ${describeHolder(child, job)}.`;
+  return { reason: 'NameTaken', message, event: { type: 'Warning', reason: 'NameTaken', message } };
+}
+
+/** `pods` are those that the job runs or waits for. */
+export function lostNode(pass: Pass, pods: readonly Pod[] = podsThatMatter(pass)): Explanation | undefined {
+  const cutOff = pods.filter(({ silence, gone }) => silence && !gone);
+  const pod = cutOff.find(({ deleting }) => deleting) ?? cutOff[0];
+  if (!pod) return undefined;
+  const others =
+    cutOff.length > 1 ? ` ${counted(cutOff.length - 1, 'more pod is', 'more pods are')} out of reach.` : '';
+  const message = `Pod ${pod.name} is out of reach: its node ${pod.node ?? ''} has stopped reporting.${others} ${outlook(pass, pod)}`;
+  return { reason: 'NodeLost', message, event: { type: 'Warning', reason: 'NodeLost', message } };
+}
+
+function podsThatMatter(pass: Pass): Pod[] {
+  if (!pass.pods.some(({ silence }) => silence)) return [];
+  const running = pass.inventory.replicas.flatMap(({ pod, podState }) => (pod && podState === 'running' ? pod : []));
+  return [...running, ...podsInTheWay(pass)];
+}
+
+function outlook({ job }: Pass, pod: Pod): string {
+  if (!pod.deleting) return 'Unless the node returns, Kubernetes evicts the pod, by default after 5 minutes.';
+  const forcedAt = forceDeleteTime(job, pod);
+  if (forcedAt !== undefined) return `It is force-deleted at ${formatTime(forcedAt)}.`;
+  return (
+    'It stays terminating until the node returns or is removed. ' +
+    'The annotation tfjob-operator/force-delete-after-seconds frees its name without that.'
+  );
+}
+
+function stuckPod({ inventory }: Pass): Explanation | undefined {
+  const stuck = inventory.replicas.flatMap(({ pod, podState }) =>
+    pod?.blocker && (podState === 'pending' || podState === 'running') ? [{ pod, blocker: pod.blocker }] : [],
+  );
+  const [first] = stuck;
+  if (!first) return undefined;
+  const { pod, blocker } = first;
+  const { reason, problem } = classify(pod, blocker);
+  const others = stuck.length > 1 ? ` ${counted(stuck.length - 1, 'more pod is', 'more pods are')} held up.` : '';
+  const source = blocker.container ? `container ${blocker.container} waiting` : 'condition';
+  return {
+    reason,
+    message: sentence(blocker.message ? `${problem}: ${blocker.message}` : problem) + others,
+    event: {
+      type: 'Warning',
+      reason: blocker.reason,
+      message: `Error pod ${pod.name} ${source} message: ${blocker.message}`,
+    },
+  };
+}
+
+function classify(pod: Pod, { container, reason }: Blocker): { reason: string; problem: string } {
+  if (reason === 'CrashLoopBackOff') return { reason, problem: `${describeFailure(pod)}, and waits to restart` };
+  if (IMAGE_REASONS.test(reason)) {
+    return {
+      reason: 'ImagePullFailed',
+      problem: `Pod ${pod.name} cannot pull the image of container ${container} (${reason})`,
+    };
+  }
+  if (container) {
+    return {
+      reason: 'ContainerCannotStart',
+      problem: `Pod ${pod.name} cannot start container ${container} (${reason})`,
+    };
+  }
+  if (reason === 'SchedulingGated') return { reason, problem: `Pod ${pod.name} is held by a scheduling gate` };
+  return { reason: 'Unschedulable', problem: `Pod ${pod.name} cannot be scheduled` };
+}
+
+function lingeringSidecar({ inventory }: Pass): Explanation | undefined {
+  const pod = inventory.replicas.find(
+    ({ pod, podState }) => podState === 'running' && pod?.lingering && pod.exit?.final,
+  )?.pod;
+  if (!pod?.lingering) return undefined;
+  const message =
+    `Training in pod ${pod.name} exited with code ${pod.exit?.code}, but the pod cannot end while its sidecar ` +
+    `${listSome(pod.lingering)} runs. Use a native sidecar, or the annotation tfjob-operator/completion: container.`;
+  return { reason: 'SidecarRunning', message, event: { type: 'Warning', reason: 'SidecarRunning', message } };
+}

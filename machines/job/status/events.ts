@@ -1,0 +1,71 @@
+// The Events that go with one status write. They are derived from the change, so each is recorded once.
+import { MAX_DISRUPTIONS, type Disruption } from '../model/ledger.js';
+import type { JobState } from '../model/state.js';
+import { listSome } from '../model/text.js';
+import type { Announcement, Pass } from '../pass.js';
+import type { Explanation, JobEvent } from '../plan/intents.js';
+import { undecidedPods } from '../policy/last-phase.js';
+import { conditionMessages, reasonFor } from './conditions.js';
+import { describeDisruption } from './messages.js';
+import { describeProblems } from './reasons.js';
+
+const normal = (reason: string, message: string): JobEvent => ({ type: 'Normal', reason, message });
+const warning = (reason: string, message: string): JobEvent => ({ type: 'Warning', reason, message });
+const announced = (reason: string, { warning: warns, message }: Announcement): JobEvent =>
+  warns ? warning(reason, message) : normal(reason, message);
+
+export function eventsFor(pass: Pass, state: JobState, explanation: Explanation | undefined): JobEvent[] {
+  const { job, verdict, restart } = pass;
+  const events = job.status.observedGeneration === undefined ? manifestNotes(pass) : [];
+  // The next pass sees these again.
+  const undecided = new Set(undecidedPods(pass));
+  const exits = pass.newlyEnded
+    .filter((pod) => !undecided.has(pod))
+    .flatMap(({ name, exit }) => (exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : []));
+  if (exits.length > 0) events.push(normal('ExitedWithCode', listSome(exits, '; ', 8)));
+  events.push(...disruptionEvents(pass));
+  if (state === 'Suspended' && job.state !== state)
+    events.push(normal(reasonFor(job, 'Suspended'), conditionMessages.suspended(job)));
+  if (pass.resumed) events.push(normal(reasonFor(job, 'Resumed'), conditionMessages.resumed(job)));
+  if (restart) events.push(announced(reasonFor(job, 'Restarting'), restart));
+  if (verdict) return [...events, announced(reasonFor(job, state), verdict)];
+
+  if (explanation?.event && explanation.reason !== job.status.reason) events.push(explanation.event);
+  const problems = describeProblems(pass);
+  if (problems && !job.status.message?.includes(problems)) events.push(warning('InvalidSpec', problems));
+  return events;
+}
+
+/** One for each node and cause, as a mass preemption may take hundreds of pods at once. */
+function disruptionEvents({ disruptions }: Pass): JobEvent[] {
+  const alike = new Map<string, Disruption[]>();
+  for (const disruption of disruptions) {
+    const key = alike.size < MAX_DISRUPTIONS ? `${disruption.reason} ${disruption.node}` : disruption.reason;
+    const group = alike.get(key);
+    if (group) group.push(disruption);
+    else alike.set(key, [disruption]);
+  }
+  return [...alike.values()].flatMap(([first, ...rest]) => {
+    const others = rest.length > 0 ? `. Likewise: ${listSome(rest.map(({ pod }) => pod))}` : '';
+    return first ? warning('PodDisrupted', describeDisruption(first) + others) : [];
+  });
+}
+
+/** Where the manifest does not do what it may seem to. */
+function manifestNotes({ job, settings: { gangScheduler } }: Pass): JobEvent[] {
+  const notes: JobEvent[] = [];
+  const specs = job.spec.groups.flatMap(({ template }) => template?.spec ?? []);
+  if (specs.some(({ restartPolicy }) => restartPolicy)) {
+    const message = 'Restart policy in pod template will be overwritten by restart policy in replica spec';
+    notes.push(warning('SetPodTemplateRestartPolicy', message));
+  }
+  if (gangScheduler && specs.some(({ schedulerName }) => schedulerName && schedulerName !== gangScheduler)) {
+    const message = 'Another scheduler is specified when gang-scheduling is enabled and it will not be overwritten';
+    notes.push(warning('SetPodTemplateSchedulerName', message));
+  }
+  if (job.spec.legacyPolicies.length > 0) {
+    const names = job.spec.legacyPolicies.map((name) => `spec.${name}`).join(', ');
+    notes.push(normal('PolicyOutsideRunPolicy', `Applying ${names} as if under spec.runPolicy`));
+  }
+  return notes;
+}

@@ -1,0 +1,113 @@
+// `status.reason` and `status.message`: what the job waits for, in the words for the chart's substate.
+import { totalRetries } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import { describeProblem } from '../model/problem.js';
+import { counted, listSome } from '../model/text.js';
+import { formatTime } from '../model/time.js';
+import { childName, hasStarted } from '../observe/replica.js';
+import { nextRetryAt, podsInTheWay } from '../observe/vacancies.js';
+import type { Pass } from '../pass.js';
+import type { Explanation } from '../plan/intents.js';
+import { backoffLimitOf } from '../policy/backoff-limit.js';
+import { evaluatorDeadline } from '../policy/deadlines.js';
+import { VOLCANO, ownPodGroup } from '../policy/gang.js';
+import { isNeededLead } from '../policy/restart-policy.js';
+import { describeBlocker, lostNode, refusedChange, refusedChild, takenName } from './blockers.js';
+
+/** The substates of a job that has no verdict. */
+export type Wait =
+  | 'awaitingEvaluator'
+  | 'waitingForGang'
+  | 'blocked'
+  | 'retryDelay'
+  | 'waitingForOldPods'
+  | 'starting'
+  | 'training'
+  | 'stoppingPods'
+  | 'paused';
+
+export function explain(pass: Pass, wait: Wait): Explanation | undefined {
+  const explanation = explainWait(pass, wait);
+  const warning = describeProblems(pass);
+  if (!warning) return explanation;
+  return !explanation || explanation.reason === 'PodsPending'
+    ? { reason: 'InvalidSpec', message: warning }
+    : { ...explanation, message: `${explanation.message} ${warning}` };
+}
+
+export function describeProblems({ job }: Pass): string | undefined {
+  if (job.problems.length === 0) return undefined;
+  return `The job goes on with what can be read, but its spec is invalid: ${listSome(job.problems.map(describeProblem), '; ')}.`;
+}
+
+function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
+  const { inventory, ledger, now } = pass;
+  switch (wait) {
+    case 'training':
+      return failedLead(pass);
+    case 'blocked':
+      return describeBlocker(pass);
+    case 'awaitingEvaluator':
+      return {
+        reason: 'WaitingForEvaluator',
+        message: `Training has succeeded. Waiting for the evaluator until ${formatTime(evaluatorDeadline(pass) ?? now)}.`,
+      };
+    case 'waitingForGang':
+      return (
+        refusedChild(pass) ??
+        refusedChange(pass) ??
+        takenName(pass) ?? { reason: 'WaitingForGang', message: describeGang(pass) }
+      );
+    case 'retryDelay': {
+      const what = ledger.roundNotBefore === undefined ? 'It is replaced' : 'All replicas start again';
+      const at = formatTime(nextRetryAt(pass) ?? now);
+      return { reason: 'RetryDelay', message: `${lastRestart(pass)}${what} at ${at}${describeRetries(pass)}.` };
+    }
+    case 'waitingForOldPods':
+      return { reason: 'WaitingForOldPods', message: lastRestart(pass) + describeOldPods(podsInTheWay(pass)) };
+    case 'starting': {
+      const waiting = inventory.replicas.filter((replica) => !hasStarted(replica));
+      const names = listSome(waiting.map((replica) => childName(pass.job.name, replica)));
+      const message = `${lastRestart(pass)}Waiting for ${waiting.length} of ${counted(inventory.replicas.length, 'replica')} to start: ${names}.`;
+      return waiting.length > 0 ? { reason: 'PodsPending', message } : undefined;
+    }
+    case 'stoppingPods':
+      return (
+        refusedChange(pass) ?? {
+          reason: 'Suspended',
+          message: `The job is suspended. ${lostNode(pass, inventory.discarded)?.message ?? describeOldPods(inventory.discarded)}`,
+        }
+      );
+    case 'paused':
+      return { reason: 'Suspended', message: 'The job waits for spec.runPolicy.suspend to be set to false.' };
+  }
+}
+
+/** A job may tolerate a worker's failure, even that of the one whose success it needs. */
+function failedLead({ job, inventory: { lead } }: Pass): Explanation | undefined {
+  const failed = lead?.replicas.find(
+    ({ record, index }) => record.outcome === 'Failed' && isNeededLead(job, lead, index),
+  );
+  const message = `Pod ${childName(job.name, failed)} failed, so the job cannot succeed. It fails when its other workers have ended.`;
+  return failed && { reason: 'LeadFailed', message };
+}
+
+function describeOldPods(pods: readonly Pod[]): string {
+  return `Waiting for ${counted(pods.length, 'old pod')} to go: ${listSome(pods.map(({ name }) => name))}.`;
+}
+
+function describeGang(pass: Pass): string {
+  const queue = pass.settings.gangScheduler === VOLCANO ? ownPodGroup(pass)?.spec.queue : undefined;
+  return `Waiting for ${pass.settings.gangScheduler} to admit PodGroup ${pass.job.name}${queue ? ` in queue ${queue}` : ''}.`;
+}
+
+function lastRestart({ inventory, ledger }: Pass): string {
+  const underWay = ledger.roundNotBefore !== undefined || inventory.replicas.some(({ record }) => record.replacing);
+  return underWay && ledger.lastRestart ? `${ledger.lastRestart}. ` : '';
+}
+
+function describeRetries({ job, ledger }: Pass): string {
+  const retries = totalRetries(ledger);
+  const limit = backoffLimitOf(job);
+  return retries === 0 ? '' : ` (retry ${retries}${limit === undefined ? '' : ` of ${limit}`})`;
+}

@@ -1,0 +1,73 @@
+// The status that a pass would store. It is computed every time, and compared with the stored one.
+import type { CommonStatus, JobStatus, OwnStatus, ReplicaCounts } from '../model/api.js';
+import { storeLedger } from '../model/ledger-format.js';
+import { isFinished, type JobState } from '../model/state.js';
+import { formatTime } from '../model/time.js';
+import type { Group } from '../observe/replica.js';
+import type { Pass } from '../pass.js';
+import type { Explanation } from '../plan/intents.js';
+import { waitsForGang } from '../policy/gang.js';
+import { conditionsFor } from './conditions.js';
+
+export function nextStatus(pass: Pass, state: JobState, explanation: Explanation | undefined): JobStatus {
+  const { job, now, ledger, verdict, restart } = pass;
+  const stored = job.status;
+  const startTime = startTimeOf(pass, state);
+  const heldByGang = state === 'Creating' && waitsForGang(pass);
+  return {
+    conditions: conditionsFor(state, job, stored.conditions ?? [], (verdict ?? restart)?.message, now),
+    replicaStatuses: startTime
+      ? Object.fromEntries(pass.inventory.groups.map((group) => [group.type, countsOf(group, state)]))
+      : stored.replicaStatuses,
+    startTime,
+    // Never before a pod's creation, whatever our clock says: a pod newer than the verdict is deleted as a late one.
+    completionTime: isFinished(state)
+      ? formatTime(pass.pods.reduce((latest, pod) => Math.max(latest, pod.createdAt ?? 0), now))
+      : undefined,
+    lastReconcileTime: stored.lastReconcileTime ?? (heldByGang ? formatTime(now) : undefined),
+    observedGeneration: job.generation,
+    reason: verdict ? verdict.reason : explanation?.reason,
+    message: verdict ? verdict.detail : explanation?.message,
+    ledger: ledger === job.ledger ? stored.ledger : storeLedger(ledger),
+  };
+}
+
+function startTimeOf(pass: Pass, state: JobState): string | undefined {
+  const { job, now, started } = pass;
+  const stored = job.status.startTime;
+  if (!started && (state === 'Suspended' || isFinished(state) || waitsForGang(pass))) return undefined;
+  if (pass.resumed) return formatTime(now);
+  // A new job's pods are made before its first status write.
+  return (
+    stored ??
+    formatTime(pass.inventory.replicas.reduce((first, { pod }) => Math.min(first, pod?.createdAt ?? now), now))
+  );
+}
+
+function countsOf(group: Group, state: JobState): ReplicaCounts {
+  const counts = { running: 0, succeeded: 0, failed: 0 };
+  for (const { podState, record } of group.replicas) {
+    // Argo fails a workflow on this count, so a failure is in it only once it is sure not to be retried.
+    if (podState === 'running' || podState === 'succeeded' || (podState === 'failed' && record.outcome))
+      counts[podState]++;
+  }
+  return countsToShow({ active: counts.running, succeeded: counts.succeeded, failed: counts.failed }, state);
+}
+
+/** Kueue frees a job's quota once nothing is active, and Argo expects a success to count every replica that ran. */
+export function countsToShow({ active = 0, succeeded = 0, failed = 0 }: ReplicaCounts, state: JobState): ReplicaCounts {
+  return {
+    active: isFinished(state) || state === 'Suspended' ? undefined : active || undefined,
+    succeeded: succeeded + (state === 'Succeeded' ? active : 0) || undefined,
+    failed: failed || undefined,
+  };
+}
+
+export function commonPart(status: JobStatus): CommonStatus {
+  const { conditions, replicaStatuses, startTime, completionTime, lastReconcileTime } = status;
+  return { conditions, replicaStatuses, startTime, completionTime, lastReconcileTime };
+}
+
+export function ownPart({ observedGeneration, reason, message, ledger }: JobStatus): OwnStatus {
+  return { observedGeneration, reason, message, ledger };
+}

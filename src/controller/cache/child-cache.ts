@@ -1,0 +1,171 @@
+// One shard's children of one kind, by job. The watch fills it, and the replies to our own requests are laid over it,
+// so that a lagging watch causes no second create or delete. resourceVersions settle which of the two is newer: once
+// the watch has passed a reply's version it has said all that there is to say, the object's deletion included.
+import type { KubeObject } from '../../../machines/job/model/api.js';
+import { parentName, type Child } from '../../../machines/job/model/child.js';
+import { sameJson } from '../../../machines/job/model/json.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
+import { jobKey } from '../../../machines/job/model/names.js';
+import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
+import { isNewer } from './versions.js';
+
+export interface ChildCacheOptions<View extends Child> {
+  /** Of the jobs whose children these are. */
+  readonly kind: Kind;
+  /** `earlier` is the last view of the same object. */
+  read(object: KubeObject, jobName: string, earlier: View | undefined): View;
+  /** The watch brought news for this job. */
+  onChange(key: string): void;
+  /** The last view of an object that no longer exists. */
+  onGone?(key: string, view: View): void;
+  /** The watch has caught up with the end of an object whose name a reply had already given to another. */
+  onMissed?(key: string, view: View): void;
+}
+
+interface Entry<View> {
+  /** The job's. */
+  readonly key: string;
+  readonly id: string;
+  view: View;
+  /** It came from a reply, and neither a watch nor a list has been checked against it yet. */
+  ahead: boolean;
+}
+
+export class ChildCache<View extends Child> implements WatchHandler<KubeObject> {
+  readonly #options: ChildCacheOptions<View>;
+  readonly #byId = new Map<string, Entry<View>>();
+  readonly #byJob = new Map<string, Set<Entry<View>>>();
+  #watchedUpTo = '';
+
+  constructor(options: ChildCacheOptions<View>) {
+    this.#options = options;
+  }
+
+  get size(): number {
+    return this.#byId.size;
+  }
+
+  of(key: string): View[] {
+    const views: View[] = [];
+    for (const { view } of this.#byJob.get(key) ?? []) views.push(view);
+    return views;
+  }
+
+  has(id: string): boolean {
+    return this.#byId.has(id);
+  }
+
+  countOf(key: string): number {
+    return this.#byJob.get(key)?.size ?? 0;
+  }
+
+  beginList(): ReturnType<WatchHandler<KubeObject>['beginList']> {
+    const listed = new Map<string, Entry<View>>();
+    return {
+      add: (object) => {
+        const entry = this.#read(object);
+        if (entry) listed.set(entry.id, entry);
+      },
+      commit: (version) => {
+        this.#watchedUpTo = version;
+        for (const entry of this.#byId.values()) {
+          if (entry.ahead && isNewer(entry.view.resourceVersion, version)) {
+            // Spared once only: after etcd is restored from a backup, no list would ever catch up with it.
+            entry.ahead = false;
+            listed.delete(entry.id);
+          } else if (!listed.has(entry.id)) {
+            this.#remove(entry);
+            this.#announceGone(entry);
+          }
+        }
+        for (const entry of listed.values()) if (this.#put(entry)) this.#options.onChange(entry.key);
+      },
+    };
+  }
+
+  change(type: ChangeType, object: KubeObject): void {
+    const version = (this.#watchedUpTo = object.metadata.resourceVersion);
+    const known = this.#byId.get(idOf(object.metadata.namespace, object.metadata.name));
+    // The echo of a reply is read all the same: the reply may have held only the metadata.
+    const isEcho = known?.ahead && version === known.view.resourceVersion;
+    if (known && !isEcho && !isNewer(version, known.view.resourceVersion)) {
+      const missed = type === 'DELETED' && object.metadata.uid !== known.view.uid && this.#read(object);
+      if (missed) this.#options.onMissed?.(missed.key, missed.view);
+      return;
+    }
+    const entry = this.#read(object);
+    if (entry && type !== 'DELETED') {
+      if (this.#put(entry)) this.#options.onChange(entry.key);
+    } else if (known) {
+      // A last state is only ever read with the earlier ones: alone, it cannot tell an interrupted pod from a finished one.
+      this.#remove(known);
+      this.#announceGone(entry?.view.uid === known.view.uid ? entry : known);
+    }
+  }
+
+  bookmark(version: string): void {
+    this.#watchedUpTo = version;
+  }
+
+  /** Takes in an object that the API server has just returned. It wakes nobody: the caller is in that job's pass. */
+  overlay(object: KubeObject): void {
+    const { namespace, name, resourceVersion } = object.metadata;
+    const known = this.#byId.get(idOf(namespace, name));
+    if (!isNewer(resourceVersion, this.#watchedUpTo)) return;
+    if (known && !isNewer(resourceVersion, known.view.resourceVersion)) return;
+    const entry = this.#read(object);
+    if (entry) this.#put({ ...entry, ahead: true });
+  }
+
+  /** The name stays taken until the watch says otherwise. */
+  markDeleting(namespace: string, { name, uid }: Child, amend = (view: View): View => view): void {
+    const entry = this.#byId.get(idOf(namespace, name));
+    if (entry?.view.uid === uid) entry.view = { ...amend(entry.view), deleting: true };
+  }
+
+  #read(object: KubeObject): Entry<View> | undefined {
+    const { namespace, name, uid } = object.metadata;
+    const jobName = parentName(object, this.#options.kind);
+    if (jobName === undefined) return undefined;
+    const id = idOf(namespace, name);
+    const known = this.#byId.get(id)?.view;
+    const earlier = known?.uid === uid ? known : undefined;
+    const view = this.#options.read(object, jobName, earlier);
+    const key = jobKey({ namespace, name: jobName });
+    return { key, id, view: earlier?.deleting && !view.deleting ? { ...view, deleting: true } : view, ahead: false };
+  }
+
+  /** Whether it tells the rules anything new. */
+  #put(entry: Entry<View>): boolean {
+    const known = this.#byId.get(entry.id);
+    if (known?.key === entry.key && known.view.uid === entry.view.uid) {
+      const isNews = !sameJson({ ...known.view, resourceVersion: entry.view.resourceVersion }, entry.view);
+      known.view = entry.view;
+      known.ahead = entry.ahead;
+      return isNews;
+    }
+    if (known) {
+      this.#remove(known);
+      this.#announceGone(known);
+    }
+    this.#byId.set(entry.id, entry);
+    this.#byJob.set(entry.key, (this.#byJob.get(entry.key) ?? new Set<Entry<View>>()).add(entry));
+    return true;
+  }
+
+  #remove(entry: Entry<View>): void {
+    this.#byId.delete(entry.id);
+    const siblings = this.#byJob.get(entry.key);
+    siblings?.delete(entry);
+    if (siblings?.size === 0) this.#byJob.delete(entry.key);
+  }
+
+  #announceGone({ key, view }: Entry<View>): void {
+    this.#options.onGone?.(key, view);
+    this.#options.onChange(key);
+  }
+}
+
+export function idOf(namespace: string, name: string): string {
+  return `${namespace}/${name}`;
+}

@@ -1,0 +1,140 @@
+// One shard's jobs, parsed. As in the child cache, replies are laid over the watch and ordered by resourceVersion.
+import type { JobObject, JobStatus, OwnStatus } from '../../../machines/job/model/api.js';
+import { isOurs, readJob, readStatus, type Job, type Settings } from '../../../machines/job/model/job.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
+import { jobKey } from '../../../machines/job/model/names.js';
+import { isFinished, stateOf, type JobState } from '../../../machines/job/model/state.js';
+import { ownPart } from '../../../machines/job/status/status.js';
+import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
+import { isNewer } from './versions.js';
+
+export interface JobEntry {
+  job: Job;
+  /** Our own status fields as last written. They stand in when the CRD, or another writer, has dropped them. */
+  written?: { readonly state: JobState; readonly fields: OwnStatus };
+  /** `job.status` holds fields from `written` that the API server lacks. */
+  patchedUp: boolean;
+  /** `suspend` was seen true, and the job has not been seen Suspended since. */
+  suspendSeen: boolean;
+  /** It came from a reply, and no list has been checked against it yet. */
+  ahead?: boolean;
+}
+
+export interface JobCacheOptions {
+  readonly kind: Kind;
+  readonly settings: Settings;
+  onChange(key: string): void;
+  /** The job was deleted, is being deleted, or has given its name to another. */
+  onGone(key: string, job: Job): void;
+}
+
+export class JobCache implements WatchHandler<JobObject> {
+  readonly #options: JobCacheOptions;
+  readonly #entries = new Map<string, JobEntry>();
+  /** Undefined until the first list: a change from before it could undo what that list says. */
+  #watchedUpTo: string | undefined;
+
+  constructor(options: JobCacheOptions) {
+    this.#options = options;
+  }
+
+  get entries(): ReadonlyMap<string, Readonly<JobEntry>> {
+    return this.#entries;
+  }
+
+  beginList(): ReturnType<WatchHandler<JobObject>['beginList']> {
+    const listed = new Map<string, Job>();
+    return {
+      add: (object) => {
+        if (isOurs(object)) listed.set(jobKey(object.metadata), this.#read(object));
+      },
+      commit: (version) => {
+        this.#watchedUpTo = version;
+        for (const [key, entry] of this.#entries) {
+          const job = listed.get(key);
+          const spared = entry.ahead && isNewer(entry.job.resourceVersion, version);
+          entry.ahead = false;
+          if (spared || job?.resourceVersion === entry.job.resourceVersion) listed.delete(key);
+          else if (!job) this.#remove(key);
+        }
+        for (const [key, job] of listed) {
+          this.#put(key, job, false);
+          this.#options.onChange(key);
+        }
+      },
+    };
+  }
+
+  change(type: ChangeType, object: JobObject): void {
+    if (this.#watchedUpTo === undefined) return;
+    const version = (this.#watchedUpTo = object.metadata.resourceVersion);
+    const key = jobKey(object.metadata);
+    const known = this.#entries.get(key);
+    if (known && isNewer(known.job.resourceVersion, version)) return;
+    if (type === 'DELETED' || !isOurs(object)) return this.#remove(key);
+    if (known?.job.resourceVersion === version) {
+      known.ahead = false;
+      return;
+    }
+    this.#put(key, this.#read(object), false);
+    this.#options.onChange(key);
+  }
+
+  /** Takes in a job that the API server has just returned. */
+  overlay(object: JobObject): void {
+    const key = jobKey(object.metadata);
+    const version = object.metadata.resourceVersion;
+    const known = this.#entries.get(key);
+    if (!known || !isNewer(version, known.job.resourceVersion)) return;
+    if (isOurs(object)) this.#put(key, this.#read(object), true);
+    else this.#remove(key);
+  }
+
+  /** The API server has said that the job is gone. */
+  forget({ uid, ...job }: Job): void {
+    const key = jobKey(job);
+    if (this.#entries.get(key)?.job.uid === uid) this.#remove(key);
+  }
+
+  noteWritten(job: Job, status: JobStatus): void {
+    const entry = this.#entries.get(jobKey(job));
+    if (entry?.job.uid !== job.uid) return;
+    entry.written = { state: stateOf(status), fields: ownPart(status) };
+    if (entry.patchedUp || lacksOwnFields(entry.job.status)) patchUp(entry);
+  }
+
+  #read(object: JobObject): Job {
+    const job = readJob(object, this.#options.kind, this.#options.settings);
+    // A finished job may be kept for months, and never needs its templates again.
+    if (!isFinished(job.state)) return job;
+    const groups = job.spec.groups.map((group) => ({ ...group, template: undefined }));
+    return { ...job, spec: { ...job.spec, groups } };
+  }
+
+  #put(key: string, job: Job, ahead: boolean): void {
+    if (this.#entries.get(key)?.job.uid !== job.uid) this.#remove(key);
+    const entry: JobEntry = this.#entries.get(key) ?? { job, patchedUp: false, suspendSeen: false };
+    this.#entries.set(key, Object.assign(entry, { job, ahead, patchedUp: false }));
+    entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || entry.suspendSeen);
+    if (lacksOwnFields(job.status)) patchUp(entry);
+  }
+
+  #remove(key: string): void {
+    const entry = this.#entries.get(key);
+    if (!entry) return;
+    this.#entries.delete(key);
+    this.#options.onGone(key, entry.job);
+  }
+}
+
+export function lacksOwnFields(status: JobStatus | undefined): boolean {
+  return status?.observedGeneration === undefined;
+}
+
+/** Fields written for another state are of no use: the ledger is then rebuilt from the pods. */
+function patchUp(entry: JobEntry): void {
+  const { job, written } = entry;
+  if (written?.state !== job.state || lacksOwnFields(written.fields)) return;
+  entry.job = { ...job, ...readStatus({ ...job.status, ...written.fields }) };
+  entry.patchedUp = true;
+}

@@ -1,0 +1,25 @@
+import type { KubeObject } from '../../../machines/job/model/api.js';
+import type { Job } from '../../../machines/job/model/job.js';
+import { jobKey } from '../../../machines/job/model/names.js';
+import { selectorOf, shardLabel } from '../../../machines/job/plan/metadata.js';
+import { listAll } from '../../kube/list.js';
+import { childrenPath } from '../paths.js';
+import type { ShardContext } from '../shard-context.js';
+
+/** Brings the cache's view of one job's pods up to what the API server has now. */
+export async function readPodsLive(
+  { children, fence, client, settings, shard }: ShardContext,
+  job: Job,
+): Promise<void> {
+  const labelSelector = Object.entries({ ...selectorOf(job), ...shardLabel(shard) })
+    .map(([name, value]) => `${name}=${value}`)
+    .join();
+  const options = { path: childrenPath('Pod', job.namespace, settings), labelSelector, signal: fence.signal };
+  const unlisted = new Map(children.Pod.of(jobKey(job)).map((pod) => [pod.uid, pod]));
+  await listAll<KubeObject>(client, options, (pod) => {
+    unlisted.delete(pod.metadata.uid);
+    children.Pod.overlay(pod);
+  });
+  // A pod's loss must be learnt no later than the failure that it caused in a peer, or that peer gets the blame.
+  for (const pod of unlisted.values()) if (pod.wellLabelled) children.Pod.markDeleting(job.namespace, pod);
+}

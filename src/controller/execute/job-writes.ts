@@ -1,0 +1,108 @@
+// Requests on the job itself. Each resolves to false if the job was not as the pass saw it, and leaves the cache
+// knowing better.
+import type { JobObject, JobStatus } from '../../../machines/job/model/api.js';
+import type { Job } from '../../../machines/job/model/job.js';
+import { sameJson } from '../../../machines/job/model/json.js';
+import { jobKey } from '../../../machines/job/model/names.js';
+import { isFinished, stateOf, trueCondition } from '../../../machines/job/model/state.js';
+import type { Intent } from '../../../machines/job/plan/intents.js';
+import { commonPart } from '../../../machines/job/status/status.js';
+import { ApiError, hasStatus } from '../../kube/errors.js';
+import { lacksOwnFields } from '../cache/job-cache.js';
+import { jobPath } from '../paths.js';
+import { recordEvent, send, type ShardContext } from '../shard-context.js';
+
+export async function confirmJob(context: ShardContext, job: Job): Promise<boolean> {
+  try {
+    const live = await send<JobObject>(context, job, { method: 'GET', path: jobPath(job) });
+    context.jobs.overlay(live);
+    return live.metadata.resourceVersion === job.resourceVersion;
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    context.jobs.forget(job);
+    return false;
+  }
+}
+
+/** Resolves to the job at its new version, or to undefined if it had changed. */
+export async function writeStatus(
+  context: ShardContext,
+  job: Job,
+  { status, events, restarted }: Extract<Intent, { type: 'writeStatus' }>,
+): Promise<Job | undefined> {
+  // A write of fields that would be pruned changes nothing on the server, so they are only remembered.
+  const pointless = context.pruning.active && sameJson(commonPart(status), commonPart(job.status));
+  const written = pointless ? await unchanged(context, job) : await patchStatus(context, job, status);
+  if (!written) return undefined;
+  context.jobs.noteWritten(job, status);
+  for (const event of events) recordEvent(context, job, event);
+  countChange(context, job, status, restarted === true);
+  return written;
+}
+
+async function unchanged(context: ShardContext, job: Job): Promise<Job | undefined> {
+  return (await confirmJob(context, job)) ? job : undefined;
+}
+
+async function patchStatus(context: ShardContext, job: Job, status: JobStatus): Promise<Job | undefined> {
+  try {
+    const reply = await send<JobObject>(context, job, {
+      method: 'PATCH',
+      path: `${jobPath(job)}/status`,
+      contentType: 'application/json-patch+json',
+      // A patch that names a resourceVersion is refused unless the object is still at that version.
+      body: [
+        { op: 'replace', path: '/metadata/resourceVersion', value: job.resourceVersion },
+        { op: 'add', path: '/status', value: status },
+      ],
+    });
+    if (!lacksOwnFields(status)) context.pruning.note(lacksOwnFields(reply.status));
+    context.jobs.overlay(reply);
+    return { ...job, resourceVersion: reply.metadata.resourceVersion };
+  } catch (error) {
+    if ((hasStatus(error, 409) || hasStatus(error, 404)) && !(await confirmJob(context, job))) return undefined;
+    throw error;
+  }
+}
+
+export async function deleteJob(context: ShardContext, job: Job): Promise<boolean> {
+  // The version too: the TTL may just have been raised.
+  const preconditions = { uid: job.uid, resourceVersion: job.resourceVersion };
+  try {
+    const body = { preconditions, propagationPolicy: 'Background' };
+    await send(context, job, { method: 'DELETE', path: jobPath(job), body, ignoreReply: true });
+  } catch (error) {
+    if ((hasStatus(error, 409) || hasStatus(error, 404)) && !(await confirmJob(context, job))) return false;
+    if (error instanceof ApiError) {
+      recordEvent(context, job, {
+        type: 'Warning',
+        reason: 'FailedDeleteJob',
+        message: `Error deleting: ${error.message}`,
+      });
+    }
+    throw error;
+  }
+  recordEvent(context, job, { type: 'Normal', reason: 'SuccessfulDeleteJob', message: `Deleted job: ${job.name}` });
+  context.jobs.forget(job);
+  return true;
+}
+
+export function metricLabels(job: Job): { job_namespace: string; framework: string } {
+  return { job_namespace: job.namespace, framework: job.kind.framework };
+}
+
+function countChange({ metrics, clock, logger }: ShardContext, job: Job, status: JobStatus, restarted: boolean): void {
+  const state = stateOf(status);
+  const isNew = !trueCondition(job.status, 'Created') && !isFinished(job.state);
+  if (isNew) metrics.jobsCreated.inc(metricLabels(job));
+  if (restarted) metrics.jobsRestarted.inc(metricLabels(job));
+  if (state === job.state && !isNew && !restarted) return;
+  logger.info({ job: jobKey(job), state, reason: status.reason, detail: status.message }, 'job changed state');
+  if (state === job.state) return;
+  if (state === 'Succeeded') metrics.jobsSuccessful.inc(metricLabels(job));
+  if (state === 'Failed') metrics.jobsFailed.inc(metricLabels(job));
+  const ranBefore = job.state !== 'Creating' || job.status.conditions?.some(({ type }) => type === 'Running');
+  if (state === 'Running' && !ranBefore && job.createdAt !== undefined) {
+    metrics.timeToRunning.observe(Math.max(0, clock.wallTime() - job.createdAt) / 1000);
+  }
+}

@@ -1,0 +1,173 @@
+// Runs the passes of one job, which is one UID: observe, let the chart decide, carry out its plan, set the timer.
+import { backoffMs, type Backoff } from '../../machines/backoff.js';
+import { JobActor, type Decision } from '../../machines/job/actor.js';
+import type { JobStatus } from '../../machines/job/model/api.js';
+import type { Job } from '../../machines/job/model/job.js';
+import { jobKey } from '../../machines/job/model/names.js';
+import { isFinished } from '../../machines/job/model/state.js';
+import type { Observation, RefusedChange, WakeCause } from '../../machines/job/observe/observation.js';
+import { planIfRetained } from '../../machines/job/plan/finished.js';
+import { wakeTime, type Plan } from '../../machines/job/plan/intents.js';
+import { ApiError } from '../kube/errors.js';
+import { GonePods } from './cache/gone-pods.js';
+import type { JobEntry } from './cache/job-cache.js';
+import { readPodsLive } from './cache/live-pods.js';
+import { ChildWrites } from './execute/child-writes.js';
+import { execute } from './execute/execute.js';
+import { Refusals } from './execute/refusals.js';
+import { JobTimer } from './job-timer.js';
+import type { ShardContext } from './shard-context.js';
+import { StepReporter } from './step-reporter.js';
+import { labelStrays, straysToLabel } from './takeover/label.js';
+import type { Stray } from './takeover/strays.js';
+
+/** Short for an API server that is down or overloaded, since jobs should go on soon after it is back. */
+const OUTAGE_BACKOFF: Backoff = { firstMs: 100, longestMs: 3000 };
+const REFUSAL_BACKOFF: Backoff = { firstMs: 100, longestMs: 30_000 };
+
+export class JobRunner {
+  readonly uid: string;
+  readonly gonePods = new GonePods();
+  /** Children that another operator made, which no watch of ours sees until they are labelled. */
+  strays: readonly Stray[] = [];
+  readonly #context: ShardContext;
+  readonly #key: string;
+  readonly #wake: (cause: WakeCause) => void;
+  readonly #timer: JobTimer;
+  readonly #steps: StepReporter;
+  readonly #refusals = new Refusals();
+  #actor: JobActor | undefined;
+  #refusedChange: RefusedChange | undefined;
+  #failedPasses = 0;
+  #passing = false;
+
+  constructor(context: ShardContext, job: Job, wake: (cause: WakeCause) => void) {
+    this.uid = job.uid;
+    this.#context = context;
+    this.#key = jobKey(job);
+    this.#wake = wake;
+    this.#timer = new JobTimer(context.clock, () => wake('timer'));
+    this.#steps = new StepReporter(context.transitions);
+  }
+
+  /** It holds nothing that a finished job could not do without. */
+  get idle(): boolean {
+    return !this.#passing && !this.#actor && this.#timer.at === undefined && this.strays.length === 0;
+  }
+
+  stop(): void {
+    this.#timer.stop();
+  }
+
+  /** Runs the rules and writes nothing. If there is nothing to write, it sets the timer, and no pass is needed. */
+  needsPass(entry: JobEntry): boolean {
+    // A pass under way, or a retry that is waiting, looks at the job again by itself.
+    if (this.#passing || this.#failedPasses > 0) return false;
+    if (straysToLabel(entry.job, this.strays).length > 0) return true;
+    const observation = this.#observe(entry, false);
+    const plan = isFinished(entry.job.state) ? planIfRetained(observation) : planOnCache(observation);
+    if (!plan || plan.intents.length > 0) return true;
+    if (plan.statusDueAt !== undefined) return (this.#timer.at ?? Infinity) > (wakeTime(plan) ?? Infinity);
+    this.#timer.set(wakeTime(plan));
+    return false;
+  }
+
+  async pass(cause: WakeCause): Promise<void> {
+    this.#passing = true;
+    try {
+      await this.#pass(cause);
+    } catch (error) {
+      const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
+      this.#retryLater(refused ? REFUSAL_BACKOFF : OUTAGE_BACKOFF);
+      throw error;
+    } finally {
+      this.#passing = false;
+    }
+  }
+
+  async #pass(cause: WakeCause): Promise<void> {
+    const job = this.#entry()?.job;
+    if (!job) return;
+    const strays = new Set(straysToLabel(job, this.strays));
+    if (strays.size > 0) {
+      await labelStrays(this.#writesFor(job), [...strays]);
+      this.strays = this.strays.filter((stray) => !strays.has(stray));
+      return this.#wake(cause);
+    }
+    let turn = this.#decide(false);
+    if (turn?.decision.needsLivePods) {
+      await readPodsLive(this.#context, job);
+      turn = this.#decide(true);
+    }
+    if (turn) await this.#carryOut(cause, turn.observation, turn.decision);
+  }
+
+  #decide(podsConfirmed: boolean): { observation: Observation; decision: Decision } | undefined {
+    const entry = this.#entry();
+    if (!entry) return undefined;
+    const observation = this.#observe(entry, podsConfirmed);
+    this.#actor ??= new JobActor();
+    return { observation, decision: this.#actor.decide(observation) };
+  }
+
+  async #carryOut(cause: WakeCause, observation: Observation, decision: Decision): Promise<void> {
+    const { job } = observation;
+    const report = (status: JobStatus): void => this.#steps.report(cause, observation, decision, status);
+    // Set before the writes, so that a deadline is on time even if they keep failing.
+    this.#timer.set(wakeTime(decision));
+    const writes = this.#writesFor(job);
+    const done = await execute(writes, decision.intents, report);
+    if (!done) return this.#wake('job.changed');
+
+    // A substate can change with nothing to store, as when the last pod of a suspended job has gone.
+    const isOnRecord = job.status.conditions && decision.state === job.state && decision.statusDueAt === undefined;
+    if (!done.wroteStatus && isOnRecord) report(job.status);
+    this.gonePods.forget(observation.pods, decision.undecided);
+    const refusalLifted = this.#refusedChange !== undefined && !writes.refused;
+    this.#refusedChange = writes.refused?.change;
+    if (writes.refused) throw writes.refused.error;
+    if (isFinished(decision.state) && !done.wroteChildren) this.#actor = undefined;
+    if (writes.metStaleCache) return this.#retryLater(OUTAGE_BACKOFF);
+    this.#failedPasses = 0;
+    // Our own writes come back through the watches as old news.
+    if (done.wroteChildren || refusalLifted) this.#wake('pod.changed');
+    else if (done.wroteStatus && decision.lookAgain) this.#wake('job.changed');
+  }
+
+  #observe({ job, suspendSeen, patchedUp }: JobEntry, podsConfirmed: boolean): Observation {
+    const { clock, settings, children, priorities, pruning } = this.#context;
+    return {
+      now: clock.wallTime(),
+      settings,
+      job,
+      pods: this.gonePods.addTo(children.Pod.of(this.#key)),
+      services: children.Service.of(this.#key),
+      podGroup: children.PodGroup.of(this.#key).find(({ name }) => name === job.name),
+      priorities,
+      refusals: this.#refusals.current(job.generation),
+      refusedChange: this.#refusedChange,
+      suspendSeen,
+      statusUnsaved: patchedUp && !pruning.active,
+      podsConfirmed,
+    };
+  }
+
+  #entry(): JobEntry | undefined {
+    const entry = this.#context.jobs.entries.get(this.#key);
+    return entry?.job.uid === this.uid ? entry : undefined;
+  }
+
+  #writesFor(job: Job): ChildWrites {
+    return new ChildWrites(this.#context, job, this.#refusals, this.#failedPasses);
+  }
+
+  #retryLater(backoff: Backoff): void {
+    this.#timer.setNoLaterThan(backoffMs(backoff, ++this.#failedPasses));
+  }
+}
+
+/** Undefined if the cache alone cannot settle it. */
+function planOnCache(observation: Observation): Plan | undefined {
+  const decision = new JobActor().decide(observation);
+  return decision.needsLivePods ? undefined : decision;
+}

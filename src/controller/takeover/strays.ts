@@ -1,0 +1,44 @@
+// Finds the children that another operator made. They lack the shard label, so no shard's watch can see them.
+import type { KubeObject } from '../../../machines/job/model/api.js';
+import type { ChildKind } from '../../../machines/job/model/child.js';
+import type { Settings } from '../../../machines/job/model/job.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
+import { LABELS, jobKey } from '../../../machines/job/model/names.js';
+import type { KubeClient } from '../../kube/client.js';
+import { listAll } from '../../kube/list.js';
+import { childKinds, childrenPath } from '../paths.js';
+
+export interface Stray {
+  readonly kind: ChildKind;
+  readonly name: string;
+  readonly uid: string;
+  readonly ownerUid: string;
+}
+
+/** By job key. */
+export async function findStrays(
+  client: Pick<KubeClient, 'request'>,
+  jobKind: Kind,
+  namespace: string | undefined,
+  settings: Settings,
+  signal: AbortSignal,
+): Promise<Map<string, Stray[]>> {
+  const strays = new Map<string, Stray[]>();
+  const list = (kind: ChildKind): Promise<string> => {
+    // Upstream puts no labels on a PodGroup.
+    const labelSelector = `!${LABELS.shard}${kind === 'PodGroup' ? '' : `,${LABELS.operator}=${jobKind.controllerName}`}`;
+    const options = { path: childrenPath(kind, namespace, settings), labelSelector, metadataOnly: true, signal };
+    return listAll<KubeObject>(client, options, ({ metadata }) => {
+      const owner = metadata.ownerReferences?.find(
+        (reference) => reference.controller && reference.kind === jobKind.name,
+      );
+      if (!owner) return;
+      const key = jobKey({ namespace: metadata.namespace, name: owner.name });
+      const ofJob = strays.get(key) ?? [];
+      ofJob.push({ kind, name: metadata.name, uid: metadata.uid, ownerUid: owner.uid });
+      strays.set(key, ofJob);
+    });
+  };
+  await Promise.all(childKinds(settings).map(list));
+  return strays;
+}

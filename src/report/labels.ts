@@ -1,0 +1,53 @@
+// How the page and `explain` put a diagnosis into words, so that both say the same.
+import type { TimerPurpose } from '../../machines/job/plan/intents.js';
+import type { ReplicaDiagnosis } from './diagnosis.js';
+
+export const TIMER_LABELS: Record<TimerPurpose, string> = {
+  deadline: 'Active deadline',
+  startDeadline: 'Start deadline',
+  evaluatorWait: 'Wait for the evaluator ends',
+  retry: 'Next retry',
+  lastPhase: "Wait for a stopped pod's last phase ends",
+  createRetry: 'Next attempt to create',
+  forceDelete: 'Forced deletion of a pod',
+  ttl: 'Deletion of the job (TTL)',
+};
+
+/** In the order in which they deserve attention. */
+export const REPLICA_STANDINGS = ['Failed', 'Terminating', 'Pending', 'Missing', 'Running', 'Succeeded'] as const;
+export type ReplicaStanding = (typeof REPLICA_STANDINGS)[number];
+
+const STANDING_BY_FATE: Record<ReplicaDiagnosis['fate'], ReplicaStanding> = {
+  failed: 'Failed',
+  disrupted: 'Terminating',
+  leaving: 'Terminating',
+  pending: 'Pending',
+  missing: 'Missing',
+  running: 'Running',
+  succeeded: 'Succeeded',
+};
+
+export function standingOf({ fate, terminating }: ReplicaDiagnosis): ReplicaStanding {
+  return fate === 'missing' && terminating ? 'Terminating' : STANDING_BY_FATE[fate];
+}
+
+export const standingLabel = (standing: ReplicaStanding): string => (standing === 'Missing' ? 'No pod' : standing);
+
+/** Container restarts and pod replacements together. Under a policy that restarts in place, `retries` holds both. */
+export const restartsOf = ({ restarts, retries }: ReplicaDiagnosis): number => Math.max(restarts, retries);
+
+export function countStandings(replicas: readonly ReplicaDiagnosis[]): [ReplicaStanding, number][] {
+  return REPLICA_STANDINGS.map((standing): [ReplicaStanding, number] => [
+    standing,
+    replicas.filter((replica) => standingOf(replica) === standing).length,
+  ]).filter(([, count]) => count > 0);
+}
+
+/** All of them in their own order if they fit, else those that most deserve attention. */
+export function notableReplicas(replicas: readonly ReplicaDiagnosis[], limit: number): readonly ReplicaDiagnosis[] {
+  if (replicas.length <= limit) return replicas;
+  const rank = (replica: ReplicaDiagnosis): number => REPLICA_STANDINGS.indexOf(standingOf(replica));
+  return replicas
+    .toSorted((a, b) => rank(a) - rank(b) || Number(!a.reason) - Number(!b.reason) || restartsOf(b) - restartsOf(a))
+    .slice(0, limit);
+}

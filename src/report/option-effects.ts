@@ -1,0 +1,35 @@
+// What each of a job's options does, or why it does nothing.
+import type { StringMap } from '../../machines/job/model/api.js';
+import type { Job } from '../../machines/job/model/job.js';
+import { optionEntries } from '../../machines/job/model/options.js';
+import { clip } from '../../machines/job/model/text.js';
+
+export interface OptionEffect {
+  /** Without our prefix. */
+  readonly name: string;
+  readonly value: string;
+  readonly inForce: boolean;
+  readonly text: string;
+}
+
+export function optionEffects(annotations: StringMap | undefined, job: Job): OptionEffect[] {
+  return optionEntries(annotations).map(([name, value]) => {
+    const problem = job.problems.find(({ option }) => option === name);
+    const text = problem ? `Not in force: ${problem.text}.` : (meaningsFor(job)[name] ?? '');
+    return { name, value: clip(value, 200), inForce: !problem, text };
+  });
+}
+
+function meaningsFor({ kind, options }: Job): Record<string, string> {
+  return {
+    restart: options.restartWholeJob
+      ? 'When one replica fails or is lost, all start again together.'
+      : "A replica's failure is its own, even after a peer's disruption.",
+    service: 'One headless Service serves the whole job.',
+    'retry-exit-codes': 'The exit codes that the ExitCode policy retries.',
+    'start-deadline-seconds': 'The job fails unless every replica starts in this time.',
+    completion: `A replica is judged by its ${kind.container} container alone.`,
+    'evaluator-wait-seconds': 'How long the verdict waits for the evaluator.',
+    'force-delete-after-seconds': 'A pod still terminating this long after its grace period is force-deleted.',
+  };
+}

@@ -1,0 +1,74 @@
+// Diagnoses one job from the API server, for the job's page and for `explain` alike. It needs no operator's cache,
+// so every instance gives the same answer.
+import type { Container, JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_VERSION, LABELS } from '../../machines/job/model/names.js';
+import { systemClock } from '../clock.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasStatus } from '../kube/errors.js';
+import { listAll } from '../kube/list.js';
+import { diagnose, type Diagnosis } from './diagnosis.js';
+import { withoutCommand } from './redact.js';
+
+const NAMESPACE = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
+const OBJECT_NAME = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/;
+const MAX_LABEL_LENGTH = 63;
+
+/** Resolves to undefined if there is no such job. */
+export async function readDiagnosis(
+  client: KubeClient,
+  kind: Kind,
+  namespace: string,
+  name: string,
+  signal: AbortSignal,
+): Promise<Diagnosis | undefined> {
+  // Both go into a path and a selector. What fails here names no object.
+  if (!NAMESPACE.test(namespace) || !OBJECT_NAME.test(name)) return undefined;
+  let job: JobObject;
+  try {
+    job = await client.request({
+      method: 'GET',
+      path: `/apis/${API_VERSION}/namespaces/${namespace}/${kind.plural}/${name}`,
+      signal,
+    });
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+
+  const pods: PodObject[] = [];
+  const services: KubeObject[] = [];
+  if (name.length <= MAX_LABEL_LENGTH) {
+    const core = `/api/v1/namespaces/${namespace}`;
+    const ofJob = { labelSelector: `${LABELS.job}=${name}`, signal };
+    await Promise.all([
+      listAll<PodObject>(client, { ...ofJob, path: `${core}/pods` }, (pod) => pods.push(withoutBulk(pod))),
+      listAll<KubeObject>(client, { ...ofJob, path: `${core}/services`, metadataOnly: true }, (service) =>
+        services.push(service),
+      ),
+    ]);
+  }
+  const diagnosis = diagnose(job, kind, pods, services, systemClock.wallTime());
+  return {
+    ...diagnosis,
+    message: withoutCommand(diagnosis.message),
+    sentence: withoutCommand(diagnosis.sentence),
+    conditions: diagnosis.conditions.map((condition) => ({ ...condition, message: withoutCommand(condition.message) })),
+  };
+}
+
+/** Each pod of a wide job names all the others in its environment, which would add up to many megabytes. */
+function withoutBulk({ metadata, spec, status }: PodObject): PodObject {
+  const policies = (containers: Container[] | undefined): Container[] | undefined =>
+    containers?.map(({ name, restartPolicy, restartPolicyRules }) => ({ name, restartPolicy, restartPolicyRules }));
+  return {
+    metadata: { ...metadata, managedFields: undefined },
+    spec: {
+      nodeName: spec?.nodeName,
+      restartPolicy: spec?.restartPolicy,
+      containers: policies(spec?.containers),
+      initContainers: policies(spec?.initContainers),
+    },
+    status,
+  };
+}
