@@ -13,7 +13,7 @@ export default defineConfig({
           name: 'cluster',
           include: ['test/**/*.test.ts'],
           exclude: [UNIT],
-          globalSetup: 'test/support/global-setup.ts',
+          globalSetup: 'test/kit/real/global-setup.ts',
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },

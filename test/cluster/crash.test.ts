@@ -1,7 +1,7 @@
 // Many jobs are left in mid-step by one SIGKILL, things happen to them unseen, and a new process takes over.
 import type { V1Pod } from '@kubernetes/client-node';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
-import { pathOf, suiteNamespace, waitFor, type OperatorProcess, type TFJobObject } from '../support/index.js';
+import { pathOf, suiteNamespace, waitFor, type OperatorProcess, type TFJobObject } from '../kit/real/index.js';
 import { consistently, expectQuiet, FAST_RESYNC, launch, now, submit, uids, type Job } from './job.js';
 
 vi.setConfig({ maxConcurrency: 12 });

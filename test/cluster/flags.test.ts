@@ -1,7 +1,7 @@
 // One operator with the arguments and environment of upstream's Deployment, and what it reports.
 import { describe, expect, test } from 'vitest';
 import { freePort } from '../../src/sandbox/ports.js';
-import { cli, shippedGrants, suiteNamespace, type OperatorProcess } from '../support/index.js';
+import { cli, shippedGrants, suiteNamespace, type OperatorProcess } from '../kit/real/index.js';
 import { eventually, expectQuiet, FAST_RESYNC, launch, submit, tfConfigOf } from './job.js';
 
 const UPSTREAM_ARGS = [

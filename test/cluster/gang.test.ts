@@ -1,6 +1,6 @@
 // Gang scheduling, with the scheduler's part played by the test.
 import { describe, expect, test } from 'vitest';
-import { suiteNamespace, waitFor, type OperatorProcess } from '../support/index.js';
+import { suiteNamespace, waitFor, type OperatorProcess } from '../kit/real/index.js';
 import { consistently, eventually, expectQuiet, FAST_RESYNC, submit, type Job } from './job.js';
 import { ANYTHING, installLooseCrd } from './loose-crd.js';
 

@@ -9,7 +9,7 @@ import {
   type Namespace,
   type OperatorProcess,
   type TFJobOptions,
-} from '../support/index.js';
+} from '../kit/real/index.js';
 
 type Named = { metadata?: { name?: string; uid?: string } };
 

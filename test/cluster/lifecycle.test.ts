@@ -1,7 +1,7 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { createHash } from 'node:crypto';
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace, waitFor, type OperatorProcess } from '../support/index.js';
+import { suiteNamespace, waitFor, type OperatorProcess } from '../kit/real/index.js';
 import {
   consistently,
   disruptedBy,

@@ -1,4 +1,4 @@
-import { waitFor, type AdminApi } from '../support/index.js';
+import { waitFor, type AdminApi } from '../kit/real/index.js';
 
 export const ANYTHING = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
 

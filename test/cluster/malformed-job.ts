@@ -1,6 +1,6 @@
 // Jobs with the types that upstream's CRD asks for, and any value that it lets in.
 import fc from 'fast-check';
-import { tfjob, type TFJobObject } from '../support/index.js';
+import { tfjob, type TFJobObject } from '../kit/real/index.js';
 
 /** Most values are right, so that some jobs get past the first checks. */
 const mostly = <T>(right: T, ...wrong: T[]) =>

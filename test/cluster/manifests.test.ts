@@ -1,6 +1,6 @@
 // Manifests as people write them, through `kubectl apply`.
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace } from '../support/index.js';
+import { suiteNamespace } from '../kit/real/index.js';
 import { Job, NO_RESYNC, tfConfigOf } from './job.js';
 
 vi.setConfig({ maxConcurrency: 8 });

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace } from '../support/index.js';
+import { suiteNamespace } from '../kit/real/index.js';
 import {
   consistently,
   disruptedBy,

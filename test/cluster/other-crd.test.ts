@@ -9,7 +9,7 @@ import {
   type OperatorProcess,
   type PrivateCluster,
   type TFJobOptions,
-} from '../support/index.js';
+} from '../kit/real/index.js';
 import { consistently, eventually, expectQuiet, FAST_RESYNC, Job, launch, submit, uids } from './job.js';
 import { ANYTHING, installLooseCrd } from './loose-crd.js';
 import { malformedJob } from './malformed-job.js';

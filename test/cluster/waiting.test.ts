@@ -1,7 +1,7 @@
 // No silent hang: status names what a job waits for, and stops doing so when the cause has gone.
 import type { V1ResourceQuota, V1Service } from '@kubernetes/client-node';
 import { describe, expect, test, vi } from 'vitest';
-import { pathOf, suiteNamespace, waitFor } from '../support/index.js';
+import { pathOf, suiteNamespace, waitFor } from '../kit/real/index.js';
 import { consistently, eventually, launch, NO_RESYNC, submit, uids, WITH_SIDECAR } from './job.js';
 
 const denyingBinding = (name: string) => ({

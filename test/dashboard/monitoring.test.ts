@@ -15,7 +15,7 @@ import {
   suiteNamespace,
   Valkey,
   waitFor,
-} from '../support/index.js';
+} from '../kit/real/index.js';
 
 const RULES_FILE = join(PACKAGE_ROOT, 'deploy/monitoring/alerts.yaml');
 const rules: { alert: string; expr: string }[] = parse(readFileSync(RULES_FILE, 'utf8')).groups[0].rules;

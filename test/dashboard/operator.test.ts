@@ -1,7 +1,7 @@
 // Two real operators, seen through Chromium and through `explain`.
 import type { Page } from 'playwright-core';
 import { afterAll, expect, test } from 'vitest';
-import { cli, type OperatorProcess, suiteNamespace, Valkey, waitFor } from '../support/index.js';
+import { cli, type OperatorProcess, suiteNamespace, Valkey, waitFor } from '../kit/real/index.js';
 import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 
 const SECRETS = {

@@ -1,7 +1,7 @@
 // The page in Chromium, over jobs and queue items that the test makes up.
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
-import { sharedCluster } from '../support/index.js';
+import { sharedCluster } from '../kit/real/index.js';
 import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 import { serveDashboard } from './serve.js';
 

@@ -5,7 +5,7 @@ import { Queues } from '../../src/queue/queues.js';
 import { parseRedisUrl } from '../../src/queue/redis-settings.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { type Cluster, PACKAGE_ROOT, shippedGrants, uniqueName, waitFor } from '../support/harness.js';
+import { type Cluster, PACKAGE_ROOT, shippedGrants, uniqueName, waitFor } from '../kit/real/harness.js';
 
 const built = (path: string) => import(pathToFileURL(`${PACKAGE_ROOT}/dist/src/${path}`).href);
 

@@ -1,7 +1,7 @@
 import { request } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { MAX_STEPS } from '../../src/dashboard/history.js';
-import { type Namespace, sharedCluster, Valkey, waitFor } from '../support/index.js';
+import { type Namespace, sharedCluster, Valkey, waitFor } from '../kit/real/index.js';
 import { serveDashboard, type ServedDashboard } from './serve.js';
 
 const cluster = sharedCluster();

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { renderManifests } from '../../scripts/manifests.js';
-import { findTool, run } from '../support/harness.js';
+import { findTool, run } from '../kit/real/harness.js';
 import { CHART, readText, readYaml, renderChart } from './files.js';
 
 const ofKind = (objects, kind: string) => objects.filter((object) => object.kind === kind);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CLI_PATH, findTool, freePort, freshNamespace, PACKAGE_ROOT, run, waitFor } from '../support/index.js';
+import { CLI_PATH, findTool, freePort, freshNamespace, PACKAGE_ROOT, run, waitFor } from '../kit/real/index.js';
 import { gauge, mount, startProcess, waitUntilOk } from './containers.js';
 
 async function composeServices(env: NodeJS.ProcessEnv) {

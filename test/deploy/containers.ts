@@ -12,7 +12,7 @@ import {
   scratchDirectory,
   uniqueName,
   waitFor,
-} from '../support/index.js';
+} from '../kit/real/index.js';
 
 export function scratch(): string {
   const directory = scratchDirectory('tfjob-deploy');

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../support/harness.js';
+import { PACKAGE_ROOT } from '../kit/real/harness.js';
 import { readYaml, schemaOf } from './files.js';
 
 const UPSTREAM = '../shared/data/upstream-v1.9.4-tfjob-crd.yaml';

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { parse } from 'yaml';
 import { renderCrd } from '../../scripts/crd/definition.js';
-import { pathOf, suiteNamespace, tfjob, type TFJobOptions, uniqueName, waitFor } from '../support/index.js';
+import { pathOf, suiteNamespace, tfjob, type TFJobOptions, uniqueName, waitFor } from '../kit/real/index.js';
 import { readText, readYaml, schemaOf } from './files.js';
 
 const namespace = suiteNamespace();

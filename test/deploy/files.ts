@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
-import { findTool, PACKAGE_ROOT, run } from '../support/harness.js';
+import { findTool, PACKAGE_ROOT, run } from '../kit/real/harness.js';
 
 export const CHART = join(PACKAGE_ROOT, 'deploy', 'chart');
 

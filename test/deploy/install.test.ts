@@ -12,7 +12,7 @@ import {
   run,
   startCluster,
   waitFor,
-} from '../support/index.js';
+} from '../kit/real/index.js';
 import { gauge, Node } from './containers.js';
 import { CHART } from './files.js';
 

@@ -1,12 +1,12 @@
 // The checks that judge a fault run must themselves be able to fail.
 import { describe, expect, test } from 'vitest';
-import { type AuditedWrite, writesOutOfTurn } from '../../chaos/audit.js';
-import { JOB_KINDS } from '../../chaos/job-kinds.js';
-import { JobRecord } from '../../chaos/job-record.js';
-import { deviationsOf } from '../../chaos/workload.js';
+import { type AuditedWrite, writesOutOfTurn } from '../chaos/audit.js';
+import { JOB_KINDS } from '../chaos/job-kinds.js';
+import { JobRecord } from '../chaos/job-record.js';
+import { deviationsOf } from '../chaos/workload.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { instanceLease } from '../../src/sharding/lease-format.js';
-import type { TFJobObject } from '../support/harness.js';
+import type { TFJobObject } from '../kit/real/harness.js';
 
 describe('the audit', () => {
   const shard = shardOf('ns/job');

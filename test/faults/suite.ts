@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
-import { faultNamed, inflict } from '../../chaos/faults.js';
-import { seededRandom } from '../../chaos/random.js';
-import { Rig } from '../../chaos/rig.js';
+import { faultNamed, inflict } from '../chaos/faults.js';
+import { seededRandom } from '../chaos/random.js';
+import { Rig } from '../chaos/rig.js';
 
 /**
  * Does each fault in turn to three real instances with short Leases, under a stream of jobs. A fault is lifted only

@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { waitFor } from '../support/harness.js';
+import { waitFor } from '../kit/real/harness.js';
 import { scriptedServer } from './rig.js';
 
 const post = { method: 'POST', path: '/api/v1/namespaces/ns/pods', body: {} } as const;

@@ -2,7 +2,7 @@ import { text } from 'node:stream/consumers';
 import { afterAll, expect, test } from 'vitest';
 import { EventRecorder } from '../../src/kube/events.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { sharedCluster, waitFor } from '../support/index.js';
+import { sharedCluster, waitFor } from '../kit/real/index.js';
 import { capturedLogs, clientOf, clusterOf, scriptedServer } from './rig.js';
 
 const cluster = sharedCluster();

@@ -6,7 +6,7 @@ import { connect } from '../../src/kube/client.js';
 import { findClusterAccess } from '../../src/kube/kubeconfig.js';
 import { runCredentialPlugin } from '../../src/kube/plugin-credentials.js';
 import { UsageError } from '../../src/usage-error.js';
-import { run, waitFor } from '../support/harness.js';
+import { run, waitFor } from '../kit/real/harness.js';
 import { selfSigned } from './certificates.js';
 import { kubeconfigOf, scratch } from './rig.js';
 

@@ -2,7 +2,7 @@ import { afterAll, expect, onTestFinished, test } from 'vitest';
 import type { KubeClient } from '../../src/kube/client.js';
 import { ListWatch, type ListWatchOptions } from '../../src/kube/list-watch.js';
 import { listAll } from '../../src/kube/list.js';
-import { pathOf, sharedCluster, waitFor } from '../support/index.js';
+import { pathOf, sharedCluster, waitFor } from '../kit/real/index.js';
 import { capturedLogs, clientOf, clusterOf, configMap, relayTo, scriptedServer } from './rig.js';
 
 const cluster = sharedCluster();

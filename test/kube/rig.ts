@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { connect, type ConnectOptions } from '../../src/kube/client.js';
-import { scratchDirectory, uniqueName, type ApiAccess } from '../support/harness.js';
+import { scratchDirectory, uniqueName, type ApiAccess } from '../kit/real/harness.js';
 
 export function capturedLogs() {
   const logs: string[] = [];

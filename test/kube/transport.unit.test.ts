@@ -9,7 +9,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { findClusterAccess } from '../../src/kube/kubeconfig.js';
 import { CONNECT_TIMEOUT_MS } from '../../src/kube/proxy-tunnel.js';
 import { Transport, type Exchange } from '../../src/kube/transport.js';
-import { waitFor } from '../support/harness.js';
+import { waitFor } from '../kit/real/harness.js';
 import { clientOf, kubeconfigOf, listen, scratch, scriptedServer } from './rig.js';
 
 const secureContext = createSecureContext();

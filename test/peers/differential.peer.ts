@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../support/harness.js';
+import { PACKAGE_ROOT } from '../kit/real/harness.js';
 import { compare, describeDifference, type Difference } from './differential/compare.js';
 import { INTENDED } from './differential/intended.js';
 import { record, type Recording } from './differential/record.js';

@@ -1,4 +1,4 @@
-import { ignoreStatus, type Namespace } from '../support/harness.js';
+import { ignoreStatus, type Namespace } from '../kit/real/harness.js';
 
 export const VOLCANO = {
   name: 'volcano',

@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { type AdminApi, type Cluster, freePort, installCrd, type OwnedProcess, run } from '../support/harness.js';
+import { type AdminApi, type Cluster, freePort, installCrd, type OwnedProcess, run } from '../kit/real/harness.js';
 import { startPeer } from './peer-process.js';
 import { peer } from './peers.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { conditionOf, type JobCondition, pathOf, tfjob, type TFJobObject, waitFor } from '../support/harness.js';
+import { conditionOf, type JobCondition, pathOf, tfjob, type TFJobObject, waitFor } from '../kit/real/harness.js';
 import { installKueueCrds, KUEUE_API, startKueue } from './kueue-manager.js';
 import { startOurs } from './operators.js';
 import { need } from './peers.js';

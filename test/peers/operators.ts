@@ -1,6 +1,6 @@
 // Our operator and the other one behind one interface, so that a test can play the same steps through either.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Cluster, type Grant, tfjob, type TFJobObject, uniqueName, waitFor } from '../support/harness.js';
+import { type Cluster, type Grant, tfjob, type TFJobObject, uniqueName, waitFor } from '../kit/real/harness.js';
 import { startPeer } from './peer-process.js';
 import type { GangScheduler } from './gang-schedulers.js';
 

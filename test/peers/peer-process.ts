@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Cluster, type OwnedProcess, startServer, uniqueName } from '../support/harness.js';
+import { type Cluster, type OwnedProcess, startServer, uniqueName } from '../kit/real/harness.js';
 import { type PeerName, shellCommand } from './peers.js';
 
 /** Runs a peer's command as the cluster's administrator. If it dies or never gets ready, the error quotes its log. */

@@ -1,6 +1,6 @@
 // PodGroups against each project's real CRD, which prunes or refuses what it does not know. The test is the scheduler.
 import { describe, expect, test, type TestContext } from 'vitest';
-import { installCrd, waitFor } from '../support/harness.js';
+import { installCrd, waitFor } from '../kit/real/harness.js';
 import { type GangScheduler, SCHEDULER_PLUGINS, setGangPhase, VOLCANO } from './gang-schedulers.js';
 import { settle, startOurs } from './operators.js';
 import { need, peer } from './peers.js';

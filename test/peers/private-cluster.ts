@@ -1,5 +1,5 @@
 import { onTestFailed, onTestFinished } from 'vitest';
-import { type ClusterOptions, type PrivateCluster, startCluster } from '../support/harness.js';
+import { type ClusterOptions, type PrivateCluster, startCluster } from '../kit/real/harness.js';
 
 /** Call inside a test: a cluster that ends with it. Our operators' output is shown if it fails. */
 export async function privateCluster(options?: ClusterOptions): Promise<PrivateCluster> {

@@ -1,6 +1,6 @@
 import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CLI_PATH, findTool, OwnedProcess, run, waitFor } from '../support/harness.js';
+import { CLI_PATH, findTool, OwnedProcess, run, waitFor } from '../kit/real/harness.js';
 import { need, peer } from './peers.js';
 
 /** Starts `tfjob-operator sandbox`, and returns the kubeconfig that it prints. */

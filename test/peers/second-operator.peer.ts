@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { waitFor } from '../support/harness.js';
+import { waitFor } from '../kit/real/harness.js';
 import { settle, startOurs, startTheirs } from './operators.js';
 import { need, peer } from './peers.js';
 import { privateCluster } from './private-cluster.js';

@@ -1,6 +1,6 @@
 // One operator is stopped and the other started, there and back, over jobs in every state.
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { installCrd, type Namespace, stateOf, type TFJobObject, waitFor } from '../support/harness.js';
+import { installCrd, type Namespace, stateOf, type TFJobObject, waitFor } from '../kit/real/harness.js';
 import { type RunningOperator, settle, startOurs, startTheirs } from './operators.js';
 import { need, peer } from './peers.js';
 import { privateCluster } from './private-cluster.js';

@@ -1,6 +1,6 @@
 // What docs/migration.md promises under a CRD that prunes our status fields and checks next to nothing.
 import { describe, expect, test } from 'vitest';
-import { conditionOf, installCrd, waitFor } from '../support/harness.js';
+import { conditionOf, installCrd, waitFor } from '../kit/real/harness.js';
 import { settle, startOurs } from './operators.js';
 import { need, peer } from './peers.js';
 import { privateCluster } from './private-cluster.js';

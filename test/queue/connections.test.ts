@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { selfSigned } from '../kube/certificates.js';
-import { findTool, freePort, scratchDirectory, startServer, waitFor } from '../support/harness.js';
+import { findTool, freePort, scratchDirectory, startServer, waitFor } from '../kit/real/harness.js';
 import { adminOf, rig, startValkey } from './rig.js';
 
 const scratch = scratchDirectory('tfjob-redis-test');

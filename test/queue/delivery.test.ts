@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Valkey, waitFor } from '../support/harness.js';
+import { Valkey, waitFor } from '../kit/real/harness.js';
 import { adminOf, rig } from './rig.js';
 
 let valkey: Valkey;

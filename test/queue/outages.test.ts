@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { expect, test } from 'vitest';
-import { type Valkey, waitFor } from '../support/harness.js';
+import { type Valkey, waitFor } from '../kit/real/harness.js';
 import { adminOf, rig, startValkey } from './rig.js';
 
 type Step = (valkey: Valkey, admin: Redis) => unknown;

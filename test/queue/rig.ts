@@ -4,7 +4,7 @@ import { onTestFinished } from 'vitest';
 import { Queues, type QueuesOptions } from '../../src/queue/queues.js';
 import { parseRedisUrl } from '../../src/queue/redis-settings.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { uniqueName, Valkey, waitFor } from '../support/harness.js';
+import { uniqueName, Valkey, waitFor } from '../kit/real/harness.js';
 
 export async function startValkey(args?: string[]) {
   const valkey = await Valkey.start({ args });

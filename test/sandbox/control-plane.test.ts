@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { AdminApi, ControlPlane, freshNamespace, waitFor } from '../support/index.js';
+import { AdminApi, ControlPlane, freshNamespace, waitFor } from '../kit/real/index.js';
 
 test('collects the children of a deleted job', async () => {
   const ns = await freshNamespace();

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseManifest, readManifest } from '../../src/sandbox/manifest.js';
 import { PACKAGE_ROOT } from '../../src/sandbox/package-root.js';
-import { tfjob } from '../support/tfjob.js';
+import { tfjob } from '../kit/real/tfjob.js';
 
 const EXAMPLES = join(PACKAGE_ROOT, 'examples');
 const example = readFileSync(join(EXAMPLES, 'multi-worker.yaml'), 'utf8');

@@ -10,7 +10,7 @@ import { LocalNode, NODE_NAME } from '../../src/sandbox/node/local-node.js';
 import { restartRuleFlags } from '../../src/sandbox/node/restart-rules.js';
 import { findTool } from '../../src/sandbox/tools.js';
 import { createLogger } from '../../src/telemetry/logger.js';
-import { type Namespace, pathOf, type PrivateCluster, startCluster, waitFor } from '../support/index.js';
+import { type Namespace, pathOf, type PrivateCluster, startCluster, waitFor } from '../kit/real/index.js';
 import { isAlive } from './processes.js';
 
 let cluster: PrivateCluster;

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { LocalNode } from '../../src/sandbox/node/local-node.js';
-import { AdminApi, type Namespace, pathOf, type PrivateCluster, startCluster, waitFor } from '../support/index.js';
+import { AdminApi, type Namespace, pathOf, type PrivateCluster, startCluster, waitFor } from '../kit/real/index.js';
 import { isAlive } from './processes.js';
 
 let cluster: PrivateCluster;

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { once } from 'node:events';
 import { expect, onTestFailed, onTestFinished } from 'vitest';
-import { CLI_PATH, OwnedProcess, scratchDirectory, waitFor } from '../support/harness.js';
+import { CLI_PATH, OwnedProcess, scratchDirectory, waitFor } from '../kit/real/harness.js';
 import { processesMarked } from './processes.js';
 
 /** Starts `tfjob-operator sandbox` in a directory of its own, which holds `files`. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { cli, findTool, run, tfjob, waitFor } from '../support/index.js';
+import { cli, findTool, run, tfjob, waitFor } from '../kit/real/index.js';
 import { lossesOf, startSandbox } from './sandbox-process.js';
 
 const shellJob = (name: string, script: string, options = {}) =>

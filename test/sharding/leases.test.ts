@@ -6,7 +6,7 @@ import type { Lease, LeaseStore } from '../../src/sharding/lease-store.js';
 import { Membership } from '../../src/sharding/membership.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
-import { freshNamespace, type Namespace, waitFor } from '../support/index.js';
+import { freshNamespace, type Namespace, waitFor } from '../kit/real/index.js';
 import { MemoryLeases } from './memory-leases.js';
 import { RecordingHost } from './recording-host.js';
 

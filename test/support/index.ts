@@ -1,2 +1,1 @@
-export * from './fixtures.js';
-export * from './harness.js';
+export * from '../kit/real/index.js';

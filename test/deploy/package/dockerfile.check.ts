@@ -2,7 +2,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { run } from '../../support/index.js';
+import { run } from '../../kit/real/index.js';
 import { scratch } from '../containers.js';
 import { readText, readYaml } from '../files.js';
 import { copySources, expectWorkingOperator } from './installed.js';

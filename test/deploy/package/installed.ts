@@ -1,7 +1,7 @@
 import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { freePort, freshNamespace, PACKAGE_ROOT, run } from '../../support/index.js';
+import { freePort, freshNamespace, PACKAGE_ROOT, run } from '../../kit/real/index.js';
 import { startProcess, waitUntilOk } from '../containers.js';
 
 /** Copies what a clone would have, with changes not yet committed. No dist/ or node_modules/ can hide a missing step. */

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { run } from '../../support/index.js';
+import { run } from '../../kit/real/index.js';
 import { scratch } from '../containers.js';
 import { readYaml } from '../files.js';
 import { copySources, expectWorkingOperator } from './installed.js';

@@ -4,7 +4,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/deploy/package/*.check.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    globalSetup: 'test/kit/real/global-setup.ts',
     fileParallelism: false,
     testTimeout: 900_000,
     hookTimeout: 900_000,

@@ -2,7 +2,7 @@
 // server or the test itself wrote. A UID or a time becomes the step in which it first appeared, so a pod that was
 // replaced, or a clock that was reset, still shows.
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import type { JobCondition } from '../../support/harness.js';
+import type { JobCondition } from '../../kit/real/harness.js';
 
 /** Paths such as `pod worker-0.spec.restartPolicy`, and their values. */
 export type Facts = Record<string, string>;

@@ -1,6 +1,6 @@
 // Plays every scenario through one operator, in step with each other, and records what is stored after each step.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { installCrd, type Namespace, startCluster, type TFJobObject } from '../../support/harness.js';
+import { installCrd, type Namespace, startCluster, type TFJobObject } from '../../kit/real/harness.js';
 import type { GangScheduler } from '../gang-schedulers.js';
 import { settle, type StartOperator } from '../operators.js';
 import { peer } from '../peers.js';

@@ -1,5 +1,5 @@
 // What a scenario can do to its job. Replicas are named without the job's prefix: `worker-0`.
-import { type Namespace, waitFor } from '../../support/harness.js';
+import { type Namespace, waitFor } from '../../kit/real/harness.js';
 import { type GangScheduler, setGangPhase } from '../gang-schedulers.js';
 
 export class Stage {

@@ -1,7 +1,7 @@
 // Synchronous training that knows nothing of evictions loses a worker to one, and the other dies of it.
 import type { CoreV1EventList } from '@kubernetes/client-node';
 import { expect, test } from 'vitest';
-import { findTool, run, type TFJobObject } from '../../support/harness.js';
+import { findTool, run, type TFJobObject } from '../../kit/real/harness.js';
 import { lossesOf, startSandbox } from '../sandbox-process.js';
 import { edit, example, expectLearning } from './examples.js';
 

@@ -1,15 +1,9 @@
 // What is measured: our operator, the floor, or another operator given by its command.
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { lastLines } from '../src/sandbox/processes.js';
-import {
-  type OperatorProcess,
-  OwnedProcess,
-  PACKAGE_ROOT,
-  type PrivateCluster,
-  waitFor,
-} from '../test/support/harness.js';
-import { SHARD_COUNT } from '../machines/sharding/shards.js';
+import { lastLines } from '../../src/sandbox/processes.js';
+import { type OperatorProcess, OwnedProcess, PACKAGE_ROOT, type PrivateCluster, waitFor } from '../kit/real/harness.js';
+import { SHARD_COUNT } from '../../machines/sharding/shards.js';
 
 export const NAMESPACE = 'default';
 
@@ -57,7 +51,7 @@ export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
 }
 
 export function floor(): Side {
-  const args = ['--import', 'tsx', join(PACKAGE_ROOT, 'bench', 'floor.ts')];
+  const args = ['--import', 'tsx', join(PACKAGE_ROOT, 'test', 'bench', 'floor.ts')];
   return { name: 'floor', kind: 'floor', start: async (cluster) => launch('floor', cluster, process.execPath, args) };
 }
 

@@ -1,9 +1,9 @@
 // Watches the jobs and their pods directly, past every proxy, and keeps a record for each job.
 import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
-import type { KubeClient } from '../src/kube/client.js';
-import { ListWatch } from '../src/kube/list-watch.js';
-import { createLogger } from '../src/telemetry/logger.js';
-import { pathOf, type TFJobObject } from '../test/support/harness.js';
+import type { KubeClient } from '../../src/kube/client.js';
+import { ListWatch } from '../../src/kube/list-watch.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { pathOf, type TFJobObject } from '../kit/real/harness.js';
 import { JobRecord } from './job-record.js';
 
 export class Recorder {

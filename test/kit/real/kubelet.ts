@@ -1,7 +1,7 @@
 // Plays the kubelet for one namespace by writing pod status. Each method first waits for the pod to exist.
 import type { V1Pod } from '@kubernetes/client-node';
-import { type AdminApi, ignoreStatus, pathOf } from '../../src/sandbox/admin-api.js';
-import { waitFor } from '../../src/sandbox/wait-for.js';
+import { type AdminApi, ignoreStatus, pathOf } from '../../../src/sandbox/admin-api.js';
+import { waitFor } from '../../../src/sandbox/wait-for.js';
 
 export interface Ending {
   /** Of the container. Default: Completed or Error. */

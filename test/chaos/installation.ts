@@ -1,10 +1,10 @@
 // The operator's instances as real processes, each behind a fault proxy of its own.
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SHARD_COUNT } from '../machines/sharding/shards.js';
-import { readInstance, ROLE_LABEL } from '../src/sharding/lease-format.js';
-import type { Lease } from '../src/sharding/lease-store.js';
-import { type Namespace, type OperatorProcess, waitFor } from '../test/support/harness.js';
+import { SHARD_COUNT } from '../../machines/sharding/shards.js';
+import { readInstance, ROLE_LABEL } from '../../src/sharding/lease-format.js';
+import type { Lease } from '../../src/sharding/lease-store.js';
+import { type Namespace, type OperatorProcess, waitFor } from '../kit/real/harness.js';
 import { FaultProxy } from './fault-proxy.js';
 
 export interface Instance {

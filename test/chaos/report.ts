@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { InvalidArgumentError } from 'commander';
-import { DEFAULT_LEASE_DURATION_MS } from '../src/sharding/membership.js';
+import { DEFAULT_LEASE_DURATION_MS } from '../../src/sharding/membership.js';
 import { type Fault, type Measurement, UNHARMED_TARGET_MS } from './faults.js';
 import { seededRandom } from './random.js';
 import { INSTANCE_COUNT, Rig } from './rig.js';

@@ -1,7 +1,7 @@
 // Each scenario gets a fresh control plane, and takes as many figures from it as do not disturb each other.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Pod } from '@kubernetes/client-node';
-import { type Namespace, pathOf, waitFor } from '../test/support/harness.js';
+import { type Namespace, pathOf, waitFor } from '../kit/real/harness.js';
 import { median, type Figures } from './measures.js';
 import { type Batch, type Rig, WORKERS } from './rig.js';
 import { cloneStored, ORIGINAL_NAME } from './seed.js';

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } fr
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
-import { UsageError } from '../src/usage-error.js';
+import { UsageError } from '../../src/usage-error.js';
 import { report, round, type Run } from './report.js';
 import { Rig, type Settings } from './rig.js';
 import { SCENARIOS, type Scenario } from './scenarios.js';
@@ -55,7 +55,7 @@ const program = new Command('npm run bench --')
   .option('--operator-arg <flag>', 'a flag for our operator; repeatable', repeated, [])
   .option('--node-arg <flag>', "a flag for our operator's Node; repeatable", repeated, [])
   .option('--cpu-prof', 'write CPU profiles of our operator into the output directory')
-  .option('--out <directory>', 'where runs.jsonl and report.md go', 'bench/results')
+  .option('--out <directory>', 'where runs.jsonl and report.md go', 'test/bench/results')
   .option('--append', 'add to the runs that are there, and report on all of the same scale')
   .action(main);
 

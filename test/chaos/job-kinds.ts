@@ -1,6 +1,6 @@
 // The jobs of a fault run. Each has a script for its pods and its user, and one outcome, with faults or without.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { stateOf, type TFJobObject, type TFJobOptions } from '../test/support/harness.js';
+import { stateOf, type TFJobObject, type TFJobOptions } from '../kit/real/harness.js';
 import type { JobDriver } from './job-driver.js';
 import type { Verdict } from './job-record.js';
 

@@ -1,6 +1,6 @@
 // Each fault is put in place, held until new jobs have got their pods in spite of it, and lifted.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathOf, waitFor } from '../test/support/harness.js';
+import { pathOf, waitFor } from '../kit/real/harness.js';
 import type { FaultProxy, Misbehaviour } from './fault-proxy.js';
 import { INSTANCE_COUNT, type Rig } from './rig.js';
 import { podsCreatedAt, type Submission } from './workload.js';

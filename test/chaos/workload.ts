@@ -1,7 +1,7 @@
 // Submits jobs, sees each through its script, and compares what became of it with its kind's outcome.
-import { shardOf } from '../machines/sharding/shard-of.js';
-import { ALL_SHARDS } from '../machines/sharding/shards.js';
-import type { Namespace } from '../test/support/harness.js';
+import { shardOf } from '../../machines/sharding/shard-of.js';
+import { ALL_SHARDS } from '../../machines/sharding/shards.js';
+import type { Namespace } from '../kit/real/harness.js';
 import { JobDriver } from './job-driver.js';
 import { JOB_KINDS, type JobKind, QUICK } from './job-kinds.js';
 import type { JobRecord } from './job-record.js';

@@ -1,10 +1,18 @@
 // One run's control plane and side, with the means to load them and to measure them from outside.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatTime } from '../machines/job/model/time.js';
-import { connect, type KubeClient } from '../src/kube/client.js';
-import { ListWatch } from '../src/kube/list-watch.js';
-import { createLogger } from '../src/telemetry/logger.js';
-import { pathOf, startCluster, stateOf, tfjob, type PrivateCluster, type TFJobObject, type TFJobOptions } from '../test/support/harness.js';
+import { formatTime } from '../../machines/job/model/time.js';
+import { connect, type KubeClient } from '../../src/kube/client.js';
+import { ListWatch } from '../../src/kube/list-watch.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import {
+  pathOf,
+  startCluster,
+  stateOf,
+  tfjob,
+  type PrivateCluster,
+  type TFJobObject,
+  type TFJobOptions,
+} from '../kit/real/harness.js';
 import { NAMESPACE, type Running, type Side } from './sides.js';
 import { cpuSeconds, peakMebibytes } from './usage.js';
 

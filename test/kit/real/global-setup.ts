@@ -1,6 +1,6 @@
 // Runs once, and only when a selected test file is not a *.unit.test.ts.
 import type { TestProject } from 'vitest/node';
-import { PACKAGE_ROOT } from '../../src/sandbox/package-root.js';
+import { PACKAGE_ROOT } from '../../../src/sandbox/package-root.js';
 import { type ClusterAddress, startCluster } from './cluster.js';
 import { run } from './run.js';
 

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { TFJobObject } from '../test/support/harness.js';
+import type { TFJobObject } from '../kit/real/harness.js';
 
 export type Verdict = 'Succeeded' | 'Failed';
 

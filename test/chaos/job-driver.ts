@@ -1,6 +1,6 @@
 // Plays the user and the kubelet for one job. Every write is repeated until the API server takes it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type AdminApi, AdminApiError, tfjob, type TFJobOptions } from '../test/support/harness.js';
+import { type AdminApi, AdminApiError, tfjob, type TFJobOptions } from '../kit/real/harness.js';
 import type { JobRecord, PodRecord } from './job-record.js';
 
 const RETRY_MS = 100;

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { Agent, request } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import type { PrivateCluster } from '../test/support/harness.js';
+import type { PrivateCluster } from '../kit/real/harness.js';
 
 const WRITERS = 16;
 

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Service } from '@kubernetes/client-node';
 import { Redis } from 'ioredis';
-import { connect } from '../src/kube/client.js';
+import { connect } from '../../src/kube/client.js';
 import {
   ignoreStatus,
   type Namespace,
@@ -11,7 +11,7 @@ import {
   scratchDirectory,
   startCluster,
   waitFor,
-} from '../test/support/harness.js';
+} from '../kit/real/harness.js';
 import { auditFlags, describeWrite, readAudit, writesOutOfTurn } from './audit.js';
 import { Installation, type InstallationOptions, type Instance, type Post } from './installation.js';
 import { Recorder } from './recorder.js';

@@ -1,10 +1,10 @@
 // The least that any operator must do: a pod and a Service per replica, and three status writes per job.
 // It keeps nothing, checks nothing and recovers from nothing.
-import { connect } from '../src/kube/client.js';
-import { ListWatch } from '../src/kube/list-watch.js';
-import { createLogger } from '../src/telemetry/logger.js';
-import { pathOf } from '../src/sandbox/admin-api.js';
-import type { TFJobObject } from '../test/support/tfjob.js';
+import { connect } from '../../src/kube/client.js';
+import { ListWatch } from '../../src/kube/list-watch.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { pathOf } from '../../src/sandbox/admin-api.js';
+import type { TFJobObject } from '../kit/real/tfjob.js';
 
 interface Pod {
   metadata: { name: string; labels: Record<string, string> };

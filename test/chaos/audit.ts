@@ -2,9 +2,9 @@
 import { createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { shardOf } from '../machines/sharding/shard-of.js';
-import { readInstance, ROLE_LABEL } from '../src/sharding/lease-format.js';
-import type { Lease } from '../src/sharding/lease-store.js';
+import { shardOf } from '../../machines/sharding/shard-of.js';
+import { readInstance, ROLE_LABEL } from '../../src/sharding/lease-format.js';
+import type { Lease } from '../../src/sharding/lease-store.js';
 
 export interface AuditedWrite {
   /** When the API server received it, in microseconds since 1970. */

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { Agent, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import type { ApiAccess } from '../test/support/harness.js';
+import type { ApiAccess } from '../kit/real/harness.js';
 
 export interface Misbehaviour {
   /** What is cut vanishes without a reset, and a connection that lost anything stays silent for good. */

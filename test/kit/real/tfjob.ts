@@ -1,0 +1,80 @@
+import type { V1Container, V1ObjectMeta, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+
+export interface ReplicaSpec {
+  replicas?: number;
+  restartPolicy?: string;
+  template: V1PodTemplateSpec;
+}
+
+export interface JobCondition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  lastUpdateTime?: string;
+}
+
+export interface TFJobObject {
+  apiVersion: string;
+  kind: string;
+  metadata: V1ObjectMeta & { name: string; namespace: string };
+  spec: { tfReplicaSpecs: Record<string, ReplicaSpec>; runPolicy?: Record<string, unknown>; [field: string]: unknown };
+  status?: {
+    conditions?: JobCondition[];
+    replicaStatuses?: Record<string, { active?: number; succeeded?: number; failed?: number }>;
+    startTime?: string;
+    completionTime?: string;
+    observedGeneration?: number;
+    reason?: string;
+    message?: string;
+    ledger?: Record<string, unknown>;
+  };
+}
+
+export interface TFJobOptions {
+  /** A count, or fields laid over the default replica spec. Default: one Worker. */
+  replicas?: Record<string, number | Partial<ReplicaSpec>>;
+  /** For every replica type. Default: Never. */
+  restartPolicy?: string;
+  runPolicy?: Record<string, unknown>;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  /** Laid over the job's spec, each pod spec, and each `tensorflow` container. */
+  spec?: Record<string, unknown>;
+  pod?: Partial<V1PodSpec>;
+  container?: Partial<V1Container>;
+}
+
+export function tfjob(namespace: string, name: string, options: TFJobOptions = {}): TFJobObject {
+  const replicaSpec = (given: number | Partial<ReplicaSpec>): ReplicaSpec => ({
+    restartPolicy: options.restartPolicy ?? 'Never',
+    template: {
+      spec: {
+        containers: [{ name: 'tensorflow', image: 'tensorflow/tensorflow', ...options.container }],
+        ...options.pod,
+      },
+    },
+    ...(typeof given === 'number' ? { replicas: given } : given),
+  });
+  const types = Object.entries(options.replicas ?? { Worker: 1 });
+  return {
+    apiVersion: 'kubeflow.org/v1',
+    kind: 'TFJob',
+    metadata: { namespace, name, labels: options.labels, annotations: options.annotations },
+    spec: {
+      tfReplicaSpecs: Object.fromEntries(types.map(([type, given]) => [type, replicaSpec(given)])),
+      runPolicy: options.runPolicy,
+      ...options.spec,
+    },
+  };
+}
+
+/** The job's state as clients read it: the type of its last condition. */
+export function stateOf(job: TFJobObject | undefined): string | undefined {
+  return job?.status?.conditions?.at(-1)?.type;
+}
+
+export function conditionOf(job: TFJobObject | undefined, type: string): JobCondition | undefined {
+  return job?.status?.conditions?.find((condition) => condition.type === type);
+}
