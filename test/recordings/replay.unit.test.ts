@@ -1,7 +1,7 @@
 // What a real kubelet and the real controllers wrote, played through the real rules: watched all along, and with the
 // operator away for every stretch of it.
 import { describe, expect, test } from 'vitest';
-import { World, type Given } from '../rules/world.js';
+import { World, type Given } from '../kit/fake/world.js';
 import { recording, recordingNames, type RecordedEvent } from './recordings.js';
 
 /** The state, the reason of a failure, the retries, and the reason of the last disruption. */

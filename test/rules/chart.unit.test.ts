@@ -3,7 +3,7 @@
 import { expect, test } from 'vitest';
 import { jobChart } from '../../machines/job/chart.js';
 import { fallSilent } from '../kit/pod-steps.js';
-import { World, type Given } from './world.js';
+import { World, type Given } from '../kit/fake/world.js';
 
 const replicas = { Chief: 1, Worker: { replicas: 2 }, Evaluator: 1, PS: 1 };
 const reach: Record<string, (given: Given) => World> = {

@@ -1,4 +1,4 @@
-// The races between a watch and the replies to our own writes (D8).
+// The races between a watch and the replies to our own writes.
 import { expect, test } from 'vitest';
 import { readChild } from '../../machines/job/model/child.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';

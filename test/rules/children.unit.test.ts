@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { formatQuantity, parseQuantity } from '../../machines/job/model/quantity.js';
-import { World, template } from './world.js';
+import { World, template } from '../kit/fake/world.js';
 
 const tfConfig = (world: World, name: string) => world.settle().pod(name).spec.containers[0].env.at(-1).value;
 
@@ -33,7 +33,7 @@ describe('TF_CONFIG', () => {
     ['ps-0', '{"worker":{},"ps":["j-ps-0.n.svc:2222"]}'],
     ['ps-1', '{"worker":{},"ps":["j-ps-0.n.svc:2222","j-ps-1.n.svc:2222"]}'],
     ['chief-0', '{"worker":{},"ps":["j-ps-0.n.svc:2222","j-ps-1.n.svc:2222"],"chief":["j-chief-0.n.svc:2222"]}'],
-  ])('in a dynamic job holds %s at its own index (D14)', (name, cluster) => {
+  ])('in a dynamic job holds %s at its own index', (name, cluster) => {
     const [type, index] = name.split('-');
     const world = new World({ Chief: 1, Worker: 2, PS: 2 }, { spec: { enableDynamicWorker: true } });
     expect(tfConfig(world, name)).toBe(`{"cluster":${cluster},"task":{"type":"${type}","index":${index}}}`);
@@ -99,13 +99,13 @@ test.each([
       { name: 'tcp-2222', port: 2222 },
     ],
   ],
-])('ports %j give a valid Service (D12)', (ports, expected) => {
+])('ports %j give a valid Service', (ports, expected) => {
   expect(
     new World({ Worker: { template: template({ ports }) } }).settle().services.get('j-worker-0').spec.ports,
   ).toEqual(expected);
 });
 
-describe('a PodGroup (D16)', () => {
+describe('a PodGroup', () => {
   const gpu = template({ resources: { requests: { cpu: '500m' }, limits: { cpu: 4, 'nvidia.com/gpu': 1 } } });
   const server = template(
     { resources: { requests: { memory: '1Gi' } } },

@@ -5,12 +5,12 @@ import { readPod } from '../../machines/job/observe/read-pod.js';
 import { retryDelayMs } from '../../machines/job/policy/retry-delay.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { stateOfPod } from '../../machines/job/observe/pod-state.js';
-import { World } from './world.js';
+import { World } from '../kit/fake/world.js';
 
 const POLICIES = ['Never', 'OnFailure', 'Always', 'ExitCode'];
 const allWorkers = { successPolicy: 'AllWorkers' };
 
-describe('a pod that is interrupted (D3)', () => {
+describe('a pod that is interrupted', () => {
   test.each(POLICIES.flatMap((policy) => [0, 1, 143].map((code) => [policy, code] as const)))(
     'under %s, a drained lead that exits %i is replaced at no cost',
     (policy, code) => {
@@ -37,7 +37,7 @@ describe('a pod that is interrupted (D3)', () => {
     ['in a drain, on a node whose clock is 3 s behind', -3, 'EvictionByEvictionAPI', 'Running'],
     ['by the hand of its kubelet', -31, 'TerminationByKubelet', 'Running'],
   ])('first seen terminating, having exited 0 %s', (_, offset, reason, state) => {
-    const world = new World({ Worker: 1 }).start().after(60).drain('worker-0');
+    const world = new World({ Worker: 1 }).start().after(60).stopOperator().drain('worker-0');
     const conditions = reason && [
       { type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: formatTime(world.now) },
     ];
@@ -53,7 +53,7 @@ describe('a pod that is interrupted (D3)', () => {
     );
   });
 
-  test('a succeeded replica is never run again, and a pod made late for it is deleted (D15)', () => {
+  test('a succeeded replica is never run again, and a pod made late for it is deleted', () => {
     const world = new World({ Worker: 2 }, { spec: allWorkers }).start();
     const late = structuredClone(world.pod('worker-1'));
     world.exit('worker-1', 0).remove('worker-1').pass();
@@ -120,14 +120,14 @@ describe('suspension', () => {
     expect(world.settle().pod('worker-0').metadata.uid).not.toBe(uid);
   });
 
-  test('stops the deadline, and clears Restarting (D19)', () => {
+  test('stops the deadline, and clears Restarting', () => {
     const world = new World({ Worker: 1 }, { policy: 'ExitCode', runPolicy: { activeDeadlineSeconds: 10 } }).start();
     expect(world.exit('worker-0', 137).settle().suspend().settle().conditions).toBe('Created, Suspended');
     expect(world.after(100).settle().suspend(false).start().state).toBe('Running.training');
   });
 });
 
-describe('retries (D2, D6)', () => {
+describe('retries', () => {
   test('wait 1 s, doubling to 5 min', () => {
     expect([1, 2, 3, 9, 10, 5000].map(retryDelayMs)).toEqual([1000, 2000, 4000, 256_000, 300_000, 300_000]);
   });
@@ -179,12 +179,12 @@ describe('verdicts that upstream misses', () => {
     [4, 'Succeeded'],
     [6, 'Succeeded'],
     [36, 'Failed'],
-  ])("work that ended at %i s by its node's clock, seen after a deadline of 5 s (D1)", (endedAt, state) => {
+  ])("work that ended at %i s by its node's clock, seen after a deadline of 5 s", (endedAt, state) => {
     const world = new World({ Worker: 1 }, { runPolicy: { activeDeadlineSeconds: 5 } }).settle().after(endedAt);
     expect(world.exit('worker-0', 0).after(60).settle().decision.state).toBe(state);
   });
 
-  test('a dynamic job fails once no worker is left to make it succeed (D15)', () => {
+  test('a dynamic job fails once no worker is left to make it succeed', () => {
     const world = new World({ Worker: 2 }, { spec: { enableDynamicWorker: true } }).start();
     expect(world.exit('worker-0', 1).settle().decision.state).toBe('Running');
     expect(world.exit('worker-1', 0).settle().decision.state).toBe('Failed');

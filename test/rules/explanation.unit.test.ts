@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { World } from './world.js';
+import { World } from '../kit/fake/world.js';
 
 const waiting = (reason: string, lastState = {}) => ({
   containerStatuses: [{ name: 'tensorflow', lastState, state: { waiting: { reason, message: 'the cause' } } }],
@@ -31,7 +31,7 @@ test('an OOM kill is named', () => {
   ]);
 });
 
-test('a refused pod holds up only its own type, and status is written all the same (D11)', () => {
+test('a refused pod holds up only its own type, and status is written all the same', () => {
   const world = new World({ Worker: 2, PS: 1 });
   const retryAt = world.now + 5000;
   world.extra = {
@@ -48,7 +48,7 @@ test('a refused pod holds up only its own type, and status is written all the sa
 test.each([
   ['orphaned', (metadata) => delete metadata.ownerReferences, 'has no owner'],
   ['relabelled', (metadata) => (metadata.labels['training.kubeflow.org/replica-index'] = '-1'), 'labels were changed'],
-])('a pod that was %s is reported, and neither counted nor deleted (D13)', (_, change, words) => {
+])('a pod that was %s is reported, and neither counted nor deleted', (_, change, words) => {
   const world = new World({ Worker: 2 }).start();
   change(world.pod('worker-1').metadata);
   expect([world.settle().writes, world.counts(), world.status.reason]).toEqual([

@@ -1,7 +1,7 @@
 // A kind is one value: a made-up one runs on the same chart, under its own names.
 import { expect, test } from 'vitest';
 import type { Kind } from '../../machines/job/model/kind.js';
-import { World } from './world.js';
+import { World } from '../kit/fake/world.js';
 
 const kind: Kind<{ lenient: boolean }> = {
   name: 'ToyJob',

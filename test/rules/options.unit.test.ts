@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { World } from './world.js';
+import { World } from '../kit/fake/world.js';
 
 describe('restart: job', () => {
   const options = { restart: 'job' };

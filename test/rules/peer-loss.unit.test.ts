@@ -1,7 +1,7 @@
 // A survivor of synchronous training exits because its peer went.
 import { describe, expect, test } from 'vitest';
 import { evict, exit, fallSilent, finish, mark, reboot, restart, start, stop } from '../kit/pod-steps.js';
-import { World, type Given } from './world.js';
+import { World, type Given } from '../kit/fake/world.js';
 
 const running = (given: Given = {}, workers = 2) =>
   new World({ Worker: workers }, { runPolicy: { backoffLimit: 0 }, ...given }).start().bind();

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { formatTime } from '../../machines/job/model/time.js';
 import { refuse, type Step } from '../kit/pod-steps.js';
-import { World } from './world.js';
+import { World } from '../kit/fake/world.js';
 
 /** The seconds that the next pod waits. The clock is moved on by as much. */
 function delayOf(world: World) {

@@ -1,7 +1,7 @@
-// Upstream's behaviour in 35 numbered scenarios, with the fixes to its defects (D1 to D19) where a title names one.
+// Upstream's behaviour in 35 numbered scenarios, with the fixes to its defects.
 import { describe, expect, test } from 'vitest';
 import { isOurs } from '../../machines/job/model/job.js';
-import { T0, World } from './world.js';
+import { T0, World } from '../kit/fake/world.js';
 
 const cluster = { Worker: 4, PS: 2 };
 const withChief = { Chief: 1, Worker: 4, PS: 2 };
@@ -14,7 +14,7 @@ function without(world: World, ...names: string[]) {
 }
 
 describe('creation', () => {
-  test('1: a new job gets a pod and a Service per replica, and only Created (D9)', () => {
+  test('1: a new job gets a pod and a Service per replica, and only Created', () => {
     const lone = new World({ Worker: 1 }).settle();
     expect(created(lone)).toEqual([1, 1]);
     expect(lone.pod('worker-0').spec.containers[0].env).toBeUndefined();
@@ -91,7 +91,7 @@ describe('verdicts', () => {
     );
   });
 
-  test('12: failed workers fail the job, and nothing stays active (D19)', () => {
+  test('12: failed workers fail the job, and nothing stays active', () => {
     expect(new World({ Worker: 1 }).settle().exit('worker-0', 1).settle().conditions).toBe('Created, Failed');
     const world = new World({ Worker: 4 }).start().after(5).exit('worker-1 worker-2', 1).settle();
     expect([world.conditions, world.counts()]).toEqual(['Created, !Running, Failed', '0/0/2']);
@@ -125,7 +125,7 @@ describe('verdicts', () => {
     expect(world.lastMessage).toContain(words);
   });
 
-  test("17: the lead's success wins, and stands (D4)", () => {
+  test("17: the lead's success wins, and stands", () => {
     const world = new World(withChief).start().exit('chief-0', 0).exit(workers, 1).settle();
     expect(world.conditions).toBe('Created, !Running, Succeeded');
     expect(world.events.map(({ reason }) => reason)).toEqual(['ExitedWithCode', 'TFJobSucceeded']);
@@ -151,7 +151,7 @@ describe('restarts and scaling', () => {
     expect(world.pod('chief-0').spec.restartPolicy).toBe('Never');
   });
 
-  test.each([1, 2, 3])('19: ExitCode fails on %i, with a completionTime (D7)', (code) => {
+  test.each([1, 2, 3])('19: ExitCode fails on %i, with a completionTime', (code) => {
     const given = { policy: 'ExitCode', spec: { enableDynamicWorker: true } };
     const world = new World({ Worker: 2 }, given).start().exit('worker-1', code).settle();
     expect([deleted(world), world.lastMessage]).toEqual([
@@ -168,7 +168,7 @@ describe('restarts and scaling', () => {
     expect(world.exit('worker-0', 1).settle().conditions).toBe('Created, !Running, Failed');
   });
 
-  test('21: scaling deletes and creates by index, and fails nothing (D3, D5)', () => {
+  test('21: scaling deletes and creates by index, and fails nothing', () => {
     const world = new World({ Worker: 3 }, { spec: { enableDynamicWorker: true } }).start().bind();
     expect(world.scale(2).settle().writes).toEqual([
       'write status',
@@ -187,7 +187,7 @@ describe('restarts and scaling', () => {
     expect([world.counts(), world.conditions, world.writes]).toEqual(['1/0/1', 'Created, Running', ['write status']]);
   });
 
-  test('23: a terminating pod counts as nothing (D3)', () => {
+  test('23: a terminating pod counts as nothing', () => {
     const world = new World({ Worker: 7 }, { spec: { enableDynamicWorker: true } }).start();
     world.exit('worker-1 worker-2 worker-3', 0).exit('worker-4 worker-5', 1).drain('worker-6');
     expect(world.settle().counts()).toBe('1/3/2');
@@ -195,7 +195,7 @@ describe('restarts and scaling', () => {
 });
 
 describe('run policies', () => {
-  test.each(['All', 'Running'])('24: %s deletes running pods, after the verdict is stored (D8)', (cleanPodPolicy) => {
+  test.each(['All', 'Running'])('24: %s deletes running pods, after the verdict is stored', (cleanPodPolicy) => {
     const world = new World(cluster, { runPolicy: { cleanPodPolicy, activeDeadlineSeconds: 5 } })
       .start()
       .after(5)
@@ -212,7 +212,7 @@ describe('run policies', () => {
     expect([[...world.pods.keys()], world.services.size]).toEqual([pods, services]);
   });
 
-  test('26: the deadline has a timer, and fails the job (D1)', () => {
+  test('26: the deadline has a timer, and fails the job', () => {
     const world = new World(cluster, { runPolicy: { activeDeadlineSeconds: 2 } }).start();
     expect(world.decision.timer).toEqual({ purpose: 'deadline', at: T0 + 2000 });
     expect(world.after(2).settle().lastMessage).toBe(
@@ -254,7 +254,7 @@ describe('run policies', () => {
     }
   });
 
-  test('30: a TTL spares a suspended job, and takes any finished one (D7)', () => {
+  test('30: a TTL spares a suspended job, and takes any finished one', () => {
     const runPolicy = { ttlSecondsAfterFinished: 10 };
     expect(new World({ Worker: 1 }, { runPolicy }).suspend().settle().after(99).settle().deleted).toBe(false);
     const world = new World({ Worker: 1 }, { runPolicy }).start().exit('worker-0', 1).settle().suspend();

@@ -4,9 +4,9 @@ import { readLedger, storeLedger } from '../../machines/job/model/ledger-format.
 import { formatRanges, parseRanges } from '../../machines/job/model/ranges.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { diagnose } from '../../src/report/diagnosis.js';
-import { World, template, type Given } from './world.js';
+import { World, template, type Given } from '../kit/fake/world.js';
 
-describe('an invalid spec (D5, D12, D17)', () => {
+describe('an invalid spec', () => {
   test.each<[string, Record<string, number | object>, Given?]>([
     ['spec.runPolicy.cleanPodPolicy: "running"', { Worker: 1 }, { runPolicy: { cleanPodPolicy: 'running' } }],
     ['spec.backoffLimit: must be a whole number', { Worker: 1 }, { spec: { backoffLimit: -1 } }],
@@ -91,7 +91,7 @@ describe('an invalid spec (D5, D12, D17)', () => {
   });
 });
 
-test('a removed type loses its children and its counts (D17)', () => {
+test('a removed type loses its children and its counts', () => {
   const world = new World({ Worker: 1, PS: 1 })
     .start()
     .edit((spec) => delete spec.tfReplicaSpecs.PS)
@@ -103,7 +103,7 @@ test('a removed type loses its children and its counts (D17)', () => {
   ]);
 });
 
-test('a type with no replicas gets no pod (D5)', () => {
+test('a type with no replicas gets no pod', () => {
   expect([...new World({ Chief: 0, Worker: 1 }).start().pods.keys()]).toEqual(['j-worker-0']);
 });
 

@@ -20,7 +20,7 @@ import {
   together,
   type Step,
 } from '../kit/pod-steps.js';
-import { World, type Given } from './world.js';
+import { World, type Given } from '../kit/fake/world.js';
 
 const POLICIES = ['Never', 'OnFailure', 'Always', 'ExitCode'];
 const OPTIONS = [{}, { completion: 'container' }, { restart: 'job' }, { restart: 'replica' }];

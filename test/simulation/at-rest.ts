@@ -1,5 +1,5 @@
 // What must hold once nothing is left to happen.
-import { CHILD_KINDS, isTerminal, ownerOf } from './api-server.js';
+import { CHILD_KINDS, isTerminal, ownerOf } from '../kit/fake/api-server.js';
 import type { Cluster } from './cluster.js';
 import { checkRetries } from './scripted-verdict.js';
 import { isTrue, type JobTruth, type PodTruth } from './truth.js';

@@ -1,8 +1,8 @@
 // One run's world: the API server, those who act on it, the operator's instances, and the faults that befall them.
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import type { World } from '../sharding/world.js';
-import { ApiServer, NAMESPACE } from './api-server.js';
-import { admitGangs, collectGarbage } from './control-plane.js';
+import { NAMESPACE, type ApiServer } from '../kit/fake/api-server.js';
+import { admitGangs, collectGarbage, startApiServer } from './control-plane.js';
 import type { Instance } from './instance.js';
 import { Invariants } from './invariants.js';
 import { Kubelet } from './kubelet.js';
@@ -35,7 +35,7 @@ export class Cluster {
     readonly timeline: Timeline,
     world: World,
   ) {
-    const server = (this.server = new ApiServer(timeline, scenario));
+    const server = (this.server = startApiServer(timeline, scenario));
     this.truth = new Truth(timeline, server, scenario);
     this.invariants = new Invariants(this);
     collectGarbage(timeline, server);

@@ -1,7 +1,27 @@
-// The other controllers that act on a job's children: the garbage collector, and Volcano's admission of a gang.
+// The API server with its admission, and the other controllers that act on a job's children: the garbage collector, and Volcano's admission of a gang.
 import type { KubeObject } from '../../machines/job/model/api.js';
-import { CHILD_KINDS, ownerOf, type ApiServer, type Kind } from './api-server.js';
-import type { Timeline } from './timeline.js';
+import { ApiServer, CHILD_KINDS, isTerminal, ownerOf, refusal, type Kind } from '../kit/fake/api-server.js';
+import type { Scenario } from './scenario.js';
+import { EPOCH, type Timeline } from './timeline.js';
+
+export const GRACE_SECONDS = 5;
+
+export function startApiServer(timeline: Timeline, { pruned, quota, annotationsReplaced }: Scenario) {
+  const server: ApiServer = new ApiServer({
+    now: () => EPOCH + timeline.now,
+    graceSeconds: GRACE_SECONDS,
+    pruned,
+    trace: timeline.trace && ((what) => timeline.trace?.('api', what)),
+    admitPod(pod) {
+      if (annotationsReplaced) pod.metadata.annotations = { injected: 'true' };
+      if (!quota || timeline.now >= quota.untilMs || !ownerOf(pod)) return;
+      if ([...server.stored.Pod.values()].filter((other) => !isTerminal(other)).length < quota.pods) return;
+      timeline.count('fault: quota refuses a pod');
+      throw refusal(403, 'Forbidden', 'exceeded quota: pods');
+    },
+  });
+  return server;
+}
 
 export function collectGarbage(timeline: Timeline, server: ApiServer) {
   const deletedJobs = new Set<string | undefined>();

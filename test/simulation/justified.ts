@@ -1,6 +1,6 @@
 // Whether anything that really happened calls for a pod's or a Service's deletion. The ledger has no say here: an
 // operator that disowns a healthy pod on the record has still thrown its work away.
-import { isTerminal } from './api-server.js';
+import { isTerminal } from '../kit/fake/api-server.js';
 import type { JobTruth, PodTruth } from './truth.js';
 
 export function mayBeReplaced(pod: PodTruth): boolean {

@@ -2,7 +2,8 @@
 // Each pod has a node of its own, with a clock of its own.
 import * as steps from '../kit/pod-steps.js';
 import type { PodObject } from '../../machines/job/model/api.js';
-import { GRACE_SECONDS, isTerminal, type ApiServer, type Change } from './api-server.js';
+import { isTerminal, type ApiServer, type Change } from '../kit/fake/api-server.js';
+import { GRACE_SECONDS } from './control-plane.js';
 import type { Disruption, Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';
 import type { Ending, JobTruth, PodTruth, Truth } from './truth.js';

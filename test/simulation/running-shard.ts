@@ -7,7 +7,7 @@ import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError, ConnectionError } from '../../src/kube/errors.js';
 import type { WorkQueue } from '../../src/queue/work-queue.js';
 import type { Fence } from '../../src/sharding/fence.js';
-import { targetOf } from './api-server.js';
+import { targetOf } from '../kit/fake/api-server.js';
 import type { Instance } from './instance.js';
 import type { Write } from './invariants.js';
 import { simulatedQueue } from './queue.js';

@@ -1,5 +1,4 @@
 // What every part of one run shares: its time, its chance, its trace and its first violation.
-import { formatTime } from '../../machines/job/model/time.js';
 import type { SimulatedTime } from '../sharding/simulated-time.js';
 import { Random } from './random.js';
 
@@ -38,7 +37,6 @@ export class Timeline {
   pending = 0;
   steps = 0;
   readonly #time: SimulatedTime;
-  #stamp = { second: -1, text: '' };
 
   constructor(time: SimulatedTime, seed: number, print?: (line: string) => void) {
     this.#time = time;
@@ -50,13 +48,6 @@ export class Timeline {
   /** Milliseconds since the run began. */
   get now() {
     return this.#time.now;
-  }
-
-  /** The time as the API server and the nodes write it. */
-  get timestamp() {
-    const second = Math.floor(this.now / 1000);
-    if (second !== this.#stamp.second) this.#stamp = { second, text: formatTime(EPOCH + this.now) };
-    return this.#stamp.text;
   }
 
   after(delayMs: number, callback: () => void): () => void {

@@ -6,7 +6,7 @@ import { EMPTY_LEDGER, recordOf } from '../../machines/job/model/ledger.js';
 import { LABELS } from '../../machines/job/model/names.js';
 import { readPlace } from '../../machines/job/model/place.js';
 import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
-import { ownerOf, type ApiServer, type Change } from './api-server.js';
+import { ownerOf, type ApiServer, type Change } from '../kit/fake/api-server.js';
 import { seemsLost } from './justified.js';
 import type { JobScript, Scenario } from './scenario.js';
 import type { Timeline } from './timeline.js';

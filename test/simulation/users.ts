@@ -3,7 +3,7 @@ import { LABELS, OWN_PREFIX } from '../../machines/job/model/names.js';
 import type { TFJob, TFJobSpec } from '../../machines/kinds/tfjob/spec.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
-import { NAMESPACE, ownerOf, type ApiServer } from './api-server.js';
+import { NAMESPACE, ownerOf, type ApiServer } from '../kit/fake/api-server.js';
 import type { Kubelet } from './kubelet.js';
 import type { Action, JobScript } from './scenario.js';
 import type { Timeline } from './timeline.js';

@@ -1,7 +1,7 @@
 // One list-and-watch, as an instance sees it: in order, but late, twice, or with a gap that a new list closes.
 import type { KubeObject } from '../../machines/job/model/api.js';
 import type { WatchHandler } from '../../src/kube/list-watch.js';
-import type { Kind } from './api-server.js';
+import type { Kind } from '../kit/fake/api-server.js';
 import type { Instance } from './instance.js';
 
 export interface WatchOptions {

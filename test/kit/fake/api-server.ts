@@ -1,18 +1,15 @@
 // The API server's rules, in memory. Stored objects are never changed in place, so watchers may keep them.
-import type { JobStatus, KubeObject, ObjectMeta, PodObject } from '../../machines/job/model/api.js';
-import { sameJson } from '../../machines/job/model/json.js';
-import { readPlace } from '../../machines/job/model/place.js';
-import { formatTime } from '../../machines/job/model/time.js';
-import { commonPart } from '../../machines/job/status/status.js';
-import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
-import type { KubeRequest } from '../../src/kube/client.js';
-import { ApiError } from '../../src/kube/errors.js';
-import type { ChangeType } from '../../src/kube/list-watch.js';
-import type { Scenario } from './scenario.js';
-import { EPOCH, type Timeline } from './timeline.js';
+import type { JobStatus, KubeObject, ObjectMeta, PodObject } from '../../../machines/job/model/api.js';
+import { sameJson } from '../../../machines/job/model/json.js';
+import { readPlace } from '../../../machines/job/model/place.js';
+import { formatTime } from '../../../machines/job/model/time.js';
+import { commonPart } from '../../../machines/job/status/status.js';
+import type { TFJob } from '../../../machines/kinds/tfjob/spec.js';
+import type { KubeRequest } from '../../../src/kube/client.js';
+import { ApiError } from '../../../src/kube/errors.js';
+import type { ChangeType } from '../../../src/kube/list-watch.js';
 
-export const NAMESPACE = 'team';
-export const GRACE_SECONDS = 5;
+export const NAMESPACE = 'n';
 
 export type Kind = 'TFJob' | 'Pod' | 'Service' | 'PodGroup';
 export const CHILD_KINDS = ['Pod', 'Service', 'PodGroup'] as const;
@@ -39,14 +36,26 @@ type JsonPatch = { path: string; value: unknown }[];
 type Watcher = (change: Change<never>) => void;
 
 export function targetOf({ path }: KubeRequest): Target {
-  const [resource, name, subresource] = path.slice(path.indexOf(NAMESPACE) + NAMESPACE.length + 1).split('/');
+  const [resource, name, subresource] = path.split(`/namespaces/${NAMESPACE}/`)[1]!.split('/');
   return { kind: KINDS[resource!]!, name, subresource };
 }
 
 export const ownerOf = ({ metadata }: KubeObject) => metadata.ownerReferences?.[0]?.uid;
 export const isTerminal = ({ status }: PodObject) => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
-const refusal = (status: number, reason: string, message = reason) => new ApiError(status, { reason, message });
+export const refusal = (status: number, reason: string, message = reason) => new ApiError(status, { reason, message });
+
+export interface ApiServerOptions {
+  /** Milliseconds since the epoch. */
+  now(): number;
+  /** A pod's, unless its deletion asks for another. */
+  graceSeconds: number;
+  /** The CRD is upstream's, which drops our own status fields. */
+  pruned?: boolean;
+  /** Stands for quotas and webhooks: it may throw a `refusal`, or change the new pod. */
+  admitPod?(pod: PodObject): unknown;
+  trace?(what: string): void;
+}
 
 export class ApiServer {
   readonly stored = {
@@ -64,10 +73,7 @@ export class ApiServer {
     PodGroup: new Set(),
   };
 
-  constructor(
-    private readonly timeline: Timeline,
-    private readonly scenario: Pick<Scenario, 'pruned' | 'quota' | 'annotationsReplaced'>,
-  ) {}
+  constructor(private readonly options: ApiServerOptions) {}
 
   watch<T extends KubeObject>(kind: Kind, watcher: (change: Change<T>) => void) {
     this.#watchers[kind].add(watcher);
@@ -75,23 +81,11 @@ export class ApiServer {
   }
 
   create<T extends { metadata: Partial<ObjectMeta> }>(kind: Kind, body: T) {
-    const { timeline, stored } = this;
-    const { quota } = this.scenario;
-    if (kind === 'Pod' && quota && timeline.now < quota.untilMs && ownerOf(body as KubeObject)) {
-      if ([...stored.Pod.values()].filter((pod) => !isTerminal(pod)).length >= quota.pods) {
-        timeline.count('fault: quota refuses a pod');
-        throw refusal(403, 'Forbidden', 'exceeded quota: pods');
-      }
-    }
-    if (stored[kind].has(body.metadata.name!)) throw refusal(409, 'AlreadyExists');
-    const born = {
-      namespace: NAMESPACE,
-      uid: `u${this.version + 1}`,
-      creationTimestamp: timeline.timestamp,
-      generation: 1,
-      ...(kind === 'Pod' && this.scenario.annotationsReplaced && { annotations: { injected: 'true' } }),
-    };
-    return this.#commit(kind, 'ADDED', { ...body, metadata: { ...body.metadata, ...born } as ObjectMeta });
+    const born = { namespace: NAMESPACE, creationTimestamp: formatTime(this.options.now()), generation: 1 };
+    const object = { ...body, metadata: { uid: `u${this.version + 1}`, ...body.metadata, ...born } as ObjectMeta };
+    if (kind === 'Pod') this.options.admitPod?.(object);
+    if (this.stored[kind].has(object.metadata.name)) throw refusal(409, 'AlreadyExists');
+    return this.#commit(kind, 'ADDED', object);
   }
 
   update<T extends KubeObject>(kind: Kind, object: T) {
@@ -102,11 +96,12 @@ export class ApiServer {
   delete(kind: Kind, name: string, { preconditions, gracePeriodSeconds }: DeleteOptions = {}) {
     let object: PodObject = this.#find(kind, name, preconditions);
     if (kind === 'Pod') {
-      const grace = object.spec?.nodeName && !isTerminal(object) ? (gracePeriodSeconds ?? GRACE_SECONDS) : 0;
+      const grace =
+        object.spec?.nodeName && !isTerminal(object) ? (gracePeriodSeconds ?? this.options.graceSeconds) : 0;
       if (object.metadata.deletionTimestamp && grace > 0) return;
       // The last delete, with no grace, moves the timestamp to the present: the time of the first is then lost.
       const deletion = {
-        deletionTimestamp: formatTime(EPOCH + this.timeline.now + grace * 1000),
+        deletionTimestamp: formatTime(this.options.now() + grace * 1000),
         deletionGracePeriodSeconds: grace,
       };
       object = this.update(kind, { ...object, metadata: { ...object.metadata, ...deletion } });
@@ -134,7 +129,7 @@ export class ApiServer {
         return { items, metadata: { resourceVersion: String(this.version) } };
       }
     }
-    throw new Error(`the simulated API server does not know ${request.method} ${request.path}`);
+    throw new Error(`the fake API server does not know ${request.method} ${request.path}`);
   }
 
   #patch(kind: Kind, name: string, patch: JsonPatch) {
@@ -145,10 +140,9 @@ export class ApiServer {
       '/spec': spec,
       ...rest
     } = Object.fromEntries(patch.map(({ path, value }) => [path, value]));
-    if (Object.keys(rest).length > 0)
-      throw new Error(`the simulated API server cannot patch ${Object.keys(rest).join()}`);
+    if (Object.keys(rest).length > 0) throw new Error(`the fake API server cannot patch ${Object.keys(rest).join()}`);
     const object: TFJob = this.#find(kind, name, { uid, resourceVersion } as DeleteOptions['preconditions']);
-    const fields = status ? { status: this.scenario.pruned ? commonPart(status as JobStatus) : status } : { spec };
+    const fields = status ? { status: this.options.pruned ? commonPart(status as JobStatus) : status } : { spec };
     const patched: TFJob = { ...object, ...JSON.parse(JSON.stringify(fields)) };
     return sameJson(patched, object) ? object : this.update(kind, patched);
   }
@@ -172,7 +166,7 @@ export class ApiServer {
     const change = { type, object, before: stored.get(object.metadata.name) };
     if (type === 'DELETED') stored.delete(object.metadata.name);
     else stored.set(object.metadata.name, object);
-    this.timeline.trace?.('api', `${type} ${kind} ${describe(kind, object)}`);
+    this.options.trace?.(`${type} ${kind} ${describe(kind, object)}`);
     for (const watcher of this.#watchers[kind]) watcher(change as Change<never>);
     return object;
   }

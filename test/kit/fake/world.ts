@@ -1,24 +1,26 @@
 // One job, its children and a clock, in memory. `pass` runs the real chart once and carries out its intents.
-import * as steps from '../kit/pod-steps.js';
-import { JobActor, type Decision } from '../../machines/job/actor.js';
-import { readChild, readPodGroup } from '../../machines/job/model/child.js';
-import { readJob, type Settings } from '../../machines/job/model/job.js';
-import type { Pod } from '../../machines/job/model/pod.js';
-import { formatTime } from '../../machines/job/model/time.js';
-import type { Observation } from '../../machines/job/observe/observation.js';
-import { readPod } from '../../machines/job/observe/read-pod.js';
-import type { JobEvent } from '../../machines/job/plan/intents.js';
-import { buildPodGroup } from '../../machines/job/plan/pod-group.js';
-import { podBuilder } from '../../machines/job/plan/pod.js';
-import { buildService } from '../../machines/job/plan/service.js';
-import { commonPart } from '../../machines/job/status/status.js';
-import type { Kind } from '../../machines/job/model/kind.js';
-import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { JobActor, type Decision } from '../../../machines/job/actor.js';
+import { readChild, readPodGroup } from '../../../machines/job/model/child.js';
+import { readJob, type Settings } from '../../../machines/job/model/job.js';
+import type { Pod } from '../../../machines/job/model/pod.js';
+import { formatTime } from '../../../machines/job/model/time.js';
+import type { Observation } from '../../../machines/job/observe/observation.js';
+import { readPod } from '../../../machines/job/observe/read-pod.js';
+import type { JobEvent } from '../../../machines/job/plan/intents.js';
+import { buildPodGroup } from '../../../machines/job/plan/pod-group.js';
+import { podBuilder } from '../../../machines/job/plan/pod.js';
+import { buildService } from '../../../machines/job/plan/service.js';
+import { commonPart } from '../../../machines/job/status/status.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
+import { TFJOB } from '../../../machines/kinds/tfjob/kind.js';
+import * as steps from '../pod-steps.js';
+import { ApiServer } from './api-server.js';
 
 export const T0 = Date.parse('2026-01-01T00:00:00Z');
 export const template = (container = {}, pod = {}) => ({
   spec: { containers: [{ name: 'tensorflow', image: 'tf', ...container }], ...pod },
 });
+type Loose = ReturnType<typeof JSON.parse>;
 const json = (value: unknown) => JSON.parse(JSON.stringify(value));
 
 export interface Given {
@@ -38,8 +40,10 @@ export interface Given {
 export class World {
   now = T0;
   readonly job;
-  readonly pods = new Map();
-  readonly services = new Map();
+  readonly #server = new ApiServer({ now: () => this.now, graceSeconds: 30, admitPod: (pod) => this.admit(pod) });
+  /** By name. A test may change them in place. */
+  readonly pods: Map<string, Loose> = this.#server.stored.Pod;
+  readonly services: Map<string, Loose> = this.#server.stored.Service;
   podGroup;
   events: JobEvent[] = [];
   /** Such as `create Pod j-worker-0`, since the last `settle`. */
@@ -55,7 +59,6 @@ export class World {
   #actor = new JobActor();
   #seen = new Map<string, Pod>();
   #gone: Pod[] = [];
-  #serial = 0;
 
   constructor(
     replicas: Record<string, number | object>,
@@ -65,6 +68,10 @@ export class World {
       restartPolicy: given.policy,
       template: template({}, given.podSpec),
       ...(typeof value === 'number' ? { replicas: value } : value),
+    });
+    this.#server.watch('Pod', ({ type, object }) => {
+      const view = this.#look(object);
+      if (type === 'DELETED' && this.#watching) this.#gone.push({ ...view, gone: true });
     });
     const annotations = Object.entries(given.options ?? {}).map(([name, value]) => [`tfjob-operator/${name}`, value]);
     this.job = {
@@ -138,15 +145,13 @@ export class World {
         this.events.push(...intent.events);
       } else if (intent.type === 'create') {
         const build = podBuilder(job, intent.blueprint, settings, 0);
-        for (const replica of intent.pods) this.#create(this.pods, build(replica));
-        for (const replica of intent.services)
-          this.#create(this.services, buildService(job, intent.blueprint, replica, 0));
+        for (const replica of intent.pods) this.#create(build(replica));
+        for (const replica of intent.services) this.#create(buildService(job, intent.blueprint, replica, 0));
       } else if (intent.type === 'delete') {
         for (const { kind, child, force } of intent.deletions) {
           this.writes.push(`delete ${kind} ${child.name}`);
-          if (kind === 'Service') this.services.delete(child.name);
-          else if (kind === 'PodGroup') this.podGroup = undefined;
-          else this.#deletePod(this.pods.get(child.name), force);
+          if (kind === 'PodGroup') this.podGroup = undefined;
+          else this.#server.delete(kind, child.name, { gracePeriodSeconds: force ? 0 : undefined });
         }
       } else if (intent.type === 'syncPodGroup') {
         this.writes.push('sync PodGroup j');
@@ -242,25 +247,19 @@ export class World {
   }
 
   exited(exitCode: number, reason?: string) {
-    return { name: this.kind.container, state: { terminated: { exitCode, reason, finishedAt: formatTime(this.now) } } };
+    const pod = { metadata: this.job.metadata, spec: { containers: [{ name: this.kind.container }] } };
+    return steps.exit(exitCode, { container: this.kind.container, reason })(pod, this.now).containerStatuses![0];
   }
 
+  /** The container's exit and the pod's last phase, in one event. */
   exit(names: string, exitCode: number, status = {}): this {
-    for (const name of names.split(' ')) {
-      this.set(name, {
-        phase: exitCode ? 'Failed' : 'Succeeded',
-        containerStatuses: [this.exited(exitCode)],
-        ...status,
-      });
-    }
-    return this;
+    const ended = steps.together(steps.exit(exitCode, { container: this.kind.container }), steps.finish());
+    return this.play(names, (pod, now) => ({ ...ended(pod, now), ...status }));
   }
 
   /** Ended by its node, and left in place. */
   evict(name: string, exitCode = 137): this {
-    return this.exit(name, exitCode, {
-      conditions: [{ type: 'DisruptionTarget', status: 'True', reason: 'TerminationByKubelet' }],
-    });
+    return this.play(name, steps.together(steps.exit(exitCode), steps.evict('memory')));
   }
 
   /** Pods on a node stay terminating when deleted. */
@@ -271,12 +270,12 @@ export class World {
 
   drain(name: string): this {
     this.pod(name).spec.nodeName = 'node';
-    this.#deletePod(this.pod(name));
+    this.#server.delete('Pod', `j-${name}`);
     return this;
   }
 
   remove(...names: string[]): this {
-    for (const name of names) this.#deletePod(this.pod(name), true);
+    for (const name of names) this.#server.delete('Pod', `j-${name}`, { gracePeriodSeconds: 0 });
     return this;
   }
 
@@ -292,27 +291,8 @@ export class World {
     return view;
   }
 
-  #create(into: Map<string, unknown>, manifest: object) {
-    const object = json(manifest);
-    if (into.has(object.metadata.name)) throw new Error(`${object.kind} ${object.metadata.name} was created twice`);
-    Object.assign(object.metadata, {
-      uid: `uid-${++this.#serial}`,
-      resourceVersion: '1',
-      creationTimestamp: formatTime(this.now),
-    });
-    if (object.kind === 'Pod') this.admit(object);
-    into.set(object.metadata.name, object);
-    this.writes.push(`create ${object.kind} ${object.metadata.name}`);
-  }
-
-  #deletePod(pod, force = false) {
-    const lingers = !force && pod.spec.nodeName && !['Succeeded', 'Failed'].includes(pod.status?.phase);
-    if (pod.metadata.deletionTimestamp) this.#look(pod);
-    // As the API server does, the last delete stamps the pod anew.
-    pod.metadata.deletionTimestamp = formatTime(this.now + (lingers ? 30_000 : 0));
-    pod.metadata.deletionGracePeriodSeconds = lingers ? 30 : 0;
-    if (lingers) return;
-    this.pods.delete(pod.metadata.name);
-    if (this.#watching) this.#gone.push({ ...this.#look(pod), gone: true });
+  #create(manifest: object) {
+    const { kind, metadata } = this.#server.create(json(manifest).kind, json(manifest));
+    this.writes.push(`create ${kind} ${metadata.name}`);
   }
 }
