@@ -89,6 +89,12 @@ test('a node that was silent for a moment excuses a failure that follows', () =>
   expect(outcomeOf(world.after(60).exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
 });
 
+test('a container that restarted for a lost peer, and has succeeded since, has cost nothing', () => {
+  const world = running({ policy: 'OnFailure', spec: { successPolicy: 'AllWorkers' } }).stopOperator();
+  drain(world).play('worker-0', exit(1), restart(), exit(0), finish());
+  expect([...outcomeOf(world.settle()), world.counts()]).toEqual(['Running', undefined, '0/1/0']);
+});
+
 test('a replica that starts beside a silent peer is excused too', () => {
   const world = new World({ Worker: 2 }).settle().run('worker-1').play('worker-1', fallSilent()).settle();
   expect(outcomeOf(world.run().settle().exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);

@@ -305,6 +305,10 @@ describe('a pod whose containers have stopped, and whose last phase is yet to co
     expect(world.play('worker-0', finish()).settle().status.reason).toBe('ReplicaFailed');
   });
 
+  test('has not succeeded if it is removed before its kubelet could say that it was evicted', () => {
+    expect(leadStopped().settle().remove('worker-0').settle().count('create Pod')).toBe(1);
+  });
+
   test('is waited for no longer than 2 minutes', () => {
     const world = leadStopped().exit('worker-1', 1).settle();
     expect(world.decision.timer?.purpose).toBe('lastPhase');

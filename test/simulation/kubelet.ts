@@ -251,9 +251,12 @@ export class Kubelet {
 /** The ending that decides a job waits for this, which gives the job one right retry count. */
 function setbacksAreOver({ setbacksLeft, endings, pods }: JobTruth) {
   // A create that lands late may fill the name before the operator has dealt with the failure.
-  const wasReplaced = ({ pod, stored, excused }: Ending) =>
+  const wasReplaced = ({ pod, excused }: Ending) =>
     pods
       .slice(pods.indexOf(pod) + 1)
-      .some(({ replica, late }) => replica === pod.replica && (!late || stored || excused));
+      .some(
+        (next) =>
+          next.replica === pod.replica && (!next.late || excused || next.run + next.attempt > pod.run + pod.attempt),
+      );
   return setbacksLeft.length === 0 && endings.every((ending) => ending.kind !== 'failure' || wasReplaced(ending));
 }

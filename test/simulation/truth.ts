@@ -231,7 +231,9 @@ export class Truth {
     pod.disturbedAt ??= this.timeline.now;
     if (!pod.hasEnded && pod.collateral !== 'failure') this.noteLoss(pod, { shows, byCluster });
     else if (job.restartsWhole && !job.endings.some((ending) => ending.pod === pod && ending.stored)) {
-      this.#excuseOtherFailures(pod);
+      // One whose container has started again by its own policy is lost as well as failed.
+      const runsOn = pod.object.status?.containerStatuses?.[0]?.state?.running !== undefined;
+      this.#excuseOtherFailures(pod, runsOn);
     }
   }
 
@@ -265,10 +267,10 @@ export class Truth {
   }
 
   /** Which came first, a failure or the loss of a peer, is more than the pods can tell. */
-  #excuseOtherFailures(pod: PodTruth) {
+  #excuseOtherFailures(pod: PodTruth, andItsOwn = false) {
     if (pod.disowned || pod.record.outcome) return;
     for (const ending of pod.job.endings) {
-      if (!ending.stored && ending.kind === 'failure' && ending.pod !== pod)
+      if (!ending.stored && ending.kind === 'failure' && (andItsOwn || ending.pod !== pod))
         this.#excuse(ending, 'ended in a round that was also disrupted');
     }
   }
@@ -432,7 +434,8 @@ export class Truth {
         this.#excuse(ending, 'ended as its run was ended');
       if (newRun && !suspends && !job.restartsWhole && (pod.gone || ending.version > job.lastReadLive))
         this.#excuse(ending, 'ended as its run was ended');
-      if (kind !== 'success' && pod.disowned && (resized || hadLoss(pod)))
+      const isOver = pod.disowned || pod.record.outcome || verdictOf(object) || ledger.leadSucceededAt !== undefined;
+      if (kind !== 'success' && isOver && (resized || hadLoss(pod)))
         this.#excuse(ending, 'ended in a round that was also disrupted');
     }
     if (suspends) {

@@ -21,11 +21,11 @@ export function findLoss(replica: Replica, job: Job, assembled: boolean, now: nu
     return record.replacing ? undefined : lossOf('vanished', pod ?? { name, node: undefined }, causeOf(pod), now);
   }
   if (predecessor) return lossOf('overtaken', predecessor, causeOf(predecessor), now);
-  if (!pod || (podState !== 'running' && podState !== 'pending')) return undefined;
+  if (!pod) return undefined;
   if (pod.lostRun && hasNewFreeRestart(pod, replica, job.kind.container)) {
     return lossOf('restarted', pod, { ...describeLost(pod.lostRun), timing: 'finds' }, now);
   }
-  return pod.silence && !record.silent ? lossOf('silent', pod, silenceOf(pod), now) : undefined;
+  return record.silent ? undefined : lastingSilence(replica, now);
 }
 
 export function lastingSilence({ pod, podState }: Replica, now: number): Loss | undefined {

@@ -9,8 +9,9 @@ import type { PodState } from './replica.js';
 const LATE_SIGN_MS = 10 * 60_000;
 
 export function stateOfPod(pod: Pod, job: Job, group: ReplicaGroup): PodState {
-  if (awaitsLastPhase(pod)) return pod.phase === 'Running' ? 'running' : 'pending';
-  const succeeded = ownResult(pod, job);
+  const unconfirmed = lacksLastPhase(pod);
+  if (unconfirmed && kubeletMayYetReport(pod)) return pod.phase === 'Running' ? 'running' : 'pending';
+  const succeeded = unconfirmed ? undefined : ownResult(pod, job);
   if (succeeded !== undefined) return succeeded ? 'succeeded' : 'failed';
   if (metOwnLimit(pod, group)) return 'failed';
   if (pod.deleting || pod.gone) return 'leaving';
@@ -18,10 +19,13 @@ export function stateOfPod(pod: Pod, job: Job, group: ReplicaGroup): PodState {
   return pod.phase === 'Running' ? 'running' : 'pending';
 }
 
-/** Its containers stopped before it was disturbed. The kubelet will say whether it stopped them, unless its node is dead. */
-function awaitsLastPhase(pod: Pod): boolean {
-  const { outcomeOrder, othersRun, gone, mark } = pod;
-  return outcomeOrder === 'exit' && !othersRun && !hasEnded(pod) && !gone && mark?.reason !== 'DeletionByTaintManager';
+/** Its containers were seen to stop undisturbed, but only with the last phase does the kubelet say if it stopped them. */
+function lacksLastPhase(pod: Pod): boolean {
+  return pod.outcomeOrder === 'exit' && !pod.othersRun && !hasEnded(pod);
+}
+
+function kubeletMayYetReport({ gone, mark }: Pod): boolean {
+  return !gone && mark?.reason !== 'DeletionByTaintManager';
 }
 
 /** Whether the program succeeded, if it came to its end before anything else ended it. */

@@ -22,12 +22,14 @@ export function markSurvivors(
   now: number,
 ): void {
   const peers = job.options.restartReplicasAlone ? [] : all;
-  const losses = peers.flatMap(({ loss }) => loss ?? []);
+  const losses = distinct(peers.flatMap(({ loss }) => loss ?? []));
   // A replica that starts while a peer's node is silent misses that peer as much as one that ran before.
-  const lasting = peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []);
+  const lasting = distinct(peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []));
   for (const replica of open) {
     const news = replica.record.peerLostAt === undefined ? lasting : losses;
     if (news.length > 0) notePeerLoss(replica, replica.pod, news, now);
+    // It restarted in place, and has finished since: there is nothing to start again.
+    if (replica.podState === 'succeeded' && followsPeerLoss(replica, replica.pod, now)) replica.chargedRestarts = 0;
   }
   const killed = (replica: OpenReplica): boolean =>
     followsPeerLoss(replica, replica.pod, now) && hasCostlyFailure(replica, replica.pod, lead, job);
@@ -37,6 +39,17 @@ export function markSurvivors(
     replica.failedWithPeer = hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;
   }
+}
+
+/** Two for each time are enough, as one may be the replica's own. A wide job would otherwise compare all with all. */
+function distinct(losses: readonly Loss[]): Loss[] {
+  const counts = new Map<string, number>();
+  return losses.filter(({ at, feltFrom }) => {
+    const key = `${at} ${feltFrom}`;
+    const count = (counts.get(key) ?? 0) + 1;
+    counts.set(key, count);
+    return count <= 2;
+  });
 }
 
 function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[], now: number): void {
@@ -65,7 +78,7 @@ function failedAt({ crash }: Pod, now: number): number {
 /** No peer is to blame for a limit of the job's own. */
 function hasNewFailure({ podState, group, record, chargedRestarts }: Replica, pod: Pod): boolean {
   if (podState === 'failed') return !metOwnLimit(pod, group);
-  return podState !== 'succeeded' && pod.earlierRetries + chargedRestarts > record.retries;
+  return pod.earlierRetries + chargedRestarts > record.retries;
 }
 
 /** A failure that is tolerated costs nothing, unless the job cannot succeed without that replica. */
