@@ -1,4 +1,4 @@
-// What docs/migration.md promises under a CRD that prunes our status fields and checks next to nothing.
+// What docs/guarantees.md promises under a CRD that prunes our status fields and checks next to nothing.
 import { describe, expect, test } from 'vitest';
 import { conditionOf, installCrd, waitFor } from '../kit/real/harness.js';
 import { settle, startOurs } from './operators.js';

@@ -1,5 +1,5 @@
 // What really happened to each job, which the operator is judged by. An ending that the operator cannot be held to is
-// excused here, by a named `Limit`. docs/simulation.md explains each.
+// excused here, by a named `Limit`. docs/guarantees.md explains each.
 import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
 import { readLedger } from '../../machines/job/model/ledger-format.js';
 import { EMPTY_LEDGER, recordOf } from '../../machines/job/model/ledger.js';
