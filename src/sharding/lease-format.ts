@@ -1,5 +1,5 @@
 // How records are stored in Leases. Releases run side by side during an upgrade, so this is a promise to later ones:
-// docs/architecture.md states it. A reader ignores fields that it does not know, and distrusts a format that it does not.
+// docs/architecture.md states it. A reader ignores unknown fields, and distrusts an unknown format.
 
 import type { InstanceRecord, ShardTable, Standing } from '../../machines/sharding/roster.js';
 import { ALL_SHARDS, SHARD_COUNT } from '../../machines/sharding/shards.js';
