@@ -9,7 +9,9 @@
 import { and, raise } from 'xstate';
 import { jobSetup } from './setup.js';
 
-const record = { actions: ['chooseService', 'noteAllPodsMade', 'noteRoundStarted', 'runStartDeadline'] } as const;
+const record = {
+  actions: ['chooseService', 'noteAllPodsMade', 'noteRoundStarted', 'runStartDeadline', 'timeLastPhaseWait'],
+} as const;
 
 /**
  * The order is the policy. The lead's success wins over any failure. What pods did by themselves comes before a

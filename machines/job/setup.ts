@@ -15,7 +15,7 @@ import { hasUnrecordedLoss, recordLosses } from './policy/disruption.js';
 import { awaitsEvaluator, noteLeadSuccess } from './policy/evaluator-wait.js';
 import { fatalReplica, isInvalid } from './policy/failure.js';
 import { waitsForGang } from './policy/gang.js';
-import { lastPhaseDueAt } from './policy/last-phase.js';
+import { lastPhaseDueAt, timeLastPhaseWait } from './policy/last-phase.js';
 import { anyFailedWithPeer, restartUnfinished } from './policy/peer-loss.js';
 import {
   chooseService,
@@ -124,6 +124,7 @@ export const jobSetup = setup({
     noteAllPodsMade: assign(change(noteAllPodsMade)),
     noteRoundStarted: assign(change(noteRoundStarted)),
     runStartDeadline: assign(change(runStartDeadline)),
+    timeLastPhaseWait: assign(change(timeLastPhaseWait)),
     recordLosses: assign(change(recordLosses)),
     refundRound: assign(change(refundRound)),
 

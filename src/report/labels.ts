@@ -8,6 +8,7 @@ export const TIMER_LABELS: Record<TimerPurpose, string> = {
   evaluatorWait: 'Wait for the evaluator ends',
   retry: 'Next retry',
   lastPhase: "Wait for a stopped pod's last phase ends",
+  nodeLost: "An evicted pod's node counts as lost",
   createRetry: 'Next attempt to create',
   forceDelete: 'Forced deletion of a pod',
   ttl: 'Deletion of the job (TTL)',

@@ -29,7 +29,7 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
     { options: { restart: 'job' } },
     (world) => world.run().bind().exit('worker-0', 1).settle().play('worker-1', fallSilent()),
   ],
-  failedWithPeer: [{}, (world) => world.drain('worker-1').exit('worker-0', 1)],
+  failedWithPeer: [{}, (world) => world.run('worker-1').drain('worker-1').exit('worker-0', 1)],
   leadRunning: [{}, (world) => world.run('chief-0')],
   replacementsRunning: [{}, (world) => world.run()],
   resumeRequested: [{}, (world) => world.suspend(false)],

@@ -1,6 +1,6 @@
 // A survivor of synchronous training exits because its peer went.
 import { describe, expect, test } from 'vitest';
-import { evict, exit, fallSilent, finish, mark, reboot, restart, start, stop } from '../kit/pod-steps.js';
+import { evict, exit, fallSilent, finish, mark, reboot, refuse, restart, start, stop } from '../kit/pod-steps.js';
 import { World, type Given } from '../kit/fake/world.js';
 
 const running = (given: Given = {}, workers = 2) =>
@@ -93,6 +93,81 @@ test('a container that restarted for a lost peer, and has succeeded since, has c
   const world = running({ policy: 'OnFailure', spec: { successPolicy: 'AllWorkers' } }).stopOperator();
   drain(world).play('worker-0', exit(1), restart(), exit(0), finish());
   expect([...outcomeOf(world.settle()), world.counts()]).toEqual(['Running', undefined, '0/1/0']);
+});
+
+test('a peer that is refused, and never trained, excuses nobody', () => {
+  const world = new World({ Worker: 2 }).settle().run('worker-0').settle().play('worker-1', refuse()).settle();
+  expect(world.exit('worker-0', 1).settle().decision.state).toBe('Failed');
+});
+
+describe('a restart in place that is not the doing of the loss is charged, and starts no round:', () => {
+  const podSpec = { containers: ['tensorflow', 'helper'].map((name) => ({ name, image: name })) };
+  const helperRestarts = (world: World) => world.play('worker-0', exit(1, { container: 'helper' }), restart());
+
+  test.each<[string, (world: World) => World, number]>([
+    ["a helper's", (world) => helperRestarts(drain(world).settle()), 1],
+    [
+      "a helper's, long after training's own",
+      (world) =>
+        helperRestarts(
+          drain(world.play('worker-0', exit(1), restart()).settle().after(3600))
+            .settle()
+            .after(18_000),
+        ),
+      2,
+    ],
+    [
+      'one that was due before the loss',
+      (world) =>
+        drain(world.play('worker-0', exit(1)).settle().after(200))
+          .settle()
+          .play('worker-0', restart()),
+      1,
+    ],
+  ])('%s', (_, play, retries) => {
+    expect(outcomeOf(play(running({ policy: 'OnFailure', runPolicy: {}, podSpec })).settle())).toEqual([
+      'Running',
+      retries,
+    ]);
+  });
+});
+
+test("a survivor's failure waits a moment for a peer whose kubelet would restart it", () => {
+  const stopped = () =>
+    new World({ Worker: 1, PS: { restartPolicy: 'OnFailure' } })
+      .start()
+      .play('ps-0', stop(143))
+      .exit('worker-0', 1)
+      .settle();
+  expect(outcomeOf(stopped().play('ps-0', evict('memory')).settle())).toEqual(['Restarting', undefined]);
+  expect(stopped().after(15).settle().decision.state).toBe('Failed');
+});
+
+test('an edit that moves a replica from one type to another is no loss', () => {
+  const world = new World({ Worker: 2, PS: 2 }).start().scale(3).scale(1, 'PS').settle();
+  expect([world.status.ledger.disruptions, world.exit('worker-1', 1).settle().decision.state]).toEqual([
+    undefined,
+    'Failed',
+  ]);
+});
+
+test('a failure that was tolerated before the loss stays so', () => {
+  const world = new World({ Worker: 2, PS: 1 }, { spec: { enableDynamicWorker: true } })
+    .start()
+    .exit('worker-1', 1)
+    .settle();
+  expect(world.remove('ps-0').settle().exit('worker-0', 1).settle().after(1).start().counts()).toBe('1/0/1');
+});
+
+test('a round a day waits 1 s each time', () => {
+  const world = running({ policy: 'OnFailure' });
+  const delays = [1, 2, 3].map(() => {
+    world.after(86_400).remove('worker-1').play('worker-0', exit(1), restart()).settle();
+    const delay = Date.parse(world.status.ledger.roundNotBefore) - world.now;
+    removeOldPods(world).after(300).start();
+    return Math.ceil(delay / 1000);
+  });
+  expect(delays).toEqual([1, 1, 1]);
 });
 
 test('a replica that starts beside a silent peer is excused too', () => {

@@ -195,6 +195,7 @@ describe("the job's own limits", () => {
       'its storage limit, though a drain then marks it',
       [stop(0), together(evict('storageLimit'), mark('EvictionByEvictionAPI'))],
     ],
+    ['its storage limit, with the container lost', [together(loseContainers(), evict('storageLimit'))]],
     ["the pod's deadline", [stop(0), evict('deadline')]],
   ])('%s is a failure, whatever the exit code', (_, played) => {
     for (const way of EVERY_WAY) {
@@ -224,6 +225,19 @@ describe('a dead node', () => {
       'NodeLost',
       expect.stringMatching(/its node node .*force-delete-after-seconds/),
     ]);
+  });
+
+  test.each<[string, Step[]]>([
+    ['whose helper had ended', [exit(0, { container: 'helper' })]],
+    ['that had stopped, and was then drained', [stop(0), mark('EvictionByEvictionAPI')]],
+  ])('is named for a pod %s, which was not Ready, once its eviction is overdue', (_, before) => {
+    const world = running({ podSpec: withHelper }).play('worker-0', ...before, fallSilent());
+    world.drain('worker-0').settle().play('worker-0', mark('DeletionByTaintManager')).settle();
+    expect(world.decision.timer?.purpose).toBe('nodeLost');
+    expect(world.after(60).settle().status).toMatchObject({
+      reason: 'NodeLost',
+      message: expect.stringContaining('force-delete-after-seconds'),
+    });
   });
 
   test('that comes back leaves the job as it was', () => {
@@ -309,9 +323,12 @@ describe('a pod whose containers have stopped, and whose last phase is yet to co
     expect(leadStopped().settle().remove('worker-0').settle().count('create Pod')).toBe(1);
   });
 
-  test('is waited for no longer than 2 minutes', () => {
-    const world = leadStopped().exit('worker-1', 1).settle();
+  test.each([-3600, 0, 3600])('is waited for 2 minutes, and no longer, on a node %i s off', (skew) => {
+    const world = running({}, 2);
+    world.nodeSkewMs = skew * 1000;
+    world.play('worker-0', exit(0)).exit('worker-1', 1).settle();
     expect(world.decision.timer?.purpose).toBe('lastPhase');
-    expect(world.after(120).settle().decision.state).toBe('Failed');
+    expect(world.stopOperator().after(110).settle().decision.state).toBe('Running');
+    expect(world.after(10).settle().decision.state).toBe('Failed');
   });
 });

@@ -84,8 +84,8 @@ export const MUTANTS = {
   },
   'no-wait-for-last-phase': {
     file: 'machines/job/policy/last-phase.ts',
-    replace: 'if (dueAt === now) return undefined;',
-    with: 'if (dueAt >= now) return undefined;',
+    replace: 'if (stopped.length === 0) return 0;',
+    with: 'if (stopped.length >= 0) return 0;',
     breaks: ['scripted verdict', 'scripted retries', 'never run again'],
   },
   'no-timer': {

@@ -280,7 +280,7 @@ export class Truth {
     const { job } = lost;
     const { synchronous, fewestWorkers } = job.script;
     const stays = ({ index, late, disowned }: PodTruth) => index < fewestWorkers && !late && !disowned;
-    if (!synchronous || this.scenario.pruned || !stays(lost)) return;
+    if (!synchronous || this.scenario.pruned || !stays(lost) || !lost.object.spec!.nodeName) return;
     for (const pod of job.pods) {
       if (pod !== lost && stays(pod) && !pod.loss && pod.object.status?.phase === 'Running') pod.lostPeer ??= lost;
     }
@@ -307,7 +307,9 @@ export class Truth {
       // An exit and a deletion that are first seen together are told apart by two clocks, and so only by a margin.
       const tied =
         pod.disturbedAt !== undefined && pod.disturbedAt - at <= CLOCK_MARGIN_MS + this.scenario.nodeSkewMs + 1000;
-      if (stored || version <= seenUpTo || ending.blameless) continue;
+      // Without its last phase, an exit may have been the kubelet's doing.
+      const shownAt = pod.gone && ending.kind !== 'restart' ? (ending.finishedVersion ?? Infinity) : version;
+      if (stored || shownAt <= seenUpTo || ending.blameless) continue;
       if (pod.gone ? !seesGone : tied && ending.kind !== 'restart') this.#excuse(ending, 'ended and deleted unseen');
     }
     for (const pod of job.pods) {
@@ -420,7 +422,7 @@ export class Truth {
     if (newRun) job.resized = false;
     const hadLoss = (failed: PodTruth) =>
       job.script.options.restart !== 'replica' &&
-      job.pods.some((pod) => pod !== failed && pod.run === failed.run && seemsLost(pod));
+      job.pods.some((pod) => (newRun || pod !== failed) && pod.run === failed.run && seemsLost(pod));
     for (const ending of job.endings) {
       const { pod, kind } = ending;
       if (newRound && kind === 'success') ending.superseded = true;
@@ -461,6 +463,10 @@ export class Truth {
     const pod = this.pods.get(object.metadata.uid)!;
     pod.object = object;
     pod.gone = type === 'DELETED';
+    for (const ending of pod.gone ? job.endings : []) {
+      const cutShort = ending.pod === pod && ending.kind !== 'restart' && ending.finishedVersion === undefined;
+      if (cutShort && !ending.stored) this.#excuse(ending, 'ended and deleted unseen');
+    }
     const marked = object.status?.conditions?.some(({ type }) => type === 'DisruptionTarget') ?? false;
     if (!object.metadata.deletionTimestamp && !marked) return;
     if (pod.disturbedAt === undefined && pod.scaledAway && !pod.disowned) job.resized = true;

@@ -202,6 +202,7 @@ export interface StoredLedger {
   startingSince?: string;
   allStarted?: boolean;
   leadSucceededAt?: string;
+  lastPhaseAwaitedSince?: string;
   lastRestart?: string;
   disruptions?: StoredDisruption[];
   replicas?: StoredReplicas[];

@@ -47,6 +47,7 @@ export function readLedger(stored: StoredLedger): Ledger {
     startingSince: parseTime(stored.startingSince),
     allStarted: stored.allStarted === true,
     leadSucceededAt: parseTime(stored.leadSucceededAt),
+    lastPhaseAwaitedSince: parseTime(stored.lastPhaseAwaitedSince),
     lastRestart: typeof stored.lastRestart === 'string' ? stored.lastRestart : undefined,
     disruptions: Array.isArray(stored.disruptions)
       ? stored.disruptions.slice(-MAX_DISRUPTIONS).flatMap(readDisruption)
@@ -78,6 +79,7 @@ export function storeLedger(ledger: Ledger): StoredLedger {
     startingSince: exactTime(ledger.startingSince),
     allStarted: ledger.allStarted || undefined,
     leadSucceededAt: exactTime(ledger.leadSucceededAt),
+    lastPhaseAwaitedSince: exactTime(ledger.lastPhaseAwaitedSince),
     lastRestart: ledger.lastRestart,
     disruptions: ledger.disruptions?.map(({ at, pod, node, reason, message }) => ({
       at: formatTime(at),

@@ -14,7 +14,7 @@ export interface ReplicaRecord {
   readonly streak?: number;
 
   // The rest is about its present pod, and goes with that.
-  /** When a peer was last disrupted while it ran. */
+  /** When a peer was last disrupted while it ran. A tolerated failure keeps it. */
   readonly peerLostAt?: number;
   /** The container restarts that the cluster caused. The pod soon stops showing them. */
   readonly freeRestarts?: readonly string[];
@@ -32,6 +32,8 @@ export interface Disruption {
 
 /** The reason of a disruption that left no mark but the deletion. */
 export const DELETED = 'Deleted';
+/** The reason of a replica's failure that a peer's disruption caused. */
+export const PEER_DISRUPTED = 'PeerDisrupted';
 export const MAX_DISRUPTIONS = 10;
 
 export interface Ledger {
@@ -53,6 +55,8 @@ export interface Ledger {
   readonly allStarted?: boolean;
   /** Set while the verdict waits for the evaluator. */
   readonly leadSucceededAt?: number;
+  /** Set while a step waits for a stopped pod's last phase. */
+  readonly lastPhaseAwaitedSince?: number;
   /** What caused the latest replacement or round, in words, since that pod is deleted. */
   readonly lastRestart?: string;
   /** The latest few, the newest last. */

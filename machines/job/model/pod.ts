@@ -20,6 +20,8 @@ export interface Pod extends Child, Place {
   readonly lostRun: Exit | undefined;
   /** What its containers' exits add up to. It shows before the phase does. */
   readonly outcome: PodOutcome | undefined;
+  /** All its regular containers have exited, if only until their kubelet restarts them. */
+  readonly stopped: boolean;
   /** Training has ended, and the kubelet lets other containers run on. */
   readonly othersRun: boolean;
   /** Those of them that are no native sidecars, and so keep the pod from ending. */
@@ -55,6 +57,9 @@ export interface PodOutcome {
   readonly succeeded: boolean;
   readonly at: number | undefined;
 }
+
+/** The reason of the mark that comes with the eviction from a node that no longer reports. */
+export const EVICTED_BY_TAINT = 'DeletionByTaintManager';
 
 export interface Mark {
   /** `rejection` is the cluster's doing, unless the job's template chose the node. */

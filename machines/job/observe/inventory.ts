@@ -44,14 +44,14 @@ export function takeInventory(observation: Observation, stored: Ledger): Invento
   const lead = leadOf(job.kind, groups);
   const replicas = [...slots.values()].flat();
   const { discarded, surplus } = assignPods(observation, stored, slots, lead !== undefined);
-  // After a change of size, a replica with no pod may be a new one.
-  const assembled = stored.assembled === replicas.length;
+  const scaledAway = lead ? scaledAwayRecords(stored, groups, surplus) : [];
+  // After a change of any type's size, a replica with no pod may be a new one.
+  const assembled = stored.assembled === replicas.length && scaledAway.length === 0;
   for (const replica of replicas) replica.loss = findLoss(replica, job, assembled, now);
   const newlyEnded = replicas.flatMap(({ pod, record, podState }) =>
     pod && !record.outcome && (podState === 'succeeded' || podState === 'failed') ? pod : [],
   );
   const { changes, newlyRestarted } = learn(replicas, lead, job, now);
-  const scaledAway = lead ? scaledAwayRecords(stored, groups, surplus) : [];
   const ledger = withRecords(stored, [...changes, ...scaledAway]);
   return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
 }

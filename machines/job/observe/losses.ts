@@ -18,11 +18,11 @@ export function findLoss(replica: Replica, job: Job, assembled: boolean, now: nu
   if (pod?.deletion && podState === 'leaving') return lossOf('deleted', pod, causeOf(pod), now);
   if (podState === 'leaving' || (podState === 'missing' && !replica.occupant && hadPod(replica, assembled))) {
     const name = replicaName(job.name, replica.group.label, replica.index);
-    return record.replacing ? undefined : lossOf('vanished', pod ?? { name, node: undefined }, causeOf(pod), now);
+    return record.replacing ? undefined : lossOf('vanished', pod ?? name, causeOf(pod), now);
   }
   if (predecessor) return lossOf('overtaken', predecessor, causeOf(predecessor), now);
   if (!pod) return undefined;
-  if (pod.lostRun && hasNewFreeRestart(pod, replica, job.kind.container)) {
+  if (pod.lostRun && !pod.mark && hasNewFreeRestart(pod, replica, job.kind.container)) {
     return lossOf('restarted', pod, { ...describeLost(pod.lostRun), timing: 'finds' }, now);
   }
   return record.silent ? undefined : lastingSilence(replica, now);
@@ -37,12 +37,21 @@ export function clusterCause(pod: Pod): Cause | undefined {
   return pod.mark ?? (pod.silence && silenceOf(pod));
 }
 
-export function lossOf(how: Loss['how'], { name, node }: Pick<Pod, 'name' | 'node'>, cause: Cause, now: number): Loss {
+/** A pod that went unseen has only its name. */
+export function lossOf(how: Loss['how'], pod: Pod | string, cause: Cause, now: number): Loss {
   const { reason, message, timing } = cause;
   const at = Math.min(cause.at ?? now, now);
   // With no time to it, it may have happened at any time since we last looked.
   const feltFrom = cause.at === undefined ? -Infinity : earliestTime(timing, at);
-  return { how, at, feltFrom, pod: name, node, reason, message: message || undefined };
+  const loss = { how, at, feltFrom, reason, message: message || undefined };
+  if (typeof pod === 'string') return { ...loss, pod };
+  // A node that refuses a replica every time would otherwise excuse a broken program for ever.
+  const neverTrained = (how === 'ended' || how === 'deleted') && !hasTrained(pod);
+  return { ...loss, pod: pod.name, node: pod.node, feltFrom: neverTrained ? Infinity : feltFrom };
+}
+
+function hasTrained({ startedAt, exit, lostRun, mark, phase }: Pod): boolean {
+  return Boolean(startedAt ?? exit ?? (lostRun && mark?.by !== 'rejection')) || phase === 'Running';
 }
 
 function causeOf(pod: Pod | undefined): Cause {

@@ -1,6 +1,6 @@
 // What became of a pod. The hard part is telling a result from an interruption: a drained pod may exit with any code.
 import type { Job } from '../model/job.js';
-import { hasEnded, type Mark, type Pod, type SeenFirst } from '../model/pod.js';
+import { EVICTED_BY_TAINT, hasEnded, type Mark, type Pod, type SeenFirst } from '../model/pod.js';
 import type { ReplicaGroup } from '../model/spec.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import type { PodState } from './replica.js';
@@ -25,7 +25,7 @@ function lacksLastPhase(pod: Pod): boolean {
 }
 
 function kubeletMayYetReport({ gone, mark }: Pod): boolean {
-  return !gone && mark?.reason !== 'DeletionByTaintManager';
+  return !gone && mark?.reason !== EVICTED_BY_TAINT;
 }
 
 /** Whether the program succeeded, if it came to its end before anything else ended it. */

@@ -5,6 +5,7 @@ import type { Kind } from '../model/kind.js';
 import { POD_ANNOTATIONS } from '../model/names.js';
 import { readNumber, readPlace } from '../model/place.js';
 import {
+  EVICTED_BY_TAINT,
   hasEnded,
   type Blocker,
   type Exit,
@@ -69,6 +70,8 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     crash: latestCrash(training ? [training, ...containers] : containers),
     lostRun: (training && readLostRun(training)) ?? earlier?.lostRun,
     outcome,
+    stopped:
+      outcome !== undefined || (exit !== undefined && containers.every((each) => each.role !== 'regular' || each.exit)),
     othersRun: running.length > 0 && !isFailing(status),
     lingering: lingering.length > 0 ? lingering : undefined,
     blocker: readBlocker(status, containers),
@@ -95,10 +98,11 @@ function seenFirst(exited: boolean, disturbed: boolean, earlier: SeenFirst): See
 /**
  * The first mark stands: a drain overwrites the reason of a pod that its kubelet had evicted, and the kubelet drops its
  * own from a pod that then exits with 0. Only an announcement gives way: it is taken back if no deletion follows,
- * and the kubelet's own mark tells of something earlier.
+ * and the kubelet's own mark, or that of a dead node's taint, tells of something earlier.
  */
 function firstMark(earlier: Mark | undefined, present: Mark | undefined): Mark | undefined {
-  return earlier?.timing === 'announces' && (!present || present.timing === 'follows') ? present : (earlier ?? present);
+  const isOutranked = !present || present.timing === 'follows' || present.reason === EVICTED_BY_TAINT;
+  return earlier?.timing === 'announces' && isOutranked ? present : (earlier ?? present);
 }
 
 /** The kubelet's last delete, with no grace period, moves `deletionTimestamp` up to the present. */

@@ -44,7 +44,7 @@ export interface Loss extends Disruption {
    * already has a successor. `restarted`: the kubelet runs its container again. `silent`: its node does not report.
    */
   readonly how: 'ended' | 'deleted' | 'vanished' | 'overtaken' | 'restarted' | 'silent';
-  /** Its peers can have felt it from this time on. */
+  /** Its peers can have felt it from this time on: never, if it had not begun to train. */
   readonly feltFrom: number;
 }
 

@@ -4,7 +4,7 @@ import type { Pod } from '../model/pod.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { consequenceOf, isNeededLead } from '../policy/restart-policy.js';
 import { lastingSilence } from './losses.js';
-import { metOwnLimit } from './pod-state.js';
+import { earliestTime, metOwnLimit } from './pod-state.js';
 import type { Draft, Group, Loss, Replica } from './replica.js';
 
 /** How long a survivor may take to notice that its peer has gone, and to give up. */
@@ -55,7 +55,9 @@ function distinct(losses: readonly Loss[]): Loss[] {
 function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[], now: number): void {
   const failed = hasNewFailure(replica, pod);
   if (!failed && (replica.podState !== 'running' || replica.loss || pod.silence)) return;
-  const until = failed ? failedAt(pod, now) : now;
+  // One whose training is down already was not running when its peer went.
+  const isDown = failed || (pod.crash !== undefined && (pod.exit !== undefined || pod.blocker !== undefined));
+  const until = isDown ? failedAt(pod, now) : now;
   let at = replica.record.peerLostAt ?? -Infinity;
   for (const loss of losses) {
     if (loss.pod !== pod.name && loss.feltFrom <= until && isInWindow(loss.at, until)) at = Math.max(at, loss.at);
@@ -64,7 +66,8 @@ function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[]
 }
 
 function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
-  return peerLostAt !== undefined && isInWindow(peerLostAt, failedAt(pod, now));
+  const time = failedAt(pod, now);
+  return peerLostAt !== undefined && time >= earliestTime('finds', peerLostAt) && isInWindow(peerLostAt, time);
 }
 
 function isInWindow(lostAt: number, time: number): boolean {
@@ -86,5 +89,7 @@ function hasCostlyFailure(replica: Replica, pod: Pod, lead: Group | undefined, j
   const { podState, group, index } = replica;
   const isNeeded = group === lead && isNeededLead(job, group, index);
   const tolerated = podState === 'failed' && !isNeeded && consequenceOf(pod, job, group) === 'tolerate';
-  return !tolerated && hasNewFailure(replica, pod);
+  // A helper that restarts in place is no reason to end training that goes on.
+  const onlyAHelper = podState !== 'failed' && pod.crash !== undefined && pod.crash.container !== job.kind.container;
+  return !tolerated && !onlyAHelper && hasNewFailure(replica, pod);
 }

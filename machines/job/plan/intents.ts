@@ -33,6 +33,7 @@ export type TimerPurpose =
   | 'evaluatorWait'
   | 'retry'
   | 'lastPhase'
+  | 'nodeLost'
   | 'createRetry'
   | 'forceDelete'
   | 'ttl';

@@ -10,6 +10,7 @@ import { activeDeadline, evaluatorDeadline, startDeadline } from '../policy/dead
 import { forceDeleteTimers } from '../policy/force-delete.js';
 import { lastPhaseDueAt, undecidedPods } from '../policy/last-phase.js';
 import { eventsFor } from '../status/events.js';
+import { lostNodeTimers } from '../status/lost-node.js';
 import { explain, type Wait } from '../status/reasons.js';
 import { nextStatus } from '../status/status.js';
 import { activeWrites, suspendedWrites, type Creations } from './children.js';
@@ -33,7 +34,11 @@ export function planUnfinished(
   if (writes.length > 0 && isUntouched(pass)) return { intents: writes, timer: undefined, explanation };
 
   const status = nextStatus(pass, state, explanation);
-  const timers = [...forceDeleteTimers(pass), ...(state === 'Suspended' ? [] : activeTimers(pass, status, refusals))];
+  const timers = [
+    ...forceDeleteTimers(pass),
+    ...lostNodeTimers(pass),
+    ...(state === 'Suspended' ? [] : activeTimers(pass, status, refusals)),
+  ];
   const changed = pass.statusUnsaved === true || !sameJson(status, job.status);
   const undecided = undecidedPods(pass);
   const dueAt = Math.min(statusDueAt ?? Infinity, now + STATUS_PATIENCE_MS);

@@ -10,21 +10,38 @@ import { owesFreeRound } from './whole-job-restart.js';
 
 /** Enough for native sidecars to stop. A node that dies in this moment never reports the phase. */
 const LONGEST_WAIT_MS = 2 * 60_000;
+/** Containers that their kubelet would restart have most likely just crashed, and no phase will follow. */
+const SHORT_WAIT_MS = 15_000;
+
+/** The wait is timed on our clock, as the node's may be anywhere. */
+export function timeLastPhaseWait(pass: Pass): Pass {
+  const { lastPhaseAwaitedSince: since } = pass.ledger;
+  const next = waitMs(pass) > 0 ? (since ?? pass.now) : undefined;
+  return next === since ? pass : { ...pass, ledger: { ...pass.ledger, lastPhaseAwaitedSince: next } };
+}
 
 /** When the job stops waiting, if it waits. */
 export function lastPhaseDueAt(pass: Pass): number | undefined {
-  const { job, inventory, now } = pass;
-  let dueAt = now;
-  for (const { pod, podState } of inventory.replicas) {
-    const stoppedAt = podState === 'running' || podState === 'pending' ? pod?.outcome?.at : undefined;
-    if (stoppedAt !== undefined) dueAt = Math.max(dueAt, stoppedAt + LONGEST_WAIT_MS);
-  }
-  if (dueAt === now) return undefined;
+  const since = pass.ledger.lastPhaseAwaitedSince;
+  if (since === undefined) return undefined;
   // What only this pass knows must be acted on in this pass.
   if (pass.newlyRestarted && podOverBackoffLimit(pass)) return undefined;
   if (pass.lost.length > 0 && owesFreeRound(pass)) return undefined;
-  const isStepDue = undecidedPods(pass).length > 0 || suspendRequested(pass) || isDue(activeDeadline(job), now);
-  return isStepDue ? dueAt : undefined;
+  const forMs = waitMs(pass);
+  return forMs > 0 && since + forMs > pass.now ? since + forMs : undefined;
+}
+
+function waitMs(pass: Pass): number {
+  const stopped = pass.inventory.replicas.flatMap(({ pod, podState }) =>
+    pod?.stopped && (podState === 'running' || podState === 'pending') ? pod : [],
+  );
+  if (stopped.length === 0) return 0;
+  const undecided = undecidedPods(pass);
+  if (!stopped.some(({ outcome }) => outcome)) {
+    return undecided.length > 0 && stopped.some((pod) => !undecided.includes(pod)) ? SHORT_WAIT_MS : 0;
+  }
+  const isStepDue = undecided.length > 0 || suspendRequested(pass) || isDue(activeDeadline(pass.job), pass.now);
+  return isStepDue ? LONGEST_WAIT_MS : 0;
 }
 
 /** The pods whose failure the job has yet to act on. */

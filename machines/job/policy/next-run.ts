@@ -1,5 +1,5 @@
 // A suspension and a round each end a run. Its pods then count for nothing but by a stored outcome.
-import { allRecords, withRecords, withoutPod, type Ledger } from '../model/ledger.js';
+import { allRecords, recordOf, withRecords, withoutPod, type Ledger, type RecordChange } from '../model/ledger.js';
 import { changeOf, type Replica } from '../observe/replica.js';
 import type { Pass } from '../pass.js';
 
@@ -17,10 +17,14 @@ export function nextRun(pass: Pass, failures: readonly Replica[]): Ledger {
   return { run: latestRun + 1, rounds, perJobService, disruptions, replicas };
 }
 
-export function withoutOutcomes(ledger: Ledger, outcomes: readonly ('Succeeded' | 'Failed')[]): Ledger {
-  const done = allRecords(ledger).filter(({ record }) => record.outcome && outcomes.includes(record.outcome));
+/** The ledger in which these replicas are to run again. */
+export function withoutOutcomes(ledger: Ledger, replicas: readonly RecordChange[]): Ledger {
   return withRecords(
     ledger,
-    done.map((change) => ({ ...change, record: { ...change.record, outcome: undefined } })),
+    replicas.map(({ label, index }) => ({
+      label,
+      index,
+      record: { ...recordOf(ledger, label, index), outcome: undefined },
+    })),
   );
 }

@@ -1,15 +1,13 @@
 // A replica that dies of a peer's disruption costs nothing: the unfinished replicas start again together, in a round.
-import type { Disruption } from '../model/ledger.js';
+import { PEER_DISRUPTED, allRecords, type Disruption } from '../model/ledger.js';
 import { replicaName } from '../model/names.js';
 import type { Replica } from '../observe/replica.js';
 import { announceRestart, withLedger, type Pass } from '../pass.js';
 import { describeDisruption, describeFailure } from '../status/messages.js';
 import { withDisruptions } from './disruption.js';
 import { nextRun, withoutOutcomes } from './next-run.js';
-import { nextStart } from './retry-delay.js';
+import { nextRoundStart } from './retry-delay.js';
 import { retryableFailures } from './retry.js';
-
-const PEER_DISRUPTED = 'PeerDisrupted';
 
 export function anyFailedWithPeer({ inventory }: Pass): boolean {
   return inventory.replicas.some(({ failedWithPeer }) => failedWithPeer);
@@ -18,10 +16,12 @@ export function anyFailedWithPeer({ inventory }: Pass): boolean {
 export function restartUnfinished(pass: Pass): Pass {
   const survivor = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
   if (!survivor) return pass;
-  const { streak, notBefore } = nextStart(pass.ledger.roundStreak, survivor.pod, 'ended', pass.now);
+  const { streak, notBefore } = nextRoundStart(pass, 'ended');
   const noted = notePeerFailures(pass);
+  // Those whose failure was tolerated come back too, if they died of a loss as well.
+  const tolerated = allRecords(pass.ledger).filter(({ record }) => record.outcome === 'Failed' && record.peerLostAt);
   const next = withLedger(noted, {
-    ...withoutOutcomes(nextRun(noted, retryableFailures(pass)), ['Failed']),
+    ...withoutOutcomes(nextRun(noted, retryableFailures(pass)), tolerated),
     roundNotBefore: notBefore,
     roundStreak: streak,
     // The job did not ask for this round, so its start deadline does not begin again.

@@ -13,7 +13,8 @@ export function noteAllPodsMade(pass: Pass): Pass {
   const { job, inventory, ledger } = pass;
   const size = inventory.replicas.length;
   // A job that restarts whole begins a round when its size changes, and so keeps the old one until then.
-  if (ledger.assembled === size || (ledger.assembled !== undefined && job.options.restartWholeJob)) return pass;
+  const isCurrent = ledger.assembled === size && !inventory.scaledDown;
+  if (isCurrent || (ledger.assembled !== undefined && job.options.restartWholeJob)) return pass;
   const allMade = size > 0 && inventory.replicas.every(({ podState }) => podState !== 'missing');
   const next = noted(pass, 'assembled', allMade ? size : undefined);
   return next === pass ? pass : { ...next, mustStoreFirst: true };

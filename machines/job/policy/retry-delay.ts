@@ -1,6 +1,8 @@
 // How long a replacement or a round waits, so that nothing is ever replaced in a tight loop.
 import { backoffMs, type Backoff } from '../../backoff.js';
 import type { Pod } from '../model/pod.js';
+import type { Replica } from '../observe/replica.js';
+import type { Pass } from '../pass.js';
 
 const BACKOFF: Backoff = { firstMs: 1000, longestMs: 5 * 60_000 };
 /** As for the kubelet's own backoff. */
@@ -11,14 +13,30 @@ export function retryDelayMs(streak: number): number {
   return backoffMs(BACKOFF, streak);
 }
 
-/** Somebody who deletes a pod expects another at once, so only a second deletion in a row is waited on. */
+interface Start {
+  readonly streak: number;
+  readonly notBefore: number | undefined;
+}
+
 export function nextStart(
-  earlierStreak: number | undefined,
+  streak: number | undefined,
   pod: Pod | undefined,
   how: 'ended' | 'deleted',
   now: number,
-): { streak: number; notBefore: number | undefined } {
-  const streak = (pod && ranLong(pod, now) ? 0 : (earlierStreak ?? 0)) + 1;
+): Start {
+  return startAfter(pod && ranLong(pod, now) ? 0 : streak, how, now);
+}
+
+/** A round has run long if any of its pods has: the one that ends it may be gone, or have restarted just now. */
+export function nextRoundStart({ inventory, lost, ledger, now }: Pass, how: 'ended' | 'deleted'): Start {
+  const isOld = ({ pod }: Replica): boolean =>
+    Boolean(pod?.startedAt) && now - (pod?.createdAt ?? now) >= HEALTHY_RUN_MS;
+  return startAfter(inventory.replicas.some(isOld) || lost.some(isOld) ? 0 : ledger.roundStreak, how, now);
+}
+
+/** Somebody who deletes a pod expects another at once, so only a second deletion in a row is waited on. */
+function startAfter(earlierStreak: number | undefined, how: 'ended' | 'deleted', now: number): Start {
+  const streak = (earlierStreak ?? 0) + 1;
   const step = how === 'deleted' ? streak - 1 : streak;
   return { streak, notBefore: step > 0 ? now + retryDelayMs(step) : undefined };
 }

@@ -11,5 +11,6 @@ export function reachVerdict(pass: Pass, verdict: Announcement): Pass {
     if (!pass.started || (podState !== 'missing' && podState !== 'leaving')) return [];
     return [changeOf(replica, { ...withoutPod(record), attempt: record.attempt + 1 })];
   });
-  return { ...withLedger(pass, withRecords(pass.ledger, [...closed, ...failureOutcomes(pass)])), verdict };
+  const ledger = withRecords(pass.ledger, [...closed, ...failureOutcomes(pass)]);
+  return { ...withLedger(pass, { ...ledger, lastPhaseAwaitedSince: undefined }), verdict };
 }

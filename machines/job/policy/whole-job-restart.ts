@@ -1,7 +1,7 @@
 // `restart: job`. Any failure, loss or change of size begins a round: all pods go, finished ones too, and start again
 // together. The first replica to fail pays one retry for it, unless a peer's loss is to blame.
 import { isOwnedBy } from '../model/child.js';
-import { recordOf, withRecords } from '../model/ledger.js';
+import { allRecords, recordOf, withRecords } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { clusterCause, lossOf } from '../observe/losses.js';
 import { stateOfPod } from '../observe/pod-state.js';
@@ -11,7 +11,7 @@ import { describeDisruption } from '../status/messages.js';
 import { withDisruptions } from './disruption.js';
 import { nextRun, withoutOutcomes } from './next-run.js';
 import { anyFailedWithPeer, describeCause, notePeerFailures } from './peer-loss.js';
-import { nextStart } from './retry-delay.js';
+import { nextRoundStart } from './retry-delay.js';
 import { retryableFailures } from './retry.js';
 
 /** As for a batch/v1 Job. Without a limit, a job that cannot work would restart whole for ever. */
@@ -60,15 +60,10 @@ export function restartWholeJob(pass: Pass): Pass {
   const culprit = lostReplica(pass) ?? payer ?? pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
   const resized = wasResized(pass) || !culprit;
   const deleted = resized || culprit.podState === 'leaving' || culprit.podState === 'missing';
-  const { streak, notBefore = now } = nextStart(
-    pass.ledger.roundStreak,
-    culprit?.pod,
-    deleted ? 'deleted' : 'ended',
-    now,
-  );
+  const { streak, notBefore = now } = nextRoundStart(pass, deleted ? 'deleted' : 'ended');
   const noted = notePeerFailures(pass);
   const next = withLedger(noted, {
-    ...withoutOutcomes(nextRun(noted, payer ? [payer] : []), ['Succeeded', 'Failed']),
+    ...withoutOutcomes(nextRun(noted, payer ? [payer] : []), allRecords(pass.ledger)),
     rounds: pass.ledger.rounds + 1,
     roundNotBefore: notBefore,
     roundStreak: streak,

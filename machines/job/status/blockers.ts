@@ -2,11 +2,10 @@
 import { isOwnedBy, type Child } from '../model/child.js';
 import type { Blocker, Pod } from '../model/pod.js';
 import { counted, listSome, sentence } from '../model/text.js';
-import { formatTime } from '../model/time.js';
 import { podsInTheWay, serviceNeeds, standingRefusals } from '../observe/vacancies.js';
 import type { Pass } from '../pass.js';
 import type { Explanation } from '../plan/intents.js';
-import { forceDeleteTime } from '../policy/force-delete.js';
+import { lostNode } from './lost-node.js';
 import { describeFailure } from './messages.js';
 
 const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
@@ -57,33 +56,6 @@ export function takenName(pass: Pass): Explanation | undefined {
   if (!child) return undefined;
   const message = `${pod ? 'Pod' : service ? 'Service' : 'PodGroup'} ${child.name} cannot be used: ${describeHolder(child, job)}.`;
   return { reason: 'NameTaken', message, event: { type: 'Warning', reason: 'NameTaken', message } };
-}
-
-/** `pods` are those that the job runs or waits for. */
-export function lostNode(pass: Pass, pods: readonly Pod[] = podsThatMatter(pass)): Explanation | undefined {
-  const cutOff = pods.filter(({ silence, gone }) => silence && !gone);
-  const pod = cutOff.find(({ deleting }) => deleting) ?? cutOff[0];
-  if (!pod) return undefined;
-  const others =
-    cutOff.length > 1 ? ` ${counted(cutOff.length - 1, 'more pod is', 'more pods are')} out of reach.` : '';
-  const message = `Pod ${pod.name} is out of reach: its node ${pod.node ?? ''} has stopped reporting.${others} ${outlook(pass, pod)}`;
-  return { reason: 'NodeLost', message, event: { type: 'Warning', reason: 'NodeLost', message } };
-}
-
-function podsThatMatter(pass: Pass): Pod[] {
-  if (!pass.pods.some(({ silence }) => silence)) return [];
-  const running = pass.inventory.replicas.flatMap(({ pod, podState }) => (pod && podState === 'running' ? pod : []));
-  return [...running, ...podsInTheWay(pass)];
-}
-
-function outlook({ job }: Pass, pod: Pod): string {
-  if (!pod.deleting) return 'Unless the node returns, Kubernetes evicts the pod, by default after 5 minutes.';
-  const forcedAt = forceDeleteTime(job, pod);
-  if (forcedAt !== undefined) return `It is force-deleted at ${formatTime(forcedAt)}.`;
-  return (
-    'It stays terminating until the node returns or is removed. ' +
-    'The annotation tfjob-operator/force-delete-after-seconds frees its name without that.'
-  );
 }
 
 function stuckPod({ inventory }: Pass): Explanation | undefined {

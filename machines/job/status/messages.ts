@@ -1,5 +1,5 @@
 // How a pod's end is put into words, for the status, the ledger and Events alike.
-import { DELETED, type Disruption } from '../model/ledger.js';
+import { DELETED, PEER_DISRUPTED, type Disruption } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { withoutFullStop } from '../model/text.js';
 
@@ -15,6 +15,7 @@ export function describeFailure({ name, crash, blocker, mark }: Pod): string {
 /** One clause, with no full stop. */
 export function describeDisruption({ pod, node, reason, message }: Disruption): string {
   if (reason === DELETED) return `Pod ${pod} was deleted`;
+  if (reason === PEER_DISRUPTED) return `Pod ${pod} failed at no cost (${reason}: ${message})`;
   const cause = message ? `${reason}: ${withoutFullStop(message)}` : reason;
   return `Pod ${pod} was disrupted${node ? ` on node ${node}` : ''} (${cause})`;
 }

@@ -12,7 +12,8 @@ import { backoffLimitOf } from '../policy/backoff-limit.js';
 import { evaluatorDeadline } from '../policy/deadlines.js';
 import { VOLCANO, ownPodGroup } from '../policy/gang.js';
 import { isNeededLead } from '../policy/restart-policy.js';
-import { describeBlocker, lostNode, refusedChange, refusedChild, takenName } from './blockers.js';
+import { describeBlocker, refusedChange, refusedChild, takenName } from './blockers.js';
+import { lostNode } from './lost-node.js';
 
 /** The substates of a job that has no verdict. */
 export type Wait =
@@ -106,8 +107,9 @@ function lastRestart({ inventory, ledger }: Pass): string {
   return underWay && ledger.lastRestart ? `${ledger.lastRestart}. ` : '';
 }
 
-function describeRetries({ job, ledger }: Pass): string {
-  const retries = totalRetries(ledger);
+function describeRetries({ job, inventory, ledger }: Pass): string {
+  const isCharged = ledger.roundChargedTo ?? inventory.replicas.some(({ record }) => record.replacing === 'Failure');
+  const retries = isCharged ? totalRetries(ledger) : 0;
   const limit = backoffLimitOf(job);
   return retries === 0 ? '' : ` (retry ${retries}${limit === undefined ? '' : ` of ${limit}`})`;
 }

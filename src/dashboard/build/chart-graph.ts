@@ -63,7 +63,7 @@ function transitionsOf(node: AnyStateNode): GraphTransition[] {
     (definition.target ?? []).map((target) => ({
       source: node.path.join('.') || ANY_STATE,
       target: target.path.join('.'),
-      event: definition.eventType || undefined,
+      event: definition.eventType.replace(/^xstate\.after\.([^.]+).*/, 'after $1') || undefined,
       guard: guardName(definition.guard, node),
     })),
   );

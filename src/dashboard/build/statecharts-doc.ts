@@ -1,27 +1,23 @@
 // The text of docs/statecharts.md.
+import { linkChart } from '../../../machines/queue/link-chart.js';
 import { ANY_STATE, START } from '../chart-drawing.js';
 import { chartGraph, type ChartGraph } from './chart-graph.js';
 import { MACHINES } from './machines.js';
 
 const INTRODUCTION = `# State charts
 
-Jobs and shards are run by three XState machines. This page is generated from them by \`npm run docs:charts\`, and
-a test fails when it is stale. The [dashboard](dashboard.md) draws the same machines, live.
+Jobs, shards and the link to Redis are run by XState machines. This page is generated from them by \`npm run docs:charts\`, and
+a test fails when it is stale. The [dashboard](dashboard.md) draws the first three, live.
 
-An arrow carries the guards that take it, or its event where it has no guard. In the tables, transitions of one state on
-one event are tried from the top, and the first whose guard holds is taken. Transitions that only run actions, and
-leave the state as it is, are not listed.`;
+An arrow carries the guards that take it, or its event where it has no guard. Where several guards hold, the first in the
+source wins.`;
+
+const LINK = { title: 'The link to Redis', source: 'machines/queue/link-chart.ts', machine: linkChart };
 
 export function statechartsDoc(): string {
-  const sections = Object.values(MACHINES).map(({ title, source, machine }) => {
+  const sections = [...Object.values(MACHINES), LINK].map(({ title, source, machine }) => {
     const graph = chartGraph(machine);
-    return [
-      `## ${title}`,
-      `From [\`${source}\`](../${source}).`,
-      diagram(graph),
-      stateTable(graph),
-      transitionTable(graph),
-    ];
+    return [`## ${title}`, `From [\`${source}\`](../${source}).`, diagram(graph), stateTable(graph)];
   });
   return `${[INTRODUCTION, ...sections.flat().filter(Boolean)].join('\n\n')}\n`;
 }
@@ -35,26 +31,14 @@ function diagram({ edges }: ChartGraph): string {
 }
 
 function stateTable({ states }: ChartGraph): string {
-  const all = states.flatMap((state) => [
-    state,
-    ...state.substates.map((chip) => ({ ...chip, name: `${state.name}.${chip.name}` })),
-  ]);
-  return table(
-    ['State', 'Meaning'],
-    all.flatMap(({ name, description }) => (description ? [[code(name), description]] : [])),
-  );
-}
-
-function transitionTable({ transitions }: ChartGraph): string {
-  return table(
-    ['From', 'Event', 'Guard', 'To'],
-    transitions.map(({ source, event, guard, target }) => [
-      source === ANY_STATE ? 'any state' : code(source),
-      event ? code(event) : 'any',
-      guard ? code(guard) : '',
-      code(target),
-    ]),
-  );
+  // A substate that several states have means the same in each.
+  const meanings = new Map<string, string[]>();
+  for (const { name, description } of states) if (description) meanings.set(name, [code(name), '', description]);
+  for (const { name, description } of states.flatMap(({ substates }) => substates)) {
+    const within = states.filter(({ substates }) => substates.some((each) => each.name === name));
+    if (description) meanings.set(`.${name}`, [code(name), within.map((state) => state.name).join(', '), description]);
+  }
+  return table(['State', 'Within', 'Meaning'], [...meanings.values()]);
 }
 
 const code = (text: string): string => `\`${text}\``;

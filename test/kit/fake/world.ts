@@ -1,9 +1,10 @@
 // One job, its children and a clock, in memory. `pass` runs the real chart once and carries out its intents.
+import * as steps from '../pod-steps.js';
 import { JobActor, type Decision } from '../../../machines/job/actor.js';
 import { readChild, readPodGroup } from '../../../machines/job/model/child.js';
 import { readJob, type Settings } from '../../../machines/job/model/job.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
 import type { Pod } from '../../../machines/job/model/pod.js';
-import { formatTime } from '../../../machines/job/model/time.js';
 import type { Observation } from '../../../machines/job/observe/observation.js';
 import { readPod } from '../../../machines/job/observe/read-pod.js';
 import type { JobEvent } from '../../../machines/job/plan/intents.js';
@@ -11,9 +12,7 @@ import { buildPodGroup } from '../../../machines/job/plan/pod-group.js';
 import { podBuilder } from '../../../machines/job/plan/pod.js';
 import { buildService } from '../../../machines/job/plan/service.js';
 import { commonPart } from '../../../machines/job/status/status.js';
-import type { Kind } from '../../../machines/job/model/kind.js';
 import { TFJOB } from '../../../machines/kinds/tfjob/kind.js';
-import * as steps from '../pod-steps.js';
 import { ApiServer } from './api-server.js';
 
 export const T0 = Date.parse('2026-01-01T00:00:00Z');
