@@ -437,7 +437,8 @@ export class Truth {
       if (newRun && !suspends && !job.restartsWhole && (pod.gone || ending.version > job.lastReadLive))
         this.#excuse(ending, 'ended as its run was ended');
       const isOver = pod.disowned || pod.record.outcome || verdictOf(object) || ledger.leadSucceededAt !== undefined;
-      if (kind !== 'success' && isOver && (resized || hadLoss(pod)))
+      // Under `restart: job` a loss would have cost a success too, had the suspension not come first.
+      if ((kind !== 'success' || (job.restartsWhole && suspends)) && isOver && (resized || hadLoss(pod)))
         this.#excuse(ending, 'ended in a round that was also disrupted');
     }
     if (suspends) {
