@@ -1,11 +1,14 @@
 // One run's control plane and side, with the means to load them and to measure them from outside.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatTime } from '../../machines/job/model/time.js';
 import { connect, type KubeClient } from '../../src/kube/client.js';
 import { ListWatch } from '../../src/kube/list-watch.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import {
+  assumedPod,
+  ends,
+  Kubelet,
   pathOf,
+  runs,
   startCluster,
   stateOf,
   tfjob,
@@ -178,14 +181,10 @@ export class Rig {
     return complete;
   }
 
-  setPhase(pod: string, phase: 'Running' | 'Succeeded', namespace: string = NAMESPACE): Promise<void> {
-    const now = formatTime(Date.now());
-    const ready = phase === 'Running';
-    const state = ready
-      ? { running: { startedAt: now } }
-      : { terminated: { exitCode: 0, reason: 'Completed', startedAt: now, finishedAt: now } };
-    const containerStatuses = [{ name: 'tensorflow', image: 'tensorflow', imageID: '', ready, restartCount: 0, state }];
-    return this.#write('PATCH', pathOf('pods', namespace, `${pod}/status`), { status: { phase, containerStatuses } });
+  /** One request, with no read before it and no reply to parse. */
+  async setPhase(pod: string, phase: 'Running' | 'Succeeded', namespace: string = NAMESPACE): Promise<void> {
+    const kubelet = new Kubelet(this.cluster.api, namespace, (path, patch) => this.#write('PATCH', path, patch));
+    await kubelet.report(assumedPod(pod), phase === 'Running' ? runs() : ends(0));
   }
 
   /** Checks at every watch event, so that no polling interval blurs a time. False if the cap came first. */

@@ -1,8 +1,15 @@
 // What is measured: our operator, the floor, or another operator given by its command.
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lastLines } from '../../src/sandbox/processes.js';
-import { type OperatorProcess, OwnedProcess, PACKAGE_ROOT, type PrivateCluster, waitFor } from '../kit/real/harness.js';
+import {
+  type OperatorProcess,
+  OwnedProcess,
+  PACKAGE_ROOT,
+  podEnvironment,
+  type PrivateCluster,
+  waitFor,
+} from '../kit/real/harness.js';
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
 
 export const NAMESPACE = 'default';
@@ -30,7 +37,9 @@ export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
     name: 'ours',
     kind: 'ours',
     async start(cluster, instances) {
-      const launch = { ...options, kubeconfig: cluster.kubeconfig };
+      // As a pod starts: a kubeconfig would load client-node, whose time and memory no pod pays.
+      const volume = mkdtempSync(join(cluster.address.directory, 'account-'));
+      const launch = { ...options, kubeconfig: '', env: podEnvironment(volume, cluster.address.access, NAMESPACE) };
       const operators = await Promise.all(Array.from({ length: instances }, () => cluster.startOperator(launch)));
       await waitFor('the shards to be spread', async () => {
         const owned = await Promise.all(operators.map((operator) => operator.metric('tfjob_operator_shards_owned')));

@@ -1,5 +1,6 @@
 // The jobs of a fault run. Each has a script for its pods and its user, and one outcome, with faults or without.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { finish, reboot } from '../kit/pod-steps.js';
 import { stateOf, type TFJobObject, type TFJobOptions } from '../kit/real/harness.js';
 import type { JobDriver } from './job-driver.js';
 import type { Verdict } from './job-record.js';
@@ -118,6 +119,35 @@ export const JOB_KINDS: readonly JobKind[] = [
     verdict: 'Succeeded',
     pods: { 'worker-0': 2 },
     podsLeft: 1,
+  },
+  {
+    name: 'rebooted',
+    options: { runPolicy: { backoffLimit: 0 } },
+    async script(job) {
+      await job.play(await job.run('worker-0'), reboot(), finish());
+      await job.exit(await job.run('worker-0', 2), 0);
+    },
+    verdict: 'Succeeded',
+    pods: { 'worker-0': 2 },
+    podsLeft: 1,
+  },
+  {
+    // Worker 0 dies of its peer's loss, so both start again, once and for free.
+    name: 'survivor',
+    options: { replicas: { Worker: 2 }, runPolicy: { backoffLimit: 0 } },
+    async script(job) {
+      const survivor = await job.run('worker-0');
+      const lost = await job.run('worker-1');
+      await job.record.until('both to run', () => job.record.status?.replicaStatuses?.Worker?.active === 2);
+      await job.deletePod(lost);
+      await job.run('worker-1', 2);
+      await job.exit(survivor, 1);
+      await job.run('worker-1', 3);
+      await job.exit(await job.run('worker-0', 2), 0);
+    },
+    verdict: 'Succeeded',
+    pods: { 'worker-0': 2, 'worker-1': 3 },
+    podsLeft: 2,
   },
   {
     name: 'suspended',

@@ -8,6 +8,7 @@ import {
   ignoreStatus,
   type Namespace,
   type PrivateCluster,
+  QUIET_MS,
   scratchDirectory,
   startCluster,
   waitFor,
@@ -130,7 +131,7 @@ export class Rig {
     await waitFor('rest', atRest, { timeoutMs: SETTLE_TIMEOUT_MS }).catch(() => {});
     await sleep(TRAILING_WRITES_MS);
     const quietFrom = Date.now() * 1000;
-    await sleep(this.options.resyncMs * 1.1);
+    await sleep(Math.max(QUIET_MS, this.options.resyncMs * 1.1));
     const leaked = await this.#leakedChildren();
     await Promise.all(installation.instances.slice().map((instance) => installation.terminate(instance)));
     const leases = (await installation.leases()).filter(

@@ -82,7 +82,7 @@ export class Workload {
 
   async #seeThrough(submission: Submission): Promise<void> {
     const { kind, record } = submission;
-    const job = new JobDriver(this.namespace.api, this.namespace.name, record, this.signal);
+    const job = new JobDriver(this.namespace, record, this.signal);
     const podsLeft = (): number => record.pods.filter((pod) => !pod.gone).length;
     this.#underWay++;
     await job.create(kind.options);

@@ -1,8 +1,22 @@
 // Many jobs are left in mid-step by one SIGKILL, things happen to them unseen, and a new process takes over.
 import type { V1Pod } from '@kubernetes/client-node';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
-import { pathOf, suiteNamespace, waitFor, type OperatorProcess, type TFJobObject } from '../kit/real/index.js';
-import { consistently, expectQuiet, FAST_RESYNC, launch, now, submit, uids, type Job } from './job.js';
+import { CLOCK_MARGIN_MS } from '../../machines/job/model/time.js';
+import {
+  consistently,
+  expectQuiet,
+  type Job,
+  launch,
+  type OperatorProcess,
+  pathOf,
+  QUIET_MS,
+  submit,
+  suiteNamespace,
+  type TFJobObject,
+  uids,
+  waitFor,
+} from '../kit/real/index.js';
+import { FAST_RESYNC } from './settings.js';
 
 vi.setConfig({ maxConcurrency: 12 });
 
@@ -18,7 +32,8 @@ const stories: Record<string, Story> = {
     const job = await launch(ns(), name, TWO);
     return async () => {
       const [before, pods] = [await job.get(), await job.pods()];
-      return () => consistently(async () => expect([await job.get(), await job.pods()]).toEqual([before, pods]), 3000);
+      return () =>
+        consistently(async () => expect([await job.get(), await job.pods()]).toEqual([before, pods]), QUIET_MS);
     };
   },
 
@@ -33,7 +48,7 @@ const stories: Record<string, Story> = {
     return async () => {
       const kept = await job.pod('worker-0');
       await job.removePod('worker-1');
-      await ns().api.delete('services', ns().name, job.child('worker-0'));
+      await job.deleteService('worker-0');
       return async () => {
         await job.runAll();
         await job.hasServices('worker-0', 'worker-1');
@@ -42,7 +57,7 @@ const stories: Record<string, Story> = {
     };
   },
 
-  'D4: the lead’s success wins over a failure found with it, and the clean-up follows': async (name) => {
+  'the lead’s success wins over a failure found with it, and the clean-up follows': async (name) => {
     const job = await launch(ns(), name, { replicas: { Chief: 1, Worker: 1 }, runPolicy: { cleanPodPolicy: 'All' } });
     return async () => {
       await job.fail('worker-0');
@@ -55,7 +70,7 @@ const stories: Record<string, Story> = {
     };
   },
 
-  'D1: work that ended before the deadline stands': async (name) => {
+  'work that ended before the deadline stands': async (name) => {
     const job = await launch(ns(), name);
     return async () => {
       const startTime = Date.parse((await job.status()).startTime!);
@@ -65,7 +80,7 @@ const stories: Record<string, Story> = {
     };
   },
 
-  'D2: backoffLimit counts the retries from before the crash': async (name) => {
+  'backoffLimit counts the retries from before the crash': async (name) => {
     const job = await launch(ns(), name, { restartPolicy: 'ExitCode', runPolicy: { backoffLimit: 2 } });
     await job.pod('worker-0', await job.fail('worker-0', 137));
     return async () => {
@@ -78,7 +93,7 @@ const stories: Record<string, Story> = {
     };
   },
 
-  'D15: a succeeded replica whose pod is deleted meanwhile is not run again': async (name) => {
+  'a succeeded replica whose pod is deleted meanwhile is not run again': async (name) => {
     const job = await launch(ns(), name, TWO);
     await job.succeed('worker-1');
     await job.shows({ replicaStatuses: { Worker: { succeeded: 1 } } });
@@ -88,7 +103,7 @@ const stories: Record<string, Story> = {
     };
   },
 
-  'D3: a lead that is deleted meanwhile and exits with 0 is no success': async (name) => {
+  'a lead that is deleted meanwhile and exits with 0 is no success': async (name) => {
     const job = await launch(ns(), name, TWO);
     return async () => {
       await job.deletePod('worker-0');
@@ -108,7 +123,7 @@ const stories: Record<string, Story> = {
       await ns().api.patch('pods', ns().name, job.child('worker-0'), {
         metadata: { finalizers: ['example.com/keep'] },
       });
-      await job.succeed('worker-0', { finishedAt: new Date(Date.now() - 2000) });
+      await job.succeed('worker-0', { finishedAt: new Date(Date.now() - CLOCK_MARGIN_MS - 2000) });
       await job.deletePod('worker-0');
       return () => job.reaches('Succeeded');
     };
@@ -132,7 +147,7 @@ const stories: Record<string, Story> = {
     await job.succeed('worker-0');
     const { completionTime } = await job.reaches('Succeeded');
     return async () => {
-      const ttlSecondsAfterFinished = (Date.parse(now()) - Date.parse(completionTime!)) / 1000 + 7;
+      const ttlSecondsAfterFinished = Math.floor((Date.now() - Date.parse(completionTime!)) / 1000) + 7;
       await job.patch({ spec: { runPolicy: { ttlSecondsAfterFinished } } });
       return () => job.isDeleted();
     };
@@ -254,7 +269,7 @@ describe.concurrent('after a SIGKILL', () => {
   test.for(Object.keys(stories).map((title, index) => [title, index] as const))('%s', ([, index]) => endings[index]!());
 });
 
-test('D10: the new process counts only the jobs that are new to the cluster', async () => {
+test('the new process counts only the jobs that are new to the cluster', async () => {
   expect(await operator.metric('training_operator_jobs_created_total')).toBe(newJobs);
 });
 

@@ -1,8 +1,18 @@
 // One operator with the arguments and environment of upstream's Deployment, and what it reports.
 import { describe, expect, test } from 'vitest';
 import { freePort } from '../../src/sandbox/ports.js';
-import { cli, shippedGrants, suiteNamespace, type OperatorProcess } from '../kit/real/index.js';
-import { eventually, expectQuiet, FAST_RESYNC, launch, submit, tfConfigOf } from './job.js';
+import {
+  cli,
+  eventually,
+  expectQuiet,
+  launch,
+  type OperatorProcess,
+  shippedGrants,
+  submit,
+  suiteNamespace,
+  tfConfigOf,
+} from '../kit/real/index.js';
+import { FAST_RESYNC } from './settings.js';
 
 const UPSTREAM_ARGS = [
   '--leader-elect',
@@ -82,7 +92,7 @@ test('in a pod, an API server that is away at start is waited for: live, and not
   expect(await waiting.stop()).toBe(0);
 });
 
-test('D8, D10: each child is created once, and each change is counted and announced once', async () => {
+test('each child is created once, and each change is counted and announced once', async () => {
   const elsewhere = await submit(await ns().cluster.createNamespace(), 'elsewhere');
   const job = await launch(ns(), 'story', { replicas: { Worker: 2 }, restartPolicy: 'ExitCode' });
   expect(tfConfigOf(await job.pod('worker-0'))).toContain(`"story-worker-1.${ns().name}.svc.corp.example:2222"`);

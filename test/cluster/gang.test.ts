@@ -1,7 +1,16 @@
 // Gang scheduling, with the scheduler's part played by the test.
 import { describe, expect, test } from 'vitest';
-import { suiteNamespace, waitFor, type OperatorProcess } from '../kit/real/index.js';
-import { consistently, eventually, expectQuiet, FAST_RESYNC, submit, type Job } from './job.js';
+import {
+  consistently,
+  eventually,
+  expectQuiet,
+  type Job,
+  type OperatorProcess,
+  submit,
+  suiteNamespace,
+  waitFor,
+} from '../kit/real/index.js';
+import { FAST_RESYNC } from './settings.js';
 import { ANYTHING, installLooseCrd } from './loose-crd.js';
 
 interface PodGroup {
@@ -60,7 +69,7 @@ describe('Volcano', () => {
     expect((await job.event('SuccessfulDeletePodGroup')).message).toBe('Deleted PodGroup: gang');
   });
 
-  test.concurrent('the PodGroup goes on suspend, and returns without the replicas that succeeded', async () => {
+  test.concurrent('the PodGroup goes on suspend, and counts a replica that succeeded only while its pod is there', async () => {
     const job = await submit(ns(), 'paused', { replicas: { Worker: 3 } });
     await setPhase(job, 'Inqueue');
     await job.runAll();
@@ -68,13 +77,16 @@ describe('Volcano', () => {
     await job.suspend(true);
     await noPodGroup(job);
     await job.suspend(false);
-    expect((await podGroup(job)).spec).toMatchObject({ minMember: 2, queue: 'default' });
+    // Volcano itself counts the pod that has succeeded towards the minimum.
+    expect((await podGroup(job)).spec).toMatchObject({ minMember: 3, queue: 'default' });
     await job.waitsFor('WaitingForGang');
     await setPhase(job, 'Inqueue');
     await job.hasPods('worker-0', 'worker-1', 'worker-2');
+    await job.removePod('worker-2');
+    await eventually(async () => expect((await podGroup(job)).spec.minMember).toBe(2));
   });
 
-  test.concurrent('D13: somebody else’s PodGroup is reported, and left as it is', async () => {
+  test.concurrent('somebody else’s PodGroup is reported, and left as it is', async () => {
     const metadata = { namespace: ns().name, name: 'clash' };
     const theirs = await ns().api.create({
       apiVersion: 'scheduling.volcano.sh/v1beta1',
@@ -89,7 +101,7 @@ describe('Volcano', () => {
     await consistently(async () => expect(await podGroup(job)).toEqual(theirs));
   });
 
-  test('D16: a PodGroup that is right is not written again', () => expectQuiet(operator()));
+  test('a PodGroup that is right is not written again', () => expectQuiet(operator()));
 });
 
 describe('scheduler-plugins', () => {
@@ -111,7 +123,7 @@ describe('scheduler-plugins', () => {
     expect((await podGroup(job)).spec.minMember).toBe(3);
   });
 
-  test.concurrent('D16: minResources counts the pods of the highest priority first', async () => {
+  test.concurrent('minResources counts the pods of the highest priority first', async () => {
     const name = ns().name;
     await ns().api.create({
       apiVersion: 'scheduling.k8s.io/v1',

@@ -1,19 +1,21 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { createHash } from 'node:crypto';
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace, waitFor, type OperatorProcess } from '../kit/real/index.js';
+import { collect, evict, finish, mark, stop } from '../kit/pod-steps.js';
 import {
   consistently,
-  disruptedBy,
   eventually,
+  type Job,
   launch,
-  NO_RESYNC,
   nextSecond,
+  type OperatorProcess,
   submit,
+  suiteNamespace,
   tfConfigOf,
   uids,
-  type Job,
-} from './job.js';
+  waitFor,
+} from '../kit/real/index.js';
+import { NO_RESYNC } from './settings.js';
 
 vi.setConfig({ maxConcurrency: 12 });
 
@@ -77,7 +79,7 @@ describe.concurrent('children', () => {
     }
   });
 
-  test('D9: a new job has Created first, a start time and empty counts, and its spec is not touched', async () => {
+  test('a new job has Created first, a start time and empty counts, and its spec is not touched', async () => {
     const sent = await ns().createJob('fresh', TWO);
     const { metadata, spec, status } = await ns().waitForState('fresh', 'Created');
     expect(status!.conditions).toMatchObject([
@@ -95,7 +97,7 @@ describe.concurrent('children', () => {
     await job.hasServices('worker-0', 'worker-1');
     const [pod, services] = [await job.pod('worker-1'), await job.services()];
     await job.deletePod('worker-1');
-    await ns().api.delete('services', ns().name, job.child('worker-0'));
+    await job.deleteService('worker-0');
     expect(tfConfigOf(await job.pod('worker-1', pod))).toBe(tfConfigOf(pod));
     await job.hasServices('worker-0', 'worker-1');
     const after = await job.services();
@@ -142,7 +144,7 @@ describe.concurrent('children', () => {
     await job.hasServices();
   });
 
-  test('D3, D5, D17: scaling makes and deletes only what changed, and fails nothing', async () => {
+  test('scaling makes and deletes only what changed, and fails nothing', async () => {
     const job = await launch(ns(), 'scaled', { replicas: { Worker: 2, PS: 1 } });
     const first = await job.pod('worker-0');
     await job.scale('Worker', 4);
@@ -159,7 +161,7 @@ describe.concurrent('children', () => {
     expect(uids([await job.pod('worker-0')])).toEqual(uids([first]));
   });
 
-  test('D5: a type with no replicas gets no pod', async () => {
+  test('a type with no replicas gets no pod', async () => {
     const job = await launch(ns(), 'zero', { replicas: { Worker: 2, PS: 0 } });
     expect(job.replicasOf(await job.pods())).toEqual(['worker-0', 'worker-1']);
     expect(JSON.parse(tfConfigOf(await job.pod('worker-0'))!).cluster.ps).toEqual([]);
@@ -188,7 +190,7 @@ describe.concurrent('verdicts', () => {
     expect(status.completionTime! >= status.startTime!).toBe(true);
   });
 
-  test('D4: worker 0 decides, and a later failure changes nothing', async () => {
+  test('worker 0 decides, and a later failure changes nothing', async () => {
     const job = await launch(ns(), 'first', TWO);
     await job.succeed('worker-0');
     const status = await job.reaches('Succeeded');
@@ -198,7 +200,7 @@ describe.concurrent('verdicts', () => {
     expect(job.replicasOf(await job.pods())).toEqual(['worker-1']);
   });
 
-  test('D15: under AllWorkers all must succeed, and one that did is never run again', async () => {
+  test('under AllWorkers all must succeed, and one that did is never run again', async () => {
     const job = await launch(ns(), 'all', { ...TWO, spec: { successPolicy: 'AllWorkers' } });
     await job.succeed('worker-0');
     await job.removePod('worker-0');
@@ -208,7 +210,7 @@ describe.concurrent('verdicts', () => {
     expect((await job.reaches('Succeeded')).replicaStatuses).toEqual({ Worker: { succeeded: 2 } });
   });
 
-  test('D19: under Never a failed PS fails the job, which names the pod and has nothing active', async () => {
+  test('under Never a failed PS fails the job, which names the pod and has nothing active', async () => {
     const job = await launch(ns(), 'never', { replicas: { Worker: 1, PS: 1 } });
     await job.fail('ps-0', 42);
     const status = await job.failsOf('ReplicaFailed', 'never-ps-0', '42');
@@ -224,7 +226,7 @@ describe.concurrent('verdicts', () => {
     await job.failsOf('OOMKilled', 'oom-worker-0', '137');
   });
 
-  test('D14, D15: a dynamic job has a sparse TF_CONFIG, outlives a failed worker, and fails with the last', async () => {
+  test('a dynamic job has a sparse TF_CONFIG, outlives a failed worker, and fails with the last', async () => {
     const job = await launch(ns(), 'dynamic', { replicas: { Worker: 2, PS: 2 }, spec: { enableDynamicWorker: true } });
     const at = (replica: string) => `${job.child(replica)}.${ns().name}.svc:2222`;
     expect(tfConfigOf(await job.pod('worker-1'))).toBe(
@@ -259,7 +261,7 @@ describe.concurrent('retries', () => {
     expect(uids(await job.services())).toEqual(uids(services));
   });
 
-  test('D7: ExitCode fails the job on a code below 128, and keeps the pod', async () => {
+  test('ExitCode fails the job on a code below 128, and keeps the pod', async () => {
     const job = await launch(ns(), 'permanent', {
       ...TWO,
       restartPolicy: 'ExitCode',
@@ -271,7 +273,7 @@ describe.concurrent('retries', () => {
     await job.hasPods('worker-0', 'worker-1');
   });
 
-  test('D2: replacements wait longer each time, and stop at backoffLimit', async () => {
+  test('replacements wait longer each time, and stop at backoffLimit', async () => {
     const job = await launch(ns(), 'limited', { restartPolicy: 'ExitCode', runPolicy: { backoffLimit: 2 } });
     for (const delayMs of [1000, 2000]) {
       const failedAt = Date.now();
@@ -286,7 +288,7 @@ describe.concurrent('retries', () => {
     expect(await job.conditions()).not.toContain('Restarting=True');
   });
 
-  test('D2: container restarts count, also after their pod has gone', async () => {
+  test('container restarts count, also after their pod has gone', async () => {
     const job = await launch(ns(), 'restarts', { ...TWO, restartPolicy: 'OnFailure', runPolicy: { backoffLimit: 3 } });
     const pod = await job.run('worker-1', 2);
     await job.shows({ ledger: { retries: 2 } });
@@ -296,7 +298,7 @@ describe.concurrent('retries', () => {
     await job.failsOf('BackoffLimitExceeded');
   });
 
-  test('D2: an init container that crashes in a pending pod counts', async () => {
+  test('an init container that crashes in a pending pod counts', async () => {
     const pod = { initContainers: [{ name: 'fetch', image: 'fetch' }] };
     const job = await submit(ns(), 'init', { restartPolicy: 'OnFailure', runPolicy: { backoffLimit: 2 }, pod });
     const crashing = { name: 'fetch', image: 'fetch', imageID: '', ready: false, restartCount: 2 };
@@ -305,7 +307,7 @@ describe.concurrent('retries', () => {
     await job.failsOf('BackoffLimitExceeded', 'fetch', '7');
   });
 
-  test('D6: a restart does not excuse a pod that fails under Never', async () => {
+  test('a restart does not excuse a pod that fails under Never', async () => {
     const job = await launch(ns(), 'mixed', { replicas: { Worker: 1, PS: { restartPolicy: 'ExitCode' } } });
     await job.fail('ps-0', 137);
     await job.reaches('Restarting');
@@ -314,7 +316,7 @@ describe.concurrent('retries', () => {
   });
 });
 
-describe.concurrent('disruptions (D3)', () => {
+describe.concurrent('disruptions', () => {
   const FRAGILE = { ...TWO, runPolicy: { backoffLimit: 0 } };
   const expectUnharmed = async (job: Job) => {
     await job.runAll();
@@ -335,8 +337,7 @@ describe.concurrent('disruptions (D3)', () => {
       const pod = await job.pod('worker-0');
       await job.evict('worker-0');
       await job.waitsFor('WaitingForOldPods', job.child('worker-0'));
-      const { conditions } = (await job.pod('worker-0')).status!;
-      await job.fail('worker-0', code, { status: { conditions } });
+      await job.fail('worker-0', code);
       await job.removePod('worker-0');
       await job.pod('worker-0', pod);
       await expectUnharmed(job);
@@ -364,9 +365,9 @@ describe.concurrent('disruptions (D3)', () => {
 
   test('a preempted pod is replaced', async () => {
     const job = await launch(ns(), 'preempted', FRAGILE);
-    const pod = await job.setPodStatus('worker-0', disruptedBy('PreemptionByScheduler'));
+    const pod = await job.play('worker-0', mark('PreemptionByScheduler'));
     await job.deletePod('worker-0');
-    await job.succeed('worker-0', { status: disruptedBy('PreemptionByScheduler') });
+    await job.succeed('worker-0');
     await job.removePod('worker-0');
     await job.pod('worker-0', pod);
     await expectUnharmed(job);
@@ -374,15 +375,14 @@ describe.concurrent('disruptions (D3)', () => {
 
   test('a pod that the pod garbage collector fails, as its node is gone, is replaced', async () => {
     const job = await launch(ns(), 'node-gone', FRAGILE);
-    const pod = await job.setPodStatus('worker-0', { phase: 'Failed', ...disruptedBy('DeletionByPodGC') });
+    const pod = await job.play('worker-0', collect());
     await job.pod('worker-0', pod);
     await expectUnharmed(job);
   });
 
   test.for([0, 137])('a pod that exits with %i as its node shuts down is replaced', async (code) => {
     const job = await launch(ns(), `shutdown-${code}`, FRAGILE);
-    const status = { reason: 'Terminated', ...disruptedBy('TerminationByKubelet') };
-    await job.pod('worker-0', await job.fail('worker-0', code, { status }));
+    await job.pod('worker-0', await job.play('worker-0', stop(code), evict('shutdown'), finish()));
     await expectUnharmed(job);
   });
 
@@ -415,7 +415,7 @@ describe.concurrent('run policy', () => {
     await consistently(() => Promise.all([job.hasPods(...pods), job.hasServices(...services)]));
   });
 
-  test('D1: a job in which nothing happens fails at its deadline, and is cleaned up', async () => {
+  test('a job in which nothing happens fails at its deadline, and is cleaned up', async () => {
     const job = await submit(ns(), 'quiet', { runPolicy: { activeDeadlineSeconds: 3, cleanPodPolicy: 'All' } });
     const { startTime, completionTime, conditions } = await job.failsOf('DeadlineExceeded', 'quiet-worker-0');
     expect(Date.parse(completionTime!) - Date.parse(startTime!)).toBeGreaterThanOrEqual(3000);
@@ -436,7 +436,7 @@ describe.concurrent('run policy', () => {
     expect((await job.event('SuccessfulDeleteJob')).message).toBe(`Deleted job: ${job.name}`);
   });
 
-  test('D7: a TTL of 30 days keeps the job, and a shorter one applies although it is suspended', async () => {
+  test('a TTL of 30 days keeps the job, and a shorter one applies although it is suspended', async () => {
     const job = await launch(ns(), 'month', { runPolicy: { ttlSecondsAfterFinished: 30 * 86_400 } });
     await job.succeed('worker-0');
     await job.reaches('Succeeded');

@@ -1,7 +1,7 @@
 // Manifests as people write them, through `kubectl apply`.
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace } from '../kit/real/index.js';
-import { Job, NO_RESYNC, tfConfigOf } from './job.js';
+import { Job, suiteNamespace, tfConfigOf } from '../kit/real/index.js';
+import { NO_RESYNC } from './settings.js';
 
 vi.setConfig({ maxConcurrency: 8 });
 
@@ -109,7 +109,7 @@ describe.concurrent('an ordinary manifest', () => {
     expect((await job.event('SetPodTemplateRestartPolicy')).type).toBe('Warning');
   });
 
-  test('D12: with ports of its own, named or not, gets Services that have them', async () => {
+  test('with ports of its own, named or not, gets Services that have them', async () => {
     const withPorts = (ports: string) =>
       `{template: {spec: {containers: [{name: tensorflow, image: tf, ports: [${ports}]}]}}}`;
     const job = await apply(
@@ -132,7 +132,7 @@ describe.concurrent('an ordinary manifest', () => {
   });
 });
 
-describe.concurrent('a manifest that cannot work (D12, D17)', () => {
+describe.concurrent('a manifest that cannot work', () => {
   test.for([
     [
       'misspelt',

@@ -1,17 +1,17 @@
 import { describe, expect, test, vi } from 'vitest';
-import { suiteNamespace } from '../kit/real/index.js';
+import { collect, exit } from '../kit/pod-steps.js';
 import {
   consistently,
-  disruptedBy,
   eventually,
+  type Job,
   launch,
-  NO_RESYNC,
   submit,
+  suiteNamespace,
   tfConfigOf,
   uids,
   WITH_SIDECAR,
-  type Job,
-} from './job.js';
+} from '../kit/real/index.js';
+import { NO_RESYNC } from './settings.js';
 
 vi.setConfig({ maxConcurrency: 12 });
 
@@ -80,7 +80,7 @@ describe.concurrent('restart: job', () => {
     const job = await submit(ns(), 'lost', { ...WHOLE, ...TWO, runPolicy: { backoffLimit: 0 } });
     await job.runAll();
     const old = await job.pod('worker-0');
-    await job.setPodStatus('worker-1', { phase: 'Failed', ...disruptedBy('DeletionByPodGC') });
+    await job.play('worker-1', collect());
     await job.pod('worker-0', old);
     await job.runAll();
     expect(await retries(job)).toBe(0);
@@ -133,7 +133,7 @@ describe.concurrent('start-deadline-seconds', () => {
   test('the job fails, naming only the pods that held it up', async () => {
     const job = await submit(ns(), 'straggler', { ...TWO, runPolicy: { cleanPodPolicy: 'Running' } });
     await job.run('worker-0');
-    await ns().kubelet.wait(job.child('worker-1'), 'ImagePullBackOff', 'no such image');
+    await job.wait('worker-1', 'ImagePullBackOff', 'no such image');
     await job.patch({ metadata: option('start-deadline-seconds', '2') });
     const { message } = await job.failsOf('StartDeadlineExceeded', 'straggler-worker-1', 'no such image');
     expect(message).not.toContain('straggler-worker-0');
@@ -167,7 +167,7 @@ describe.concurrent('completion: container', () => {
 
   test('a sidecar does not keep the job open, and the clean-up stops it', async () => {
     const job = await launch(ns(), 'done', { ...MESHED, runPolicy: { cleanPodPolicy: 'Running' } });
-    await job.exitBesideSidecar('worker-0', 0);
+    await job.play('worker-0', exit(0));
     expect((await job.reaches('Succeeded')).replicaStatuses).toEqual({ Worker: { succeeded: 1 } });
     await job.hasPods();
   });
@@ -175,9 +175,9 @@ describe.concurrent('completion: container', () => {
   test('nor does it hide a failure, or hold up a retry', async () => {
     const job = await submit(ns(), 'crashed', { ...MESHED, restartPolicy: 'ExitCode' });
     await job.runAll();
-    await job.pod('worker-0', await job.exitBesideSidecar('worker-0', 137));
+    await job.pod('worker-0', await job.play('worker-0', exit(137)));
     await job.runAll();
-    await job.exitBesideSidecar('worker-0', 2);
+    await job.play('worker-0', exit(2));
     await job.failsOf('ReplicaFailed', 'crashed-worker-0', 'code 2');
   });
 });

@@ -2,15 +2,22 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import {
+  consistently,
+  eventually,
+  expectQuiet,
   installCrd,
-  startCluster,
-  stateOf,
+  Job,
+  launch,
   type Namespace,
   type OperatorProcess,
   type PrivateCluster,
+  startCluster,
+  stateOf,
+  submit,
   type TFJobOptions,
+  uids,
 } from '../kit/real/index.js';
-import { consistently, eventually, expectQuiet, FAST_RESYNC, Job, launch, submit, uids } from './job.js';
+import { FAST_RESYNC } from './settings.js';
 import { ANYTHING, installLooseCrd } from './loose-crd.js';
 import { malformedJob } from './malformed-job.js';
 
@@ -71,17 +78,14 @@ describe('under a CRD like upstream’s', () => {
     ['n'.repeat(55), {}, /metadata.name: too long/],
     ['n'.repeat(100), {}, /metadata.name: too long/],
     ['dotted.name', {}, /metadata.name: .*cannot name a Service/],
-  ])(
-    'D5, D12, D17: the invalid job %s fails, with the field and the cause in its condition',
-    async ([name, options, cause]) => {
-      const job = await submit(ns, name, options);
-      expect((await job.reaches('Failed')).conditions!.at(-1)!.message).toMatch(cause);
-      const children = [...(await ns.pods()), ...(await ns.services())];
-      expect(children.filter(({ metadata }) => metadata!.ownerReferences![0]!.name === name)).toEqual([]);
-    },
-  );
+  ])('the invalid job %s fails, with the field and the cause in its condition', async ([name, options, cause]) => {
+    const job = await submit(ns, name, options);
+    expect((await job.reaches('Failed')).conditions!.at(-1)!.message).toMatch(cause);
+    const children = [...(await ns.pods()), ...(await ns.services())];
+    expect(children.filter(({ metadata }) => metadata!.ownerReferences![0]!.name === name)).toEqual([]);
+  });
 
-  test.concurrent('D17: a started job is not killed for a bad edit, and a misspelt cleanPodPolicy deletes nothing', async () => {
+  test.concurrent('a started job is not killed for a bad edit, and a misspelt cleanPodPolicy deletes nothing', async () => {
     const job = await launch(ns, 'edited', { replicas: { Worker: 2 } });
     const pods = await job.pods();
     await job.patch({ spec: { runPolicy: { cleanPodPolicy: 'none' }, tfReplicaSpecs: { Worker: { replicas: 2e9 } } } });
@@ -115,7 +119,7 @@ describe('under a CRD like upstream’s', () => {
     expect(await new Job(ns, 'waiting').events('ImagePullBackOff')).toMatchObject([{ count: 1 }]);
   });
 
-  test('D2: a new process rebuilds the retries from the pods', async () => {
+  test('a new process rebuilds the retries from the pods', async () => {
     const job = await launch(ns, 'rebuilt', { restartPolicy: 'ExitCode', runPolicy: { backoffLimit: 1 } });
     await job.pod('worker-0', await job.fail('worker-0', 137));
     await operator.stop();

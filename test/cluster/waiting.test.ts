@@ -1,8 +1,20 @@
 // No silent hang: status names what a job waits for, and stops doing so when the cause has gone.
 import type { V1ResourceQuota, V1Service } from '@kubernetes/client-node';
 import { describe, expect, test, vi } from 'vitest';
-import { pathOf, suiteNamespace, waitFor } from '../kit/real/index.js';
-import { consistently, eventually, launch, NO_RESYNC, submit, uids, WITH_SIDECAR } from './job.js';
+import { exit } from '../kit/pod-steps.js';
+import {
+  consistently,
+  eventually,
+  type Job,
+  launch,
+  pathOf,
+  submit,
+  suiteNamespace,
+  uids,
+  waitFor,
+  WITH_SIDECAR,
+} from '../kit/real/index.js';
+import { NO_RESYNC } from './settings.js';
 
 const denyingBinding = (name: string) => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
@@ -35,7 +47,7 @@ async function quotaOf(name: string, amount: number) {
 }
 
 describe.concurrent('a child that cannot be created', () => {
-  test('D11: a full quota is named, the rest of the job is reported, and raising it lets the job go on', async () => {
+  test('a full quota is named, the rest of the job is reported, and raising it lets the job go on', async () => {
     const job = await submit(ns(), 'quota', { replicas: { Worker: 3 }, container: await quotaOf('gpu', 1) });
     await job.waitsFor('QuotaExceeded', 'exceeded quota: gpu');
     expect(await job.event('FailedCreatePod')).toMatchObject({
@@ -49,7 +61,7 @@ describe.concurrent('a child that cannot be created', () => {
     await job.hasNoReason();
   });
 
-  test('D11: the deadline holds for a job that never gets a pod', async () => {
+  test('the deadline holds for a job that never gets a pod', async () => {
     const job = await submit(ns(), 'starved', {
       container: await quotaOf('tpu', 0),
       runPolicy: { activeDeadlineSeconds: 3 },
@@ -139,7 +151,7 @@ describe.concurrent('a child that cannot be created', () => {
   });
 });
 
-describe.concurrent('a name that is taken (D13)', () => {
+describe.concurrent('a name that is taken', () => {
   test.for(['stranger', 'orphan'])(
     'the pod of a name clash (%s) is reported, and neither adopted nor deleted',
     async (name) => {
@@ -169,7 +181,7 @@ describe.concurrent('a name that is taken (D13)', () => {
     );
   });
 
-  test('D18: an ownerless Service with the job’s name and labels is adopted', async () => {
+  test('an ownerless Service with the job’s name and labels is adopted', async () => {
     const orphan = await create('Service', { name: 'adopter-worker-0', labels: labelsOf('adopter') }, SERVICE);
     const job = await launch(ns(), 'adopter');
     await eventually(async () => {
@@ -207,41 +219,37 @@ describe.concurrent('a name that is taken (D13)', () => {
 });
 
 describe.concurrent('a pod that does not get on', () => {
-  const unscheduled = (reason: string, message: string) => ({
-    conditions: [{ type: 'PodScheduled', status: 'False', reason, message }],
-  });
-  const waiting = (reason: string, message: string) => ({
-    containerStatuses: [
-      {
-        name: 'tensorflow',
-        image: 'any',
-        imageID: '',
-        ready: false,
-        restartCount: 0,
-        state: { waiting: { reason, message } },
-      },
-    ],
-  });
+  type Hindrance = (job: Job, words: string) => Promise<unknown>;
+  const unscheduled =
+    (reason: string): Hindrance =>
+    (job, message) =>
+      job.setPodStatus('worker-1', { conditions: [{ type: 'PodScheduled', status: 'False', reason, message }] });
+  const waiting =
+    (reason: string): Hindrance =>
+    (job, message) =>
+      job.wait('worker-1', reason, message);
+  const unknown: Hindrance = (job) => job.setPodStatus('worker-1', { phase: 'Unknown' });
 
   test.for([
-    ['Unschedulable', '3 Insufficient nvidia.com/gpu', unscheduled.bind(null, 'Unschedulable')],
-    ['SchedulingGated', 'scheduling gate', unscheduled.bind(null, 'SchedulingGated')],
-    ['ImagePullFailed', 'Back-off pulling image "tf:typo"', waiting.bind(null, 'ImagePullBackOff')],
-    ['ContainerCannotStart', 'secret "token" not found', waiting.bind(null, 'CreateContainerConfigError')],
-    ['CrashLoopBackOff', 'back-off 40s', waiting.bind(null, 'CrashLoopBackOff')],
-    ['NodeLost', 'does not report', () => ({ phase: 'Unknown' })],
-  ] as const)('%s names the pod and the cause, and clears', async ([reason, words, status]) => {
+    ['Unschedulable', '3 Insufficient nvidia.com/gpu', unscheduled('Unschedulable')],
+    ['SchedulingGated', 'scheduling gate', unscheduled('SchedulingGated')],
+    ['ImagePullFailed', 'Back-off pulling image "tf:typo"', waiting('ImagePullBackOff')],
+    ['ContainerCannotStart', 'secret "token" not found', waiting('CreateContainerConfigError')],
+    ['CrashLoopBackOff', 'back-off 40s', waiting('CrashLoopBackOff')],
+    ['NodeLost', 'has stopped reporting', unknown],
+  ] as const)('%s names the pod and the cause, and clears', async ([reason, words, hinder]) => {
     const job = await submit(ns(), reason.toLowerCase(), { replicas: { Worker: 2 } });
     await job.run('worker-0');
-    await job.setPodStatus('worker-1', status(words));
+    await hinder(job, words);
     await job.waitsFor(reason, job.child('worker-1'), words);
+    await job.bind('worker-1');
     await job.runAll();
     await job.hasNoReason();
   });
 
   test('a sidecar that outlives training is named', async () => {
     const job = await launch(ns(), 'meshed', { pod: WITH_SIDECAR });
-    await job.exitBesideSidecar('worker-0', 0);
+    await job.play('worker-0', exit(0));
     await job.waitsFor('SidecarRunning', 'meshed-worker-0', 'mesh ');
     await job.succeed('worker-0');
     await job.reaches('Succeeded');
@@ -250,7 +258,7 @@ describe.concurrent('a pod that does not get on', () => {
 
   test('kubectl get shows upstream’s two columns, then the reason', async () => {
     const job = await submit(ns(), 'listed');
-    await ns().kubelet.wait('listed-worker-0', 'ErrImagePull', 'no such image');
+    await job.wait('worker-0', 'ErrImagePull', 'no such image');
     await job.waitsFor('ImagePullFailed');
     const { stdout } = await ns().kubectl(['get', 'tfjobs', 'listed']);
     expect(stdout).toMatch(/^NAME +STATE +AGE +REASON\nlisted +Created +\S+ +ImagePullFailed\n$/);

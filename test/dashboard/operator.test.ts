@@ -1,7 +1,7 @@
 // Two real operators, seen through Chromium and through `explain`.
 import type { Page } from 'playwright-core';
 import { afterAll, expect, test } from 'vitest';
-import { cli, type OperatorProcess, suiteNamespace, Valkey, waitFor } from '../kit/real/index.js';
+import { cli, type OperatorProcess, submit, suiteNamespace, Valkey, waitFor } from '../kit/real/index.js';
 import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 
 const SECRETS = {
@@ -41,11 +41,9 @@ test('the instances page shows who leads and who holds each shard', async () => 
 
 test('a job is followed live as it runs, restarts, is suspended and ends', async () => {
   const ns = namespace();
-  const pods = ['chief-0', 'worker-0', 'worker-1', 'worker-2'].map((replica) => `resnet-${replica}`);
-  const runAll = () => Promise.all(pods.map((pod) => ns.kubelet.run(pod)));
   const page = await open();
   await page.goto('/');
-  await ns.createJob('resnet', {
+  const job = await submit(ns, 'resnet', {
     replicas: { Chief: 1, Worker: 3 },
     restartPolicy: 'ExitCode',
     runPolicy: {
@@ -62,28 +60,28 @@ test('a job is followed live as it runs, restarts, is suspended and ends', async
   await page.getByRole('status').getByText('Waiting for 4 of 4 replicas to start').waitFor();
   expect(await page.getByLabel('Options').textContent()).toContain('retry-exit-codes: 1,137');
 
-  await ns.kubelet.wait('resnet-chief-0', 'RunContainerError', 'runc: exec: "hunter2-command": stat hunter2-command');
+  await job.wait('chief-0', 'RunContainerError', 'runc: exec: "hunter2-command": stat hunter2-command');
   await page.getByRole('status').getByText('its command cannot be run').waitFor();
   expect(await (await page.request.get('/api/jobs')).text()).not.toContain('hunter2');
 
-  await runAll();
+  await job.runAll();
   await lit(page).toBe('Running.training');
   expect(await page.locator('.timer').textContent()).toMatch(/^Active deadlinein 1h 5\dm$/);
 
-  const failed = await ns.kubelet.fail('resnet-worker-1', 137, { reason: 'OOMKilled' });
+  const failed = await job.fail('worker-1', 137, { reason: 'OOMKilled' });
   await lit(page).toMatch(/^Restarting/);
-  await ns.waitForPod('resnet-worker-1', { replacing: failed });
-  await ns.kubelet.run('resnet-worker-1');
+  await job.pod('worker-1', failed);
+  await job.run('worker-1');
   await lit(page).toBe('Running.training');
   await page.getByRole('option', { name: 'resnet-worker-1: Running, restarted 1×' }).waitFor();
 
-  await ns.patchJob('resnet', { spec: { runPolicy: { suspend: true } } });
+  await job.suspend(true);
   await lit(page).toBe('Suspended.paused');
-  await ns.patchJob('resnet', { spec: { runPolicy: { suspend: false } } });
-  await runAll();
+  await job.suspend(false);
+  await job.runAll();
   await lit(page).toBe('Running.training');
   await screenshots(page, 'job-running');
-  await ns.kubelet.succeed('resnet-chief-0');
+  await job.succeed('chief-0');
   await lit(page).toBe('Succeeded.retained');
   await page.getByText('Deletion of the job (TTL)').waitFor();
 
@@ -125,14 +123,14 @@ test('a job is followed live as it runs, restarts, is suspended and ends', async
 
 test('the page and `explain` give one diagnosis, with markup and escape codes as text', async () => {
   const ns = namespace();
-  await ns.createJob('stuck', {
+  const job = await submit(ns, 'stuck', {
     replicas: { Worker: 2 },
     annotations: { 'tfjob-operator/start-deadline-seconds': '3600' },
   });
-  await ns.kubelet.run('stuck-worker-0');
-  await ns.kubelet.wait('stuck-worker-1', 'ImagePullBackOff', `${MARKUP}\u001b[2J`);
-  await ns.waitForState('stuck', 'Running');
-  await ns.patchJob('stuck', { metadata: { annotations: { 'tfjob-operator/completion': MARKUP } } });
+  await job.run('worker-0');
+  await job.wait('worker-1', 'ImagePullBackOff', `${MARKUP}\u001b[2J`);
+  await job.reaches('Running');
+  await job.patch({ metadata: { annotations: { 'tfjob-operator/completion': MARKUP } } });
 
   const page = await open();
   await page.goto(`/jobs/${ns.name}/stuck`);
@@ -176,14 +174,14 @@ test('`explain` names a missing job, and a missing right', async () => {
 
 test('512 replicas fit on the screen, the troubled one comes first, and the keyboard reaches any', async () => {
   const ns = namespace();
-  await ns.createJob('wide', {
+  const job = await submit(ns, 'wide', {
     replicas: { Worker: 512 },
     spec: { enableDynamicWorker: true },
     annotations: { 'tfjob-operator/service': 'per-job' },
   });
-  await ns.kubelet.bind('wide-worker-511', 'gpu-node-63');
-  await Promise.all(Array.from({ length: 48 }, (_, index) => ns.kubelet.run(`wide-worker-${index}`)));
-  await ns.kubelet.wait('wide-worker-300', 'ErrImagePull');
+  await job.bind('worker-511', 'gpu-node-63');
+  await Promise.all(Array.from({ length: 48 }, (_, index) => job.run(`worker-${index}`)));
+  await job.wait('worker-300', 'ErrImagePull');
 
   const page = await open();
   await page.goto(`/jobs/${ns.name}/wide`);
@@ -203,8 +201,8 @@ test('512 replicas fit on the screen, the troubled one comes first, and the keyb
 
 test('without Redis the queues say so, and a job’s page falls back on its conditions', async () => {
   const ns = namespace();
-  await ns.createJob('late');
-  await ns.kubelet.run('late-worker-0');
+  const job = await submit(ns, 'late');
+  await job.run('worker-0');
   await waitFor('its history', async () =>
     (await (await fetch(`${operators[0]!.url('dashboard')}/api/jobs/${ns.name}/late`)).text()).includes('leadRunning'),
   );
@@ -214,7 +212,7 @@ test('without Redis the queues say so, and a job’s page falls back on its cond
   await page.getByText('Redis is down').waitFor();
   await screenshots(page, 'redis-down');
 
-  await ns.kubelet.fail('late-worker-0', 3);
+  await job.fail('worker-0', 3);
   await page.goto(`/jobs/${ns.name}/late`);
   await lit(page).toMatch(/^Failed/);
   await page.getByText('From the job’s conditions').waitFor();

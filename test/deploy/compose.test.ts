@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { CLI_PATH, findTool, freePort, freshNamespace, PACKAGE_ROOT, run, waitFor } from '../kit/real/index.js';
-import { gauge, mount, startProcess, waitUntilOk } from './containers.js';
+import { CLI_PATH, findTool, freePort, freshNamespace, mount, PACKAGE_ROOT, run, waitFor } from '../kit/real/index.js';
+import { gauge, startProcess, waitUntilOk } from './containers.js';
 
 async function composeServices(env: NodeJS.ProcessEnv) {
   // The tool reads the file by itself; it needs no engine for this.

@@ -9,6 +9,7 @@ import {
   freePort,
   OwnedProcess,
   pathOf,
+  podEnvironment,
   scratchDirectory,
   uniqueName,
   waitFor,
@@ -29,13 +30,6 @@ export function startProcess(command: string, args: string[], env: NodeJS.Proces
   onTestFinished(() => owned.stop());
   return Object.assign(owned, { output: () => output });
 }
-
-/** The environment that makes a Node process see `source` at `target`. */
-export const mount = (source: string, target: string) => ({
-  NODE_OPTIONS: `--import=${new URL('mount.mjs', import.meta.url).href}`,
-  MOUNT_SOURCE: source,
-  MOUNT_TARGET: target,
-});
 
 export const waitUntilOk = (url: string) => waitFor(`${url} to answer 200`, async () => (await fetch(url)).ok);
 
@@ -69,10 +63,7 @@ export class Node {
   async startOperator(name: string) {
     const { pod, container, args, env, port } = await this.#prepare(name);
     const volume = scratch();
-    const server = new URL(this.api.access.server);
     const account = pathOf('serviceaccounts', this.namespace, `${pod.serviceAccountName}/token`);
-    writeFileSync(join(volume, 'ca.crt'), this.api.access.ca);
-    writeFileSync(join(volume, 'namespace'), this.namespace);
 
     /** Projects a new token. It lasts as long as the object that it is bound to, which `revoke` deletes. */
     const projectToken = async () => {
@@ -87,10 +78,7 @@ export class Node {
 
     const operator = startProcess(process.execPath, [CLI_PATH, ...args], {
       ...env,
-      ...mount(volume, '/var/run/secrets/kubernetes.io/serviceaccount'),
-      HOME: volume,
-      KUBERNETES_SERVICE_HOST: server.hostname,
-      KUBERNETES_SERVICE_PORT: server.port,
+      ...podEnvironment(volume, { ...this.api.access, token: firstToken.token }, this.namespace),
     });
     const url = (portName: string, path: string) => `http://127.0.0.1:${port(portName)}${path}`;
     for (const { httpGet } of [container.startupProbe, container.readinessProbe, container.livenessProbe]) {

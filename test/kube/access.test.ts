@@ -7,7 +7,7 @@ import type { TLSSocket } from 'node:tls';
 import { afterAll, expect, test } from 'vitest';
 import type { KubeClient } from '../../src/kube/client.js';
 import { sharedCluster, waitFor } from '../kit/real/index.js';
-import { selfSigned } from './certificates.js';
+import { selfSigned } from '../kit/real/certificates.js';
 import { base64, clientOf, clusterOf, configMap, listen, open, pipeBoth, relayTo, scratch } from './rig.js';
 
 const cluster = sharedCluster();

@@ -7,7 +7,7 @@ import { findClusterAccess } from '../../src/kube/kubeconfig.js';
 import { runCredentialPlugin } from '../../src/kube/plugin-credentials.js';
 import { UsageError } from '../../src/usage-error.js';
 import { run, waitFor } from '../kit/real/harness.js';
-import { selfSigned } from './certificates.js';
+import { selfSigned } from '../kit/real/certificates.js';
 import { kubeconfigOf, scratch } from './rig.js';
 
 const SERVER = 'https://127.0.0.1:6443';

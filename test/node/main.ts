@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../../src/sandbox/package-root.js';
 import { findTool } from '../../src/sandbox/tools.js';
 import { UsageError } from '../../src/usage-error.js';
-import { run } from '../support/run.js';
+import { run } from '../kit/real/run.js';
 import { findGuest } from './guest/build.js';
 import { hostTool, installHostTools, isRoot } from './guest/host-tools.js';
 

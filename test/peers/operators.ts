@@ -1,6 +1,13 @@
 // Our operator and the other one behind one interface, so that a test can play the same steps through either.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Cluster, type Grant, tfjob, type TFJobObject, uniqueName, waitFor } from '../kit/real/harness.js';
+import {
+  type Cluster,
+  expectUnchanging,
+  type Grant,
+  tfjob,
+  type TFJobObject,
+  uniqueName,
+  waitFor,
+} from '../kit/real/harness.js';
 import { startPeer } from './peer-process.js';
 import type { GangScheduler } from './gang-schedulers.js';
 
@@ -44,9 +51,6 @@ async function createProbeJob({ api }: Cluster) {
   };
 }
 
-/** Longer than our first retry delay and our wait for a shared status write together. */
-const QUIET_MS = 4000;
-
 /**
  * Waits until the operator has done all that it is going to. That an operator does nothing more is no condition to
  * wait for: this takes an answer to a job made after everything else, then a spell with no write in the namespace.
@@ -55,18 +59,5 @@ export async function settle(cluster: Cluster, namespace: string, resources = ['
   const probe = await createProbeJob(cluster);
   await waitFor('the operator to answer a new job', probe.answered, { timeoutMs: 180_000 });
   await probe.remove();
-  const versions = async () => {
-    const lists = await Promise.all(resources.map((resource) => cluster.api.list<TFJobObject>(resource, namespace)));
-    return lists.flat().map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
-  };
-  let before = await versions();
-  const quiet = async () => {
-    await sleep(QUIET_MS);
-    const now = await versions();
-    const changed = [...now.filter((one) => !before.includes(one)), ...before.filter((one) => !now.includes(one))];
-    before = now;
-    if (changed.length > 0) throw new Error(`still changing: ${changed.slice(0, 10).join(', ')}`);
-    return true;
-  };
-  await waitFor(`writes in ${namespace} to stop`, quiet, { timeoutMs: 180_000 });
+  await expectUnchanging(cluster.api, namespace, resources);
 }

@@ -103,9 +103,9 @@ describe.for([VOLCANO, SCHEDULER_PLUGINS])('the PodGroup for $name', (gang) => {
     await groupGone();
     await namespace.waitForPods('train', 1);
 
-    // A minimum that counted the worker that has succeeded could never be met.
+    // Only Volcano counts the pod that has succeeded towards the minimum.
     await namespace.patchJob('train', { spec: { runPolicy: { suspend: false } } });
-    expect((await group()).spec.minMember).toBe(2);
+    expect((await group()).spec.minMember).toBe(gang === VOLCANO ? 3 : 2);
     await setGangPhase(namespace, gang, 'train', 'Running');
     await kubelet.succeed('train-worker-0');
     await namespace.waitForState('train', 'Succeeded');

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { selfSigned } from '../kube/certificates.js';
+import { selfSigned } from '../kit/real/certificates.js';
 import { findTool, freePort, scratchDirectory, startServer, waitFor } from '../kit/real/harness.js';
 import { adminOf, rig, startValkey } from './rig.js';
 

@@ -1,23 +1,49 @@
-// Plays the kubelet for one namespace by writing pod status. Each method first waits for the pod to exist.
+// Plays the kubelet for one namespace, by writing what the steps of ../pod-steps.ts make of a pod's status.
 import type { V1Pod } from '@kubernetes/client-node';
-import { type AdminApi, ignoreStatus, pathOf } from '../../../src/sandbox/admin-api.js';
+import type { PodObject } from '../../../machines/job/model/api.js';
+import { type AdminApi, AdminApiError, ignoreStatus, pathOf } from '../../../src/sandbox/admin-api.js';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
+import { applyStep, exit, finish, restart, start, type Step, stop, together, wait } from '../pod-steps.js';
 
 export interface Ending {
-  /** Of the container. Default: Completed or Error. */
+  /** Of the training container. Default: Completed or Error. */
   reason?: string;
-  restartCount?: number;
   finishedAt?: Date;
-  /** Laid over the pod's status, for `conditions`, `reason` and the like. */
-  status?: object;
 }
 
-const timestamp = (date = new Date()) => date.toISOString().replace(/\.\d+Z$/, 'Z');
+/** The containers run, and training has crashed and been restarted until its count is this. */
+export const runs =
+  (restartCount = 0): Step =>
+  (pod, now) => {
+    const missing = restartCount - (pod.status?.containerStatuses?.[0]?.restartCount ?? 0);
+    const crashes = Array.from({ length: Math.max(0, missing) }, () => together(exit(1), restart()));
+    return together(start(), ...crashes)(pod, now);
+  };
 
+/** Every container exits with this code, and the pod gets its last phase. One that had not started does so first. */
+export const ends =
+  (code: number, { reason, finishedAt }: Ending = {}): Step =>
+  (pod, now) => {
+    const starting = pod.status?.phase === 'Running' ? [] : [start()];
+    return together(...starting, exit(code, { reason }), stop(code), finish())(pod, finishedAt?.getTime() ?? now);
+  };
+
+/** What the steps need of a new pod of `tfjob()`, for a caller that cannot afford to read it. */
+export function assumedPod(name: string, uid?: string): PodObject {
+  const spec = { restartPolicy: 'Never', containers: [{ name: 'tensorflow', image: 'tensorflow/tensorflow' }] };
+  return { metadata: { name, uid }, spec } as PodObject;
+}
+
+const MERGE_PATCH = 'application/merge-patch+json';
+
+type SendPatch = (path: string, patch: object) => Promise<unknown>;
+
+/** A method that takes a name first waits for the pod to exist. */
 export class Kubelet {
   constructor(
     private readonly api: AdminApi,
     private readonly namespace: string,
+    private readonly send: SendPatch = (path, patch) => api.request('PATCH', path, patch, MERGE_PATCH),
   ) {}
 
   /** Gives the pod a node. Deleting it then leaves it terminating, until it ends or `remove` is called. */
@@ -27,22 +53,44 @@ export class Kubelet {
     await this.api.request('POST', pathOf('pods', this.namespace, `${name}/binding`), binding).catch(ignoreStatus(409));
   }
 
-  run(name: string, { restartCount = 0, status }: Pick<Ending, 'restartCount' | 'status'> = {}): Promise<V1Pod> {
-    const container = { ready: true, started: true, restartCount, state: { running: { startedAt: timestamp() } } };
-    return this.#report(name, 'Running', container, status);
+  /** Takes the steps on the pod as it is stored, in one update. */
+  async play(name: string, ...steps: Step[]): Promise<V1Pod> {
+    for (;;) {
+      const pod = (await this.#pod(name)) as PodObject;
+      // The list of conditions is written whole, and must not undo a mark that came meanwhile.
+      const metadata = { resourceVersion: pod.metadata.resourceVersion };
+      const status = together(...steps)(pod, Date.now());
+      try {
+        return await this.api.patch<V1Pod>('pods', this.namespace, `${name}/status`, { metadata, status });
+      } catch (error) {
+        if (!(error instanceof AdminApiError && error.status === 409)) throw error;
+      }
+    }
+  }
+
+  /** Takes the steps on the pod as the caller knows it, in one request. Returns the pod for the next report. */
+  async report(pod: PodObject, ...steps: Step[]): Promise<PodObject> {
+    const next = applyStep(pod, together(...steps), Date.now());
+    const { name, uid } = pod.metadata;
+    await this.send(pathOf('pods', this.namespace, `${name}/status`), { metadata: { uid }, status: next.status });
+    return next;
+  }
+
+  run(name: string, restartCount = 0): Promise<V1Pod> {
+    return this.play(name, runs(restartCount));
   }
 
   /** A pending pod whose containers wait, for a reason such as ImagePullBackOff. */
   wait(name: string, reason: string, message?: string): Promise<V1Pod> {
-    return this.#report(name, 'Pending', { state: { waiting: { reason, message } } });
+    return this.play(name, wait(reason, message));
   }
 
-  succeed(name: string, ending: Ending = {}): Promise<V1Pod> {
-    return this.#end(name, 0, ending);
+  succeed(name: string, ending?: Ending): Promise<V1Pod> {
+    return this.play(name, ends(0, ending));
   }
 
-  fail(name: string, exitCode = 1, ending: Ending = {}): Promise<V1Pod> {
-    return this.#end(name, exitCode, ending);
+  fail(name: string, exitCode = 1, ending?: Ending): Promise<V1Pod> {
+    return this.play(name, ends(exitCode, ending));
   }
 
   /** Completes a graceful deletion. */
@@ -50,37 +98,10 @@ export class Kubelet {
     return this.api.delete('pods', this.namespace, name, { gracePeriodSeconds: 0 });
   }
 
-  /** A merge patch of the status. */
+  /** A merge patch of the status, for what no step writes: the scheduler's words, or a shape that is odd on purpose. */
   async setStatus(name: string, status: object): Promise<V1Pod> {
     await this.#pod(name);
     return this.api.patch('pods', this.namespace, `${name}/status`, { status });
-  }
-
-  #end(name: string, exitCode: number, { reason, restartCount, finishedAt, status }: Ending): Promise<V1Pod> {
-    const at = timestamp(finishedAt);
-    const terminated = {
-      exitCode,
-      reason: reason ?? (exitCode ? 'Error' : 'Completed'),
-      startedAt: at,
-      finishedAt: at,
-    };
-    const container = { state: { terminated }, ...(restartCount !== undefined && { restartCount }) };
-    return this.#report(name, exitCode ? 'Failed' : 'Succeeded', container, status);
-  }
-
-  async #report(name: string, phase: string, container: object, extra?: object): Promise<V1Pod> {
-    const pod = await this.#pod(name);
-    const containerStatuses = pod.spec!.containers.map(({ name, image }, index) => ({
-      name,
-      image,
-      imageID: '',
-      ready: false,
-      restartCount: pod.status?.containerStatuses?.[index]?.restartCount ?? 0,
-      ...container,
-    }));
-    const conditions = [{ type: 'Ready', status: phase === 'Running' ? 'True' : 'False' }];
-    const status = { phase, startTime: pod.status?.startTime ?? timestamp(), conditions, containerStatuses, ...extra };
-    return this.api.patch('pods', this.namespace, `${name}/status`, { metadata: { uid: pod.metadata!.uid }, status });
   }
 
   #pod(name: string): Promise<V1Pod> {

@@ -1,4 +1,4 @@
-import type { V1Container, V1ObjectMeta, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1Container, V1ObjectMeta, V1Pod, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 
 export interface ReplicaSpec {
   replicas?: number;
@@ -78,3 +78,16 @@ export function stateOf(job: TFJobObject | undefined): string | undefined {
 export function conditionOf(job: TFJobObject | undefined, type: string): JobCondition | undefined {
   return job?.status?.conditions?.find((condition) => condition.type === type);
 }
+
+export function tfConfigOf(pod: V1Pod): string | undefined {
+  const { env } = pod.spec!.containers.find(({ name }) => name === 'tensorflow')!;
+  return env?.findLast(({ name }) => name === 'TF_CONFIG')?.value;
+}
+
+/** For `pod`. */
+export const WITH_SIDECAR = {
+  containers: [
+    { name: 'tensorflow', image: 'tensorflow/tensorflow' },
+    { name: 'mesh', image: 'proxy' },
+  ],
+};

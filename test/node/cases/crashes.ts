@@ -1,6 +1,6 @@
 // The node loses power. First it comes back, and then it does not.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { type TFJobOptions, waitFor } from '../../support/harness.js';
+import { type TFJobOptions, waitFor } from '../../kit/real/harness.js';
 import type { NodeCluster } from '../support/node-cluster.js';
 import { PATIENCE } from '../support/programs.js';
 import { NODE_NAME } from '../support/real-node.js';

@@ -1,6 +1,6 @@
 // A healthy node ends or refuses a pod, through no fault of the job's. Each test needs the whole node.
 import { expect, test } from 'vitest';
-import { pathOf, waitFor } from '../../support/harness.js';
+import { pathOf, waitFor } from '../../kit/real/harness.js';
 import { call, listen, workerAddresses } from '../support/networking.js';
 import type { NodeCluster } from '../support/node-cluster.js';
 import { MOST_OF_THE_NODE, occupyNode } from '../support/occupant.js';

@@ -7,7 +7,7 @@ import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { cacheDirectory } from '../../../src/sandbox/conda.js';
 import { findTool } from '../../../src/sandbox/tools.js';
-import { run } from '../../support/run.js';
+import { run } from '../../kit/real/run.js';
 import { buildContainerImage } from './container-image.js';
 import { debianMirror, hostTool, isRoot } from './host-tools.js';
 

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { copyFile, mkdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../support/run.js';
+import { run } from '../../kit/real/run.js';
 
 export const IMAGE = 'localhost/busybox:1';
 

@@ -2,7 +2,7 @@
 import { delimiter } from 'node:path';
 import { findOnPath } from '../../../src/sandbox/conda.js';
 import { UsageError } from '../../../src/usage-error.js';
-import { run } from '../../support/run.js';
+import { run } from '../../kit/real/run.js';
 
 const PACKAGES = {
   'qemu-system-x86_64': 'qemu-system-x86',

@@ -1,7 +1,7 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
 import type { TestContext } from 'vitest';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
-import type { Namespace } from '../../support/namespace.js';
+import type { Namespace } from '../../kit/real/namespace.js';
 import { IMAGE } from '../guest/container-image.js';
 import { PATIENCE } from './programs.js';
 

@@ -5,7 +5,7 @@ import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { pathOf } from '../../../src/sandbox/admin-api.js';
-import type { Namespace } from '../../support/namespace.js';
+import type { Namespace } from '../../kit/real/namespace.js';
 
 export interface PodEvent {
   at: string;

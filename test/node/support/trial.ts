@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { V1ContainerStateTerminated, V1Pod } from '@kubernetes/client-node';
 import type { TestContext } from 'vitest';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
-import { stateOf, tfjob, type TFJobObject, type TFJobOptions } from '../../support/tfjob.js';
+import { stateOf, tfjob, type TFJobObject, type TFJobOptions } from '../../kit/real/tfjob.js';
 import { IMAGE } from '../guest/container-image.js';
 import type { NodeCluster } from './node-cluster.js';
 import { describeEvent, type PodWatch, watchPods } from './pod-watch.js';

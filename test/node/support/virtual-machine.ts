@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lastLines, OwnedProcess } from '../../../src/sandbox/processes.js';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
-import { run } from '../../support/run.js';
+import { run } from '../../kit/real/run.js';
 import type { Guest } from '../guest/build.js';
 import { hostTool } from '../guest/host-tools.js';
 

@@ -52,7 +52,10 @@ export const INTENDED: Intended[] = [
   },
   {
     name: 'Run and attempt',
-    explains: added(/^pod [^.]+\.annotations\.tfjob-operator\/(run|attempt|retries)$/, /^\d+$/),
+    explains: either(
+      added(/^pod [^.]+\.annotations\.tfjob-operator\/(run|attempt|retries)$/, /^\d+$/),
+      added(/^pod [^.]+\.labels\.tfjob-operator\/place$/, /^\d+\.\d+\.\d+$/),
+    ),
   },
   { name: 'More status', explains: added(/^status\.(observedGeneration|reason|message|ledger)\b/) },
   {

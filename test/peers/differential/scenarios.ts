@@ -23,7 +23,7 @@ const atOnce = (...plays: Step['play'][]): Step => ({
     for (const play of plays) await play(stage);
   },
 });
-const runAll = live((stage) => stage.runAll());
+const runAll = live((stage) => stage.runPending());
 const run =
   (...pods: string[]) =>
   (stage: Stage) =>
@@ -31,7 +31,7 @@ const run =
 const exit =
   (code: number, ...pods: string[]) =>
   (stage: Stage) =>
-    Promise.all(pods.map((pod) => stage.exit(pod, code)));
+    Promise.all(pods.map((pod) => (code === 0 ? stage.succeed(pod) : stage.fail(pod, code))));
 const remove =
   (...pods: string[]) =>
   (stage: Stage) =>
@@ -40,8 +40,8 @@ const restarts =
   (count: number, ...pods: string[]) =>
   (stage: Stage) =>
     Promise.all(pods.map((pod) => stage.run(pod, count)));
-const setPolicy = (runPolicy: object) => (stage: Stage) => stage.patchSpec({ runPolicy });
-const scale = (count: number) => (stage: Stage) => stage.patchSpec({ tfReplicaSpecs: { Worker: { replicas: count } } });
+const setPolicy = (runPolicy: object) => (stage: Stage) => stage.patch({ spec: { runPolicy } });
+const scale = (count: number) => (stage: Stage) => stage.scale('Worker', count);
 
 const job = (counts: Record<string, number>, spec: object = {}, restartPolicy?: string): Manifest => ({
   spec: {
@@ -77,7 +77,7 @@ const lifecycle: Record<string, Scenario> = {
   'missing-while-pending': { ...job(WIDE), steps: [atOnce(remove('worker-2', 'worker-3', 'ps-1'))] },
   'missing-while-running': { ...job(WIDE), steps: [atOnce(run('worker-2'), remove('worker-3', 'ps-1'))] },
   'missing-beside-success': { ...job(WIDE), steps: [atOnce(exit(0, 'worker-2'), remove('worker-3', 'ps-1'))] },
-  'service-deleted': { ...job(SMALL), steps: [runAll, live((stage) => stage.removeService('ps-0'))] },
+  'service-deleted': { ...job(SMALL), steps: [runAll, live((stage) => stage.deleteService('ps-0'))] },
   'all-succeed': { ...job(WIDE), steps: [runAll, atOnce(exit(0, ...WORKERS, 'ps-0', 'ps-1'))] },
   'worker-zero-succeeds': { ...job(WIDE), steps: succeed },
   'success-without-exit-code': {
@@ -153,7 +153,7 @@ const scaling: Record<string, Scenario> = {
   'static-scales-up': { ...job({ Worker: 2 }), steps: [runAll, live(scale(3))] },
   'type-removed': {
     ...job(SMALL),
-    steps: [runAll, live((stage) => stage.patchSpec({ tfReplicaSpecs: { PS: null } }))],
+    steps: [runAll, live((stage) => stage.patch({ spec: { tfReplicaSpecs: { PS: null } } }))],
   },
 };
 

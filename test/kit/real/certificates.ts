@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findTool, run } from '../kit/real/harness.js';
+import { findTool } from '../../../src/sandbox/tools.js';
+import { run } from './run.js';
 
 /** A self-signed certificate, which is thus its own authority. */
 export async function selfSigned(directory: string, name: string, subject: string, altNames = 'IP:127.0.0.1') {

@@ -1,57 +1,17 @@
 // One job as its user and its kubelet see it. Replicas are named without the job's prefix: `worker-0`.
+import assert from 'node:assert/strict';
 import type { V1Pod } from '@kubernetes/client-node';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { expect } from 'vitest';
-import {
-  pathOf,
-  waitFor,
-  type Ending,
-  type Namespace,
-  type OperatorProcess,
-  type TFJobOptions,
-} from '../kit/real/index.js';
+import { pathOf } from '../../../src/sandbox/admin-api.js';
+import { waitFor } from '../../../src/sandbox/wait-for.js';
+import type { Step } from '../pod-steps.js';
+import type { Ending } from './kubelet.js';
+import type { Namespace } from './namespace.js';
+import type { TFJobOptions } from './tfjob.js';
+import { eventually } from './waiting.js';
 
 type Named = { metadata?: { name?: string; uid?: string } };
 
 export const uids = (objects: Named[]) => objects.map(({ metadata }) => metadata!.uid);
-export const now = () => new Date().toISOString().replace(/\.\d+Z$/, 'Z');
-/** Kubernetes' times are whole seconds. */
-export const nextSecond = () => sleep(1010 - (Date.now() % 1000));
-export const eventually = (assert: () => unknown) => waitFor('an expectation', async () => (await assert(), true));
-
-/** For what must not happen, which no condition can announce. */
-export async function consistently(assert: () => unknown, forMs = 1500) {
-  for (const end = Date.now() + forMs; Date.now() < end; await sleep(300)) await assert();
-  await assert();
-}
-
-export function tfConfigOf(pod: V1Pod) {
-  const { env } = pod.spec!.containers.find(({ name }) => name === 'tensorflow')!;
-  return env?.findLast(({ name }) => name === 'TF_CONFIG')?.value;
-}
-
-/** The series that count passes, and writes other than to Leases. */
-async function workDone(operator: OperatorProcess) {
-  const text = await (await fetch(new URL('/metrics', operator.url('metrics')))).text();
-  const work = /^tfjob_operator_(pass_duration_seconds_count|api_requests_total.*"(POST|PUT|PATCH|DELETE)")/;
-  return text.split('\n').filter((line) => work.test(line) && !line.includes('leases'));
-}
-
-/** The operator comes to rest: no write and no pass over several resync periods. Start it with FAST_RESYNC. */
-export async function expectQuiet(operator: OperatorProcess) {
-  await eventually(async () => {
-    const before = await workDone(operator);
-    expect(before.join()).toMatch(/"PATCH".*pass_duration|pass_duration.*"PATCH"/);
-    await sleep(3000);
-    expect(await workDone(operator)).toEqual(before);
-  });
-}
-
-/** These tests are not about Leases, and a busy machine must not make one lapse. */
-const LONG_LEASE = ['--lease-duration=2m', '--lease-renew-interval=10s'];
-export const FAST_RESYNC = ['--resync-period=1s', ...LONG_LEASE];
-/** Only a watch or a timer can then move a job. */
-export const NO_RESYNC = ['--resync-period=1h', ...LONG_LEASE];
 
 export async function submit(ns: Namespace, name: string, options?: TFJobOptions) {
   await ns.createJob(name, options);
@@ -85,12 +45,17 @@ export class Job {
 
   child = (replica: string) => `${this.name}-${replica}`;
   pod = (replica: string, replacing?: V1Pod) => this.ns.waitForPod(this.child(replica), { replacing });
-  run = (replica: string, restartCount = 0) => this.ns.kubelet.run(this.child(replica), { restartCount });
+  play = (replica: string, ...steps: Step[]) => this.ns.kubelet.play(this.child(replica), ...steps);
+  bind = (replica: string, node?: string) => this.ns.kubelet.bind(this.child(replica), node);
+  wait = (replica: string, reason: string, words?: string) => this.ns.kubelet.wait(this.child(replica), reason, words);
+  run = (replica: string, restartCount = 0) => this.ns.kubelet.run(this.child(replica), restartCount);
   succeed = (replica: string, ending?: Ending) => this.ns.kubelet.succeed(this.child(replica), ending);
   fail = (replica: string, code = 1, ending?: Ending) => this.ns.kubelet.fail(this.child(replica), code, ending);
   setPodStatus = (replica: string, status: object) => this.ns.kubelet.setStatus(this.child(replica), status);
-  deletePod = (replica: string) => this.ns.api.delete('pods', this.ns.name, this.child(replica));
+  deletePod = (replica: string, options?: object) =>
+    this.ns.api.delete('pods', this.ns.name, this.child(replica), options);
   removePod = (replica: string) => this.ns.kubelet.remove(this.child(replica));
+  deleteService = (replica: string) => this.ns.api.delete('services', this.ns.name, this.child(replica));
 
   /** What `kubectl drain` sends. */
   evict(replica: string) {
@@ -99,17 +64,7 @@ export class Job {
     return this.ns.api.request('POST', pathOf('pods', this.ns.name, `${name}/eviction`), eviction);
   }
 
-  /** Training has exited, and the container `mesh` runs on. */
-  exitBesideSidecar(replica: string, exitCode: number) {
-    const container = { image: 'any', imageID: '', ready: false, restartCount: 0 };
-    return this.setPodStatus(replica, {
-      containerStatuses: [
-        { ...container, name: 'tensorflow', state: { terminated: { exitCode, finishedAt: now() } } },
-        { ...container, name: 'mesh', state: { running: { startedAt: now() } } },
-      ],
-    });
-  }
-
+  /** Runs every replica, and waits until the status says so. */
   async runAll() {
     const types = Object.entries((await this.get()).spec.tfReplicaSpecs);
     const replicas = types.flatMap(([type, { replicas = 1 }]) =>
@@ -118,35 +73,32 @@ export class Job {
     await Promise.all(replicas.map((replica) => this.run(replica)));
     await eventually(async () => {
       const { conditions, replicaStatuses = {} } = await this.status();
-      expect(conditions?.at(-1)?.type).toBe('Running');
-      expect(Object.values(replicaStatuses).reduce((sum, { active = 0 }) => sum + active, 0)).toBe(replicas.length);
+      assert.equal(conditions?.at(-1)?.type, 'Running');
+      const active = Object.values(replicaStatuses).reduce((sum, { active = 0 }) => sum + active, 0);
+      assert.equal(active, replicas.length);
     });
   }
 
+  /** Waits until the status has these fields, among others. */
   async shows(status: object) {
-    await eventually(async () => expect(await this.status()).toMatchObject(status));
+    await eventually(async () => assert.deepEqual(narrowed(await this.status(), status), status));
   }
 
   async waitsFor(reason: string, ...words: string[]) {
-    await eventually(async () => {
-      const status = await this.status();
-      expect(status.reason).toBe(reason);
-      for (const word of words) expect(status.message).toContain(word);
-    });
+    await eventually(async () => assertReason(await this.status(), reason, words));
   }
 
   async failsOf(reason: string, ...words: string[]) {
     const status = await this.reaches('Failed');
-    expect(status.reason).toBe(reason);
-    for (const word of words) expect(status.message).toContain(word);
-    expect(status.completionTime).toBeDefined();
+    assertReason(status, reason, words);
+    assert.ok(status.completionTime, 'it has no completionTime');
     return status;
   }
 
   async hasNoReason() {
     await eventually(async () => {
       const { reason, message } = await this.status();
-      expect({ reason, message }).toEqual({});
+      assert.deepEqual([reason, message], [undefined, undefined]);
     });
   }
 
@@ -154,12 +106,12 @@ export class Job {
   async hasPods(...replicas: string[]) {
     await eventually(async () => {
       const live = (await this.pods()).filter(({ metadata }) => !metadata!.deletionTimestamp);
-      expect(this.replicasOf(live)).toEqual(replicas.toSorted());
+      assert.deepEqual(this.replicasOf(live), replicas.toSorted());
     });
   }
 
   async hasServices(...replicas: string[]) {
-    await eventually(async () => expect(this.replicasOf(await this.services())).toEqual(replicas.toSorted()));
+    await eventually(async () => assert.deepEqual(this.replicasOf(await this.services()), replicas.toSorted()));
   }
 
   async events(reason: string) {
@@ -175,13 +127,16 @@ export class Job {
   }
 }
 
-export const WITH_SIDECAR = {
-  containers: [
-    { name: 'tensorflow', image: 'tensorflow/tensorflow' },
-    { name: 'mesh', image: 'proxy' },
-  ],
-};
+function assertReason(status: { reason?: string; message?: string }, reason: string, words: string[]) {
+  assert.equal(status.reason, reason, `the reason is ${status.reason} (${status.message}), not ${reason}`);
+  for (const word of words) assert.ok(status.message?.includes(word), `"${status.message}" lacks "${word}"`);
+}
 
-export const disruptedBy = (reason: string) => ({
-  conditions: [{ type: 'DisruptionTarget', status: 'True', reason, lastTransitionTime: now() }],
-});
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+/** `actual` without the fields that `shape` leaves out. Lists keep their length. */
+function narrowed(actual: unknown, shape: unknown): unknown {
+  if (!isObject(actual) || !isObject(shape)) return actual;
+  if (Array.isArray(actual)) return actual.map((item, index) => narrowed(item, shape[index]));
+  return Object.fromEntries(Object.keys(shape).map((key) => [key, narrowed(actual[key], shape[key])]));
+}
