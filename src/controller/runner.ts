@@ -166,7 +166,7 @@ export class JobRunner {
   }
 }
 
-/** Undefined if the cache alone cannot settle it. */
+/** Undefined if the cache alone cannot decide. */
 function planOnCache(observation: Observation): Plan | undefined {
   const decision = new JobActor().decide(observation);
   return decision.needsLivePods ? undefined : decision;

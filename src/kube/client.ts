@@ -1,5 +1,5 @@
 // Plain JSON to and from the API server. A request is sent again only where the server said that it did nothing (401,
-// 429), or where it only reads: what to do about a write of unknown fate is the caller's decision.
+// 429), or where it only reads: what to do about a write that may have landed is the caller's decision.
 import { pause } from '../abort.js';
 import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';

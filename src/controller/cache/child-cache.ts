@@ -1,5 +1,5 @@
 // One shard's children of one kind, by job. The watch fills it, and the replies to our own requests are laid over it,
-// so that a lagging watch causes no second create or delete. resourceVersions settle which of the two is newer: once
+// so that a lagging watch causes no second create or delete. resourceVersions tell which of the two is newer: once
 // the watch has passed a reply's version it has said all that there is to say, the object's deletion included.
 import type { KubeObject } from '../../../machines/job/model/api.js';
 import { parentName, type Child } from '../../../machines/job/model/child.js';

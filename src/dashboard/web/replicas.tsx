@@ -150,7 +150,9 @@ function Group({ type, replicas, numbered, picked, pick }: GroupProps): JSX.Elem
 }
 
 function isStuck({ fate, reason }: ReplicaDiagnosis): boolean {
-  return fate === 'pending' ? reason !== undefined : fate === 'running' && reason === 'CrashLoopBackOff';
+  return fate === 'pending'
+    ? reason !== undefined
+    : fate === 'running' && (reason === 'CrashLoopBackOff' || reason === 'NodeLost');
 }
 
 function describe(replica: ReplicaDiagnosis): string {
