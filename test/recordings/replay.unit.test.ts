@@ -75,6 +75,8 @@ const CASES: Case[] = [
   ...under(strictly(ALL_POLICIES), 'deletion', disrupted('Deleted')),
   ...under(strictly(ALL_POLICIES), 'deletion-while-starting', disrupted('Deleted')),
   ...under(strictly(ALL_POLICIES), 'dead-node', disrupted('DeletionByTaintManager')),
+  ...under(strictly([...never, { policy: 'ExitCode' }]), 'peer-evicted', disrupted('PeerDisrupted')),
+  ...under([{ options: { restart: 'replica' } }], 'peer-evicted', FAILED),
   ...under(strictly(NOT_RESTARTED), 'reboot', disrupted('NodeRestarted')),
   ...under([...inPlace(0), ...inPlace(1)], 'reboot-restarted', disrupted('NodeRestarted')),
 ];
@@ -121,7 +123,7 @@ describe.each(CASES.map((each) => [each.recording, JSON.stringify(each.given), e
             ? unless.outcome
             : outcome;
           const firstSign = events.findIndex(({ deletionTimestamp }) => deletionTimestamp);
-          const leftNoTrace = events[to - 1]!.gone && from <= firstSign;
+          const leftNoTrace = events[to - 1]!.gone && from <= firstSign && disruption !== 'PeerDisrupted';
           expect({ from, to, outcome: replay(events, given, from, to) }).toEqual({
             from,
             to,
