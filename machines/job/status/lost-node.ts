@@ -31,7 +31,9 @@ export function lostNodeTimers({ pods, now }: Pass): [TimerPurpose, number | und
 
 function podsThatMatter(pass: Pass): Pod[] {
   if (!pass.pods.some((pod) => pod.silence ?? overdueAt(pod))) return [];
-  const running = pass.inventory.replicas.flatMap(({ pod, podState }) => (pod && podState === 'running' ? pod : []));
+  const running = pass.inventory.replicas.flatMap(({ pod, podState }) =>
+    pod && (podState === 'running' || podState === 'pending') ? pod : [],
+  );
   return [...running, ...podsInTheWay(pass)];
 }
 
