@@ -13,11 +13,11 @@ function printOperatorOutput(cluster: Cluster): void {
 }
 
 /** Call inside a test. When it ends its operators are killed, and their output is shown if it failed. */
-export function freshNamespace(): Promise<Namespace> {
+export function freshNamespace(name?: string): Promise<Namespace> {
   const cluster = sharedCluster();
   onTestFailed(() => printOperatorOutput(cluster));
   onTestFinished(() => cluster.stop());
-  return cluster.createNamespace();
+  return cluster.createNamespace(name);
 }
 
 /**
