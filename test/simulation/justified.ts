@@ -6,6 +6,7 @@ import type { JobTruth, PodTruth } from './truth.js';
 export function mayBeReplaced(pod: PodTruth): boolean {
   const { job } = pod;
   if (pod.disturbedAt !== undefined || hasFailed(pod) || pod.scaledAway || pod.suspended || pod.late) return true;
+  if (isExcusedSuccess(pod)) return true;
   if (pod.outlivedSuspension && !isTerminal(pod.object)) return true;
   if (job.successesOf(pod.replica).some((success) => success.pod !== pod)) return true;
   // A pod that has succeeded outlives its run, though its sidecars do not.
@@ -14,7 +15,7 @@ export function mayBeReplaced(pod: PodTruth): boolean {
     const resized = pod.resized || job.resizedRuns.has(pod.run);
     return resized || round.some((other) => hasFailed(other) || seemsLost(other));
   }
-  return peerDiedOfLoss(job, round) && (!pod.hasEnded || !isTerminal(pod.object)) ? true : isUnseenSuccess(pod);
+  return peerDiedOfLoss(job, round) && (!pod.hasEnded || !isTerminal(pod.object));
 }
 
 /** Some pod of the round was lost, and another has failed. */
@@ -38,6 +39,6 @@ export function seemsLost(pod: PodTruth): boolean {
   return pod.loss !== undefined || endedUnseen;
 }
 
-function isUnseenSuccess(pod: PodTruth): boolean {
+function isExcusedSuccess(pod: PodTruth): boolean {
   return pod.job.endings.some((each) => each.pod === pod && each.kind === 'success' && each.excused);
 }

@@ -34,6 +34,7 @@ export class Kubelet {
     private readonly scenario: Pick<Scenario, 'nodeSkewMs'>,
   ) {
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
+    truth.onExcused = () => this.#wakeWaiting();
   }
 
   disrupt(pod: PodTruth, how: Disruption) {

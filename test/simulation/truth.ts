@@ -183,6 +183,8 @@ export class Truth {
   /** Both by UID. */
   readonly jobs = new Map<string | undefined, JobTruth>();
   readonly pods = new Map<string, PodTruth>();
+  /** A plot that waits for a failure to be dealt with must not wait for one that has been excused. */
+  onExcused = () => {};
 
   constructor(
     private readonly timeline: Timeline,
@@ -478,6 +480,7 @@ export class Truth {
   #excuse(ending: Ending, limit: Limit) {
     if (ending.excused) return;
     ending.excused = limit;
+    this.onExcused();
     const { job } = ending.pod;
     if (job.deleted || job.finishedAt !== undefined) return;
     this.timeline.count(`limit: ${limit}`);
