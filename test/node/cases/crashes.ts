@@ -68,15 +68,12 @@ export function crashCases(cluster: () => NodeCluster): void {
     expect(await isTerminating()).toBe(false);
     await waitFor('the pod to be evicted', isTerminating);
     await waitFor('the job to name the option', nodeLost('force-delete-after-seconds'), PATIENCE);
-    expect(await trial.outcome()).toMatchObject({ reason: undefined, retries: 0, podsMade: 1 });
+    expect(await trial.outcome()).toMatchObject({ state: 'Running', retries: 0, podsMade: 1 });
 
     await ns.patchJob(trial.name, { metadata: { annotations: { 'tfjob-operator/force-delete-after-seconds': '0' } } });
     await trial.pod(2);
-    expect(await trial.outcome()).toMatchObject({
-      reason: undefined,
-      retries: 0,
-      podsMade: 2,
-      disruptions: [{ pod: trial.podName(), node: NODE_NAME }],
-    });
+    const outcome = await trial.outcome();
+    expect(outcome).toMatchObject({ state: 'Running', retries: 0, podsMade: 2 });
+    expect(outcome.disruptions[0]).toMatchObject({ pod: trial.podName(), node: NODE_NAME, reason: 'NodeLost' });
   });
 }
