@@ -1,11 +1,13 @@
 import { join, resolve } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { UsageError } from '../usage-error.js';
 
 interface SandboxFlags {
   once?: boolean;
   file?: string;
   example: boolean;
+  operator: boolean;
+  jobDefaults?: string;
 }
 
 const HELP = `
@@ -14,7 +16,8 @@ Pods run as plain processes on this machine: images are ignored and nothing is i
 Examples:
   tfjob-operator sandbox                           train the example, and stay up until Ctrl-C
   tfjob-operator sandbox --once --file job.yaml    run your own job, and exit with its verdict
-  tfjob-operator sandbox --no-example              an empty cluster to point kubectl at`;
+  tfjob-operator sandbox --no-example              an empty cluster to point kubectl at
+  tfjob-operator sandbox --no-operator             a bare cluster, to rehearse an install or a migration`;
 
 export function sandboxCommand(): Command {
   return new Command('sandbox')
@@ -22,11 +25,17 @@ export function sandboxCommand(): Command {
     .option('-f, --file <manifest>', 'submit this manifest in place of the example (- reads standard input)')
     .option('--once', 'exit with the verdict: 0 if every job succeeded, else 1')
     .option('--no-example', 'submit no example, and do not install TensorFlow')
+    .option('--job-defaults <file>', "pass this file to the operator's --job-defaults")
+    .addOption(
+      new Option('--no-operator', 'install no CRD or account, start no instance, and submit no example')
+        .conflicts(['file', 'once'])
+        .implies({ example: false }),
+    )
     .addHelpText('after', HELP)
     .action(sandbox);
 }
 
-async function sandbox({ once = false, file, example }: SandboxFlags): Promise<void> {
+async function sandbox({ once = false, file, example, operator, jobDefaults }: SandboxFlags): Promise<void> {
   if (process.platform === 'win32') throw new UsageError('the sandbox needs Linux: on Windows, run it under WSL');
   if (once && !example && file === undefined) {
     throw new UsageError('--once waits for a job, and --no-example submits none: add --file');
@@ -51,6 +60,8 @@ async function sandbox({ once = false, file, example }: SandboxFlags): Promise<v
   const end = await runSandbox({
     manifest,
     installTensorFlow: example,
+    operator,
+    jobDefaults: jobDefaults === undefined ? undefined : resolve(workingDirectory, jobDefaults),
     once,
     workingDirectory,
     print,

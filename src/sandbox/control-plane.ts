@@ -28,13 +28,14 @@ const CONTROLLERS = 'garbagecollector,namespace,resourcequota,serviceaccount,clu
 // etcd has no credentials, so it listens on a socket in the private directory. It insists on a name like host:port.
 const ETCD_SOCKET = 'etcd:2379';
 
-export function writeKubeconfig(path: string, access: ApiAccess, namespace = 'default'): void {
+/** `as` is a user to impersonate. */
+export function writeKubeconfig(path: string, access: ApiAccess, namespace = 'default', as?: string): void {
   const cluster = { server: access.server, 'certificate-authority-data': Buffer.from(access.ca).toString('base64') };
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
     clusters: [{ name: 'sandbox', cluster }],
-    users: [{ name: 'sandbox', user: { token: access.token } }],
+    users: [{ name: 'sandbox', user: { token: access.token, as } }],
     contexts: [{ name: 'sandbox', context: { cluster: 'sandbox', user: 'sandbox', namespace } }],
     'current-context': 'sandbox',
   };

@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from './package-root.js';
 import { waitFor } from './wait-for.js';
 
 const DEPLOY = join(PACKAGE_ROOT, 'deploy');
-const SERVICE_ACCOUNT = 'tfjob-operator';
+export const SERVICE_ACCOUNT = 'tfjob-operator';
 const TOKEN_LIFETIME_SECONDS = 365 * 24 * 3600;
 
 /** Applies a CRD, ours by default, and waits until its objects are served. */
@@ -38,6 +38,19 @@ export function shippedGrants(file = 'rbac.yaml'): Grant[] {
     });
   if (grants.length === 0) throw new Error(`${path} does not bind the ServiceAccount ${SERVICE_ACCOUNT}`);
   return grants;
+}
+
+/** What the chart grants only when asked to. */
+export const LOG_GRANT: Grant = {
+  scope: 'cluster',
+  rules: [
+    { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
+    { apiGroups: [''], resources: ['events'], verbs: ['list'] },
+  ],
+};
+
+export function userNameOf(namespace: string, account: string = SERVICE_ACCOUNT): string {
+  return `system:serviceaccount:${namespace}:${account}`;
 }
 
 /** Makes a ServiceAccount with the given rights, waits until they apply, and returns its credentials. */
@@ -74,7 +87,7 @@ export async function createAccount(
 async function isAllowed(api: AdminApi, namespace: string, account: string, rule: V1PolicyRule): Promise<boolean> {
   const [resource, subresource] = rule.resources?.[0]?.split('/') ?? [];
   const [group, verb, name] = [rule.apiGroups?.[0], rule.verbs[0], rule.resourceNames?.[0]];
-  const user = `system:serviceaccount:${namespace}:${account}`;
+  const user = userNameOf(namespace, account);
   const review = await api.request<{ status: { allowed: boolean } }>(
     'POST',
     pathOf('authorization.k8s.io/v1/subjectaccessreviews'),

@@ -28,6 +28,18 @@ type ListenerName = 'metrics' | 'probes' | 'dashboard';
 const KEPT_LINES = 50_000;
 const READY_TIMEOUT_MS = 120_000;
 
+export function nodeArguments(launch: OperatorLaunch): string[] {
+  return [
+    ...(launch.nodeArgs ?? []),
+    CLI_PATH,
+    'run',
+    `--kubeconfig=${launch.kubeconfig}`,
+    `--lease-namespace=${launch.leaseNamespace}`,
+    ...['metrics', 'health-probe', 'dashboard'].map((name) => `--${name}-bind-address=127.0.0.1:0`),
+    ...(launch.args ?? []),
+  ];
+}
+
 export class OperatorProcess {
   /** The JSON lines of its output, oldest first. */
   readonly logs: LogLine[] = [];
@@ -39,19 +51,13 @@ export class OperatorProcess {
   readonly #urls = new Map<unknown, string>();
 
   constructor(launch: OperatorLaunch) {
-    const args = [
-      ...(launch.nodeArgs ?? []),
-      CLI_PATH,
-      'run',
-      `--kubeconfig=${launch.kubeconfig}`,
-      `--lease-namespace=${launch.leaseNamespace}`,
-      ...['metrics', 'health-probe', 'dashboard'].map((name) => `--${name}-bind-address=127.0.0.1:0`),
-      ...(launch.args ?? []),
-    ];
     // Settings that the user's shell holds for a real installation must not reach this one.
     const unset = { KUBEFLOW_NAMESPACE: undefined, REDIS_PASSWORD: undefined, POD_NAMESPACE: undefined };
     const env = { ...process.env, ...unset, REDIS_URL: launch.redisUrl, ...launch.env };
-    this.#process = new OwnedProcess(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    this.#process = new OwnedProcess(process.execPath, nodeArguments(launch), {
+      env,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
     const { stdout, stderr } = this.#process.child;
     const drained = [stdout, stderr]
       .filter((input) => input !== null)
@@ -67,6 +73,11 @@ export class OperatorProcess {
 
   get pid(): number | undefined {
     return this.#process.child.pid;
+  }
+
+  /** As its Lease and the dashboard name it. Known once it has begun to join. */
+  get id(): string | undefined {
+    return this.logs.find(({ msg }) => msg === 'membership changed')?.instance as string | undefined;
   }
 
   get running(): boolean {

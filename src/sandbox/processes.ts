@@ -7,6 +7,7 @@ import { Socket } from 'node:net';
 import { constants, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { systemClock } from '../clock.js';
 
 /**
  * Runs a shell script when this process ends, unless the returned function was called first. A shell waits on a pipe,
@@ -65,9 +66,9 @@ export class OwnedProcess {
   /** SIGTERM, then SIGKILL after the grace period. Resolves once the process is gone. */
   async stop(graceMs = 0): Promise<void> {
     if (graceMs > 0) this.signal('SIGTERM');
-    const timer = setTimeout(() => this.signalGroup('SIGKILL'), graceMs);
+    const cancelKill = systemClock.after(graceMs, () => this.signalGroup('SIGKILL'));
     await this.exited.catch(() => {});
-    clearTimeout(timer);
+    cancelKill();
   }
 }
 

@@ -7,14 +7,14 @@ import { ListWatch } from '../kube/list-watch.js';
 import { createLogger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
 import { pathOf } from './admin-api.js';
+import { banner } from './banner.js';
 import { ControlPlane, writeKubeconfig } from './control-plane.js';
-import { createAccount, installCrd } from './install.js';
+import { createAccount, installCrd, LOG_GRANT, SERVICE_ACCOUNT, shippedGrants, userNameOf } from './install.js';
 import { JobReporter } from './job-reporter.js';
 import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
 import { restartRuleFlags } from './node/restart-rules.js';
-import { OperatorProcess } from './operator-process.js';
-import { CLI_PATH } from './package-root.js';
+import { type OperatorLaunch, OperatorProcess } from './operator-process.js';
 import { findTensorFlow, findTool } from './tools.js';
 import { Valkey } from './valkey.js';
 import { waitFor } from './wait-for.js';
@@ -23,6 +23,10 @@ export interface SandboxOptions {
   manifest: Manifest | undefined;
   /** False: use a TensorFlow that is already there, but install none. */
   installTensorFlow: boolean;
+  /** False: no CRD, account or instance, as on a cluster before an install. */
+  operator: boolean;
+  /** The file for the instances' --job-defaults. */
+  jobDefaults: string | undefined;
   /** End when the manifest's jobs have. */
   once: boolean;
   workingDirectory: string;
@@ -63,7 +67,7 @@ class Sandbox {
   }
 
   async run(): Promise<SandboxEnd> {
-    const { manifest, print } = this.#options;
+    const { manifest, operator: withOperator, print } = this.#options;
     const signal = this.#signal;
     const install = { progress: print, signal };
     this.#options.signal.throwIfAborted();
@@ -73,18 +77,20 @@ class Sandbox {
 
     print('Starting etcd, kube-apiserver, kube-controller-manager and Valkey');
     const apiServerArgs = await restartRuleFlags(await findTool('kube-apiserver', install));
-    const plane = this.#own(await ControlPlane.start({ ...install, apiServerArgs, prepare: installCrd }));
+    const prepare = withOperator ? installCrd : undefined;
+    const plane = this.#own(await ControlPlane.start({ ...install, apiServerArgs, prepare }));
     const valkey = this.#own(await Valkey.start(install));
     for (const [name, server] of Object.entries(plane.processes)) {
       void server.exited.then((code) => this.#breakDown(`${name} exited with code ${code}`));
     }
 
-    print(`Starting the local node and ${INSTANCES} operator instances`);
-    const operators = await this.#startOperators(plane, valkey);
+    print(`Starting the local node${withOperator ? ` and ${INSTANCES} operator instances` : ''}`);
+    const launch = await this.#prepareInstances(plane, valkey);
+    const operators = withOperator ? this.#startOperators(plane, launch) : [];
     await this.#startNode(plane, python);
     const reporter = await this.#startReporter(plane);
     for (const operator of operators) await operator.ready(signal);
-    print(banner(plane, kubectl, operators));
+    print(banner(plane, kubectl, launch, operators));
 
     if (manifest) {
       print(`Submitting ${manifest.name}`);
@@ -116,14 +122,27 @@ class Sandbox {
     this.#ending.abort();
   }
 
-  async #startOperators(plane: ControlPlane, valkey: Valkey): Promise<OperatorProcess[]> {
-    await plane.api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
-    const kubeconfig = join(plane.directory, 'operator.kubeconfig');
-    writeKubeconfig(kubeconfig, await createAccount(plane.api, OPERATOR_NAMESPACE), OPERATOR_NAMESPACE);
+  /** How an instance is started. With no operator, it has the rights of whatever account the user installs. */
+  async #prepareInstances(plane: ControlPlane, valkey: Valkey): Promise<OperatorLaunch> {
+    const { api, directory } = plane;
+    const { operator, jobDefaults } = this.#options;
+    const kubeconfig = join(directory, 'operator.kubeconfig');
+    if (operator) {
+      await api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
+      const account = await createAccount(api, OPERATOR_NAMESPACE, SERVICE_ACCOUNT, [...shippedGrants(), LOG_GRANT]);
+      writeKubeconfig(kubeconfig, account, OPERATOR_NAMESPACE);
+    } else {
+      writeKubeconfig(kubeconfig, api.access, OPERATOR_NAMESPACE, userNameOf(OPERATOR_NAMESPACE));
+    }
+    const args = jobDefaults === undefined ? [] : [`--job-defaults=${jobDefaults}`];
+    return { kubeconfig, redisUrl: valkey.url, leaseNamespace: OPERATOR_NAMESPACE, args };
+  }
+
+  #startOperators(plane: ControlPlane, launch: OperatorLaunch): OperatorProcess[] {
     const operators = Array.from({ length: INSTANCES }, (_, index) => {
       const logFile = join(plane.directory, `operator-${index + 1}.log`);
       const onLine = (line: string): void => appendFileSync(logFile, `${line}\n`);
-      return new OperatorProcess({ kubeconfig, redisUrl: valkey.url, leaseNamespace: OPERATOR_NAMESPACE, onLine });
+      return new OperatorProcess({ ...launch, onLine });
     });
     // The cluster goes with them, so there is nothing to hand over.
     this.#stops.push(() => Promise.all(operators.map((operator) => operator.kill())));
@@ -157,29 +176,10 @@ class Sandbox {
     this.#stops.push(() => client.close());
     const handler = new JobReporter(this.#options.print);
     const logger = createLogger({ level: 'silent' });
-    await new ListWatch({ client, path: pathOf('tfjobs'), handler, logger, signal: this.#signal }).sync();
+    const listed = new ListWatch({ client, path: pathOf('tfjobs'), handler, logger, signal: this.#signal }).sync();
+    // Without an operator there is nothing to list until the user installs a CRD.
+    if (this.#options.operator) await listed;
+    else listed.catch(() => {});
     return handler;
   }
-}
-
-function banner(plane: ControlPlane, kubectl: string, operators: OperatorProcess[]): string {
-  return [
-    '',
-    'The sandbox is up. Its pods are plain processes on this machine: images are ignored and nothing is isolated.',
-    'While a job runs, TensorFlow listens on every network interface, without authentication.',
-    '',
-    `  Dashboard   ${operators[0]?.url('dashboard')}`,
-    `  Kubeconfig  ${plane.kubeconfig}`,
-    `  Logs        ${plane.directory}`,
-    ...operators.map(
-      (operator) =>
-        `  Instance    pid ${operator.pid}, dashboard ${operator.url('dashboard')}, metrics ${new URL('/metrics', operator.url('metrics')).href}`,
-    ),
-    '',
-    'Ctrl-C stops it. In another terminal:',
-    `  export KUBECONFIG=${plane.kubeconfig}`,
-    `  ${kubectl} get tfjobs,pods`,
-    `  node ${CLI_PATH} explain NAME`,
-    '',
-  ].join('\n');
 }

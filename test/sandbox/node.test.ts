@@ -1,8 +1,17 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
+import { CLOCK_SKEW, FAULT } from '../../src/sandbox/node/faults.js';
 import { LocalNode } from '../../src/sandbox/node/local-node.js';
-import { AdminApi, type Namespace, pathOf, type PrivateCluster, startCluster, waitFor } from '../kit/real/index.js';
+import {
+  AdminApi,
+  type Namespace,
+  pathOf,
+  type PrivateCluster,
+  startCluster,
+  uniqueName,
+  waitFor,
+} from '../kit/real/index.js';
 import { isAlive } from './processes.js';
 
 let cluster: PrivateCluster;
@@ -59,6 +68,67 @@ describe.concurrent('the local node', () => {
       restartCount: 0,
       state: { terminated: { exitCode, reason } },
     });
+  });
+
+  const fallback = { terminationMessagePolicy: 'FallbackToLogsOnError' };
+  const numbers = (from: number, to: number) =>
+    Array.from({ length: to - from + 1 }, (_, index) => `${from + index}\n`).join('');
+  const toFile = '> /dev/termination-log';
+
+  test.for<[string, object, string | undefined, object?]>([
+    ['its last 80 lines', shell('seq 100; exit 1', fallback), numbers(21, 100)],
+    [
+      'its last 2 kB, cut anywhere',
+      shell(`printf ${'é'.repeat(2000)}x; exit 1`, fallback),
+      `\uFFFD${'é'.repeat(1023)}x`,
+    ],
+    ['no log after a success', shell('echo fine', fallback), undefined],
+    ['no log by default', shell('echo secret; exit 1'), undefined],
+    ['its file before its log', shell(`echo log; echo file ${toFile}; exit 1`, fallback), 'file\n'],
+    ['the last 4 kB of its file', shell(`seq 2000 ${toFile}`), numbers(1, 2000).slice(-4096)],
+    [
+      "the start of that, within its share of the pod's 12 kB",
+      shell(`seq 2000 ${toFile}`),
+      numbers(1, 2000).slice(-4096, -1024),
+      { initContainers: ['a', 'b', 'c'].map((name) => shell('true', { name })) },
+    ],
+    [
+      "the runtime's words if it cannot start",
+      shell('', { ...fallback, command: ['/no/such/python'] }),
+      'unable to start container process: exec: "/no/such/python": stat /no/such/python: no such file or directory',
+    ],
+  ])('gives an ended container as its message %s', async ([, container, message, spec], { expect }) => {
+    const name = uniqueName('message');
+    await createPod(name, container, spec);
+    const pod = await podWhere(name, (pod) => main(pod).state.terminated);
+    expect(main(pod).state.terminated.message).toBe(message);
+  });
+
+  test('stores a long line in pieces of 16 kB, and stamps a line once', async ({ expect }) => {
+    await createPod('bar', shell(`printf %040000d 1; echo; echo end`));
+    await inPhase('bar', 'Succeeded');
+    const stamp = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z /gm;
+    const tail = async (lines: number) =>
+      (await logOf('bar', `timestamps=true&tailLines=${lines}`)).replace(stamp, '@');
+    expect(await tail(0)).toBe('');
+    expect(await tail(2)).toBe(`@${'1'.padStart(40_000 - 2 * 16_384, '0')}\n@end\n`);
+    expect(await tail(9)).toBe(`@${'1'.padStart(40_000, '0')}\n@end\n`);
+  });
+
+  test("dates a log by the node's clock, and serves none while the node is dead", async ({ expect }) => {
+    const annotate = (annotations: object) => ns.api.patch('pods', ns.name, 'dated', { metadata: { annotations } });
+    await createPod('dated', shell(`echo old; ${until(file('later'))}; echo new; exec sleep 600`));
+    await logged('dated', 'old');
+    await annotate({ [CLOCK_SKEW]: '7200' });
+    await waitFor('the line to be old', async () => (await logOf('dated', 'sinceSeconds=3600')) === '');
+    writeFileSync(file('later'), '');
+    await logged('dated', 'new');
+    const [at, text] = (await logOf('dated', 'sinceSeconds=3600&timestamps=true')).split(' ');
+    expect([Math.round((Date.parse(at!) - Date.now()) / 3_600_000), text]).toEqual([2, 'new\n']);
+    await annotate({ [FAULT]: 'dead' });
+    await podWhere('dated', (pod) => pod.status.conditions.some((c) => c.type === 'Ready' && c.status === 'False'));
+    await expect(logOf('dated')).rejects.toMatchObject({ status: 500 });
+    await ns.api.delete('pods', ns.name, 'dated', { gracePeriodSeconds: 0 });
   });
 
   test('lets a container open /dev/stdout and /dev/stderr', async ({ expect }) => {

@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
-import { cli, findTool, run, tfjob, waitFor } from '../kit/real/index.js';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { cli, findTool, OwnedProcess, PACKAGE_ROOT, run, tfjob, waitFor } from '../kit/real/index.js';
 import { lossesOf, startSandbox } from './sandbox-process.js';
 
 const shellJob = (name: string, script: string, options = {}) =>
@@ -35,7 +36,13 @@ test('stays up with three instances until Ctrl-C, which ends running pods too', 
 
   const kubectl = async (...args: string[]) =>
     run(await findTool('kubectl'), [`--kubeconfig=${kubeconfig}`, '-n', 'research', ...args]);
-  expect((await kubectl('logs', 'mine-worker-1')).stdout).toBe(`hello\n${config}\n`);
+  const holders = (await kubectl('get', 'leases', '-A', '-o', 'jsonpath={..holderIdentity}')).stdout.split(' ');
+  const ids = [...sandbox.output().matchAll(/pid \d+, id (\S+),/g)].map(([, id]) => id);
+  expect(new Set(ids).size).toBe(3);
+  expect(holders).toEqual(expect.arrayContaining(ids));
+  const asOperator = '--as=system:serviceaccount:tfjob-operator:tfjob-operator';
+  await kubectl('get', 'events', asOperator);
+  expect((await kubectl('logs', 'mine-worker-1', asOperator)).stdout).toBe(`hello\n${config}\n`);
   await kubectl('delete', 'pod', 'mine-worker-1', '--wait=false');
   const [, , replacement] = await sandbox.printed(/mine-worker-1 \| (\{.*\})\n[^]*mine-worker-1 \| (\{.*\})\n/);
   expect(replacement).toBe(config);
@@ -43,6 +50,24 @@ test('stays up with three instances until Ctrl-C, which ends running pods too', 
   sandbox.signal('SIGINT');
   expect(await sandbox.exited).toBe(0);
   await sandbox.leftNothing();
+});
+
+test('with --no-operator, takes a Helm install, and the printed instance runs a job with its rights', async () => {
+  const sandbox = startSandbox(['--no-operator']);
+  const [, kubeconfig] = await sandbox.printed(/Kubeconfig +(\S+)\n/);
+  const [, command = ''] = await sandbox.printed(/  (REDIS_URL=.*)\n/);
+  const tool = async (name: string, args: string[], input?: string) =>
+    run(await findTool(name), [`--kubeconfig=${kubeconfig}`, ...args], { input });
+  expect((await tool('kubectl', ['get', 'crds', '-o', 'name'])).stdout).toBe('');
+  const chart = join(PACKAGE_ROOT, 'deploy', 'chart');
+  await tool('helm', ['install', 'tfjob-operator', chart, '-n', 'tfjob-operator', '--create-namespace']);
+
+  const instance = new OwnedProcess('sh', ['-c', command], { stdio: ['ignore', 'ignore', 'inherit'] });
+  onTestFinished(() => instance.stop());
+  const job = tfjob('default', 'rehearsal', { container: { command: ['true'] } });
+  await tool('kubectl', ['create', '-f', '-'], JSON.stringify(job));
+  await waitFor('the verdict', () => sandbox.output().includes('default/rehearsal: Succeeded'));
+  expect(sandbox.processes().filter((each) => each.includes('main.js run'))).toEqual([]);
 });
 
 test('waits for every job of a manifest, and exits with 1 if one failed', async () => {
@@ -78,6 +103,7 @@ test.each([
 test.each([
   [['--file', 'absent.yaml'], /cannot read .*absent\.yaml: no such file/],
   [['--once', '--no-example'], /add --file/],
+  [['--no-operator', '--file', 'job.yaml'], /--no-operator.*cannot be used with.*--file/],
 ])('refuses %j in one line, before it starts anything', async (args, message) => {
   const { code, stdout, stderr } = await cli(['sandbox', ...args]);
   expect([code === 0, stdout]).toEqual([false, '']);

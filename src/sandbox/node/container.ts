@@ -1,10 +1,13 @@
 // One container of one pod, as a process: its runs, its restarts and the status that a kubelet would report.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container } from '@kubernetes/client-node';
+import { type Backoff, backoffMs } from '../../../machines/backoff.js';
+import { pause } from '../../abort.js';
 import { OwnedProcess } from '../processes.js';
 import { ContainerLog, type LogEntry } from './container-log.js';
 import { withOutputPipes } from './output-pipes.js';
 import { restartsAfter } from './restart-rules.js';
+import type { Ending } from './termination-message.js';
+import { timestamp } from './timestamp.js';
 
 interface Terminated {
   exitCode: number;
@@ -24,6 +27,7 @@ export interface Launch {
   argv: string[];
   env: NodeJS.ProcessEnv;
   cwd: string;
+  messageFile: string;
 }
 
 export interface ContainerHost {
@@ -32,14 +36,14 @@ export interface ContainerHost {
   /** Resolves at once, unless the node is dead: then when it has booted. */
   nodeUp(): Promise<void>;
   /** By the node's clock. */
-  now(): string;
+  now(): number;
+  terminationMessage(ending: Ending): Promise<string | undefined>;
   changed(): void;
-  output(entry: LogEntry): void;
+  output(text: string): void;
 }
 
 /** A kubelet waits 10 s. Like it, we restart at once the first time, and then double up to five minutes. */
-const FIRST_BACKOFF_MS = 1000;
-const MAX_BACKOFF_MS = 300_000;
+const RESTART: Backoff = { firstMs: 1000, longestMs: 300_000 };
 const CONFIG_RETRY_MS = 500;
 const DRAIN_MS = 1000;
 const EPOCH = '1970-01-01T00:00:00Z';
@@ -51,6 +55,15 @@ const notLocated = (when: string): State => ({
     message: `The container could not be located when the pod was ${when}`,
   },
 });
+
+/** In runc's words. */
+function startFailure(command: string | undefined, { code, message }: NodeJS.ErrnoException): string {
+  const missing = command?.includes('/')
+    ? `stat ${command}: no such file or directory`
+    : 'executable file not found in $PATH';
+  const cause = { ENOENT: missing, EACCES: 'permission denied' }[code ?? ''];
+  return cause ? `unable to start container process: exec: ${JSON.stringify(command)}: ${cause}` : message;
+}
 
 export class Container {
   state: State;
@@ -65,7 +78,7 @@ export class Container {
   #markStarted = (): void => {};
   #lastState: State = {};
   #runs = 0;
-  #backoffMs = 0;
+  #restartsSinceBoot = 0;
   #crashed = false;
   #exitLost = false;
   #process: OwnedProcess | undefined;
@@ -110,7 +123,7 @@ export class Container {
 
   /** The node loses power. As after a real boot, the exit is unknown and the back-off is forgotten. */
   crash(): void {
-    this.#backoffMs = 0;
+    this.#restartsSinceBoot = 0;
     if (!this.#process?.running) return;
     this.#crashed = true;
     this.#process.signalGroup('SIGKILL');
@@ -133,14 +146,13 @@ export class Container {
 
   async #supervise(restartPolicy: string): Promise<void> {
     const { signal } = this.#stopping;
-    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
     while (!signal.aborted) {
       let launch: Launch;
       try {
         launch = await this.#host.prepare();
       } catch (error) {
         this.#enter({ waiting: { reason: 'CreateContainerConfigError', message: (error as Error).message } });
-        await pause(CONFIG_RETRY_MS);
+        await pause(CONFIG_RETRY_MS, signal);
         continue;
       }
       await this.#host.nodeUp();
@@ -151,18 +163,19 @@ export class Container {
       this.#enter({ terminated });
       if (this.done) return;
 
-      const backoffMs = this.#backoffMs;
-      this.#backoffMs = Math.min(backoffMs * 2 || FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
-      if (backoffMs === 0) continue;
-      const message = `back-off ${backoffMs / 1000}s restarting failed container=${this.spec.name}`;
+      const restarts = this.#restartsSinceBoot++;
+      if (restarts === 0) continue;
+      const waitMs = backoffMs(RESTART, restarts);
+      const message = `back-off ${waitMs / 1000}s restarting failed container=${this.spec.name}`;
       this.#enter({ waiting: { reason: 'CrashLoopBackOff', message } });
-      await pause(backoffMs);
+      await pause(waitMs, signal);
     }
   }
 
-  async #runOnce({ argv: [command, ...args], env, cwd }: Launch): Promise<Terminated> {
-    const startedAt = this.#host.now();
-    const log = new ContainerLog().on('entry', (entry: LogEntry) => this.#host.output(entry));
+  async #runOnce({ argv: [command, ...args], env, cwd, messageFile }: Launch): Promise<Terminated> {
+    const now = (): number => this.#host.now();
+    const startedAt = timestamp(now());
+    const log = new ContainerLog(now).on('entry', ({ bytes }: LogEntry) => this.#host.output(bytes.toString()));
     [this.previousLog, this.log] = [this.log, log];
     this.#runs++;
     this.#crashed = false;
@@ -182,14 +195,16 @@ export class Container {
       await drained;
       clearTimeout(timer);
       await this.#host.nodeUp();
-      const times = { startedAt, finishedAt: this.#host.now() };
-      if (this.#crashed) return { exitCode: 255, reason: 'Unknown', ...times };
-      return { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', ...times };
+      const finishedAt = timestamp(now());
+      const end = this.#crashed
+        ? { exitCode: 255, reason: 'Unknown' }
+        : { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error' };
+      const message = await this.#host.terminationMessage({ exitCode: end.exitCode, messageFile, log });
+      return { ...end, message, startedAt, finishedAt };
     } catch (error) {
-      const { code, message: cause } = error as NodeJS.ErrnoException;
-      const message = code === 'ENOENT' ? `exec: "${command}": no such executable on this machine` : cause;
-      this.#host.output({ at: Date.now(), text: `cannot start: ${message}\n` });
-      return { exitCode: 128, reason: 'StartError', message, startedAt: EPOCH, finishedAt: this.#host.now() };
+      const message = startFailure(command, error as NodeJS.ErrnoException);
+      this.#host.output(`cannot start on this machine: ${message}\n`);
+      return { exitCode: 128, reason: 'StartError', message, startedAt: EPOCH, finishedAt: timestamp(now()) };
     } finally {
       log.end();
     }

@@ -1,6 +1,6 @@
 // Turns a container's spec into the command line, environment and directory of a process on this machine.
 import { existsSync } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
@@ -64,6 +64,12 @@ export async function prepareLaunch(
     mounts.set(mountPath, path);
   }
 
+  // A volume's name has no dot, so none can take this place.
+  const messageFile = join(places.pod, `${container.name}.termination-log`);
+  await mkdir(places.pod, { recursive: true });
+  await writeFile(messageFile, '');
+  if (container.terminationMessagePath) mounts.set(container.terminationMessagePath, messageFile);
+
   const tfConfig = variables.get('TF_CONFIG');
   if (tfConfig !== undefined) variables.set('TF_CONFIG', await resolveConfig(context, pod, tfConfig, signal));
 
@@ -78,6 +84,7 @@ export async function prepareLaunch(
     },
     // A working directory that is not here would have come with the image.
     cwd: workingDir && existsSync(workingDir) ? workingDir : context.workingDirectory,
+    messageFile,
   };
 }
 

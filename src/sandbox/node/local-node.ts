@@ -231,10 +231,16 @@ export class LocalNode {
       .catch(() => this.#turnedAway.delete(uid));
   }
 
-  #findLog(namespace: string, name: string, containerName: string, previous: boolean): ContainerLog | string {
+  #findLog(
+    namespace: string,
+    name: string,
+    containerName: string,
+    previous: boolean,
+  ): ContainerLog | string | undefined {
     const pod = [...this.#pods.values()].find(
       ({ metadata }) => metadata?.namespace === namespace && metadata.name === name,
     );
+    if (healthOf(this.#node, pod).dead) return undefined;
     const container = pod && this.#runs.get(uidOf(pod))?.container(containerName);
     const subject = `container "${containerName}" in pod "${name}"`;
     if (previous) {

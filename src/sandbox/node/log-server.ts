@@ -5,10 +5,15 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import type { ContainerLog, LogEntry } from './container-log.js';
+import { type ContainerLog, type LogEntry, NEWLINE } from './container-log.js';
 
-/** The log, or the reason why there is none. */
-export type FindLog = (namespace: string, pod: string, container: string, previous: boolean) => ContainerLog | string;
+/** The log, or the reason why there is none. Undefined while the pod's node is dead. */
+export type FindLog = (
+  namespace: string,
+  pod: string,
+  container: string,
+  previous: boolean,
+) => ContainerLog | string | undefined;
 
 export interface LogServer {
   port: number;
@@ -40,6 +45,8 @@ function refuse(response: ServerResponse, status: number, message: string): void
   response.writeHead(status, { 'content-type': 'text/plain' }).end(message);
 }
 
+const inNanoseconds = (epochMs: number): string => new Date(epochMs).toISOString().replace('Z', '000000Z');
+
 function answer(request: IncomingMessage, response: ServerResponse, findLog: FindLog): void {
   const { pathname, searchParams: query } = new URL(request.url ?? '/', 'https://node');
   const [, route, namespace = '', pod = '', container = ''] = pathname.split('/');
@@ -47,15 +54,19 @@ function answer(request: IncomingMessage, response: ServerResponse, findLog: Fin
     return refuse(response, 400, 'the sandbox node serves logs only: no exec, attach or port-forward');
   }
   const log = findLog(namespace, pod, container, query.get('previous') === 'true');
+  if (log === undefined) return void response.destroy();
   if (typeof log === 'string') return refuse(response, 400, log);
 
   const since = query.has('sinceSeconds')
-    ? Date.now() - Number(query.get('sinceSeconds')) * 1000
+    ? log.now() - Number(query.get('sinceSeconds')) * 1000
     : Date.parse(query.get('sinceTime') ?? '') || 0;
   let bytesLeft = Number(query.get('limitBytes') ?? Infinity);
-  const send = ({ at, text }: LogEntry): void => {
+  let atLineStart = true;
+  const send = ({ at, bytes }: LogEntry): void => {
+    const stamped = atLineStart && query.get('timestamps') === 'true';
+    atLineStart = bytes.at(-1) === NEWLINE;
     if (at < since || response.writableEnded) return;
-    const line = Buffer.from(query.get('timestamps') === 'true' ? `${new Date(at).toISOString()} ${text}` : text);
+    const line = stamped ? Buffer.concat([Buffer.from(`${inNanoseconds(at)} `), bytes]) : bytes;
     response.write(line.subarray(0, bytesLeft));
     bytesLeft -= line.length;
     if (bytesLeft <= 0) response.end();
@@ -63,7 +74,7 @@ function answer(request: IncomingMessage, response: ServerResponse, findLog: Fin
   const end = (): void => void response.end();
 
   response.writeHead(200, { 'content-type': 'text/plain' }).flushHeaders();
-  log.entries.slice(Math.max(0, log.entries.length - Number(query.get('tailLines') ?? Infinity))).forEach(send);
+  log.tail(Number(query.get('tailLines') ?? Infinity)).forEach(send);
   if (query.get('follow') !== 'true' || log.ended) return end();
   log.on('entry', send).on('end', end);
   response.on('close', () => log.off('entry', send).off('end', end));

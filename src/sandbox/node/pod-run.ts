@@ -1,11 +1,13 @@
 // One pod on the node, from its first container to its last status, in the order that a kubelet keeps.
 import { rm } from 'node:fs/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { systemClock } from '../../clock.js';
 import { Container } from './container.js';
 import type { Incident, NodeHealth } from './faults.js';
 import { type LaunchContext, podDirectory, prepareLaunch } from './launch.js';
 import { DEADLINE, isSidecar, MEMORY_PRESSURE, PodStatus, storageLimit, type Termination } from './pod-status.js';
 import { PodWriter } from './pod-writer.js';
+import { terminationMessage } from './termination-message.js';
 import { timestamp } from './timestamp.js';
 
 export interface PodContext extends LaunchContext {
@@ -14,7 +16,6 @@ export interface PodContext extends LaunchContext {
 
 /** An eviction by the kubelet ignores the pod's grace period, and gives the least that it ever does. */
 const EVICTION_GRACE_SECONDS = 2;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export class PodRun {
   readonly #pod: V1Pod;
@@ -42,7 +43,7 @@ export class PodRun {
     this.#pod = pod;
     this.#context = context;
     this.#clockSkewSeconds = health.clockSkewSeconds;
-    const now = (): string => timestamp(this.#clockSkewSeconds);
+    const now = (): number => systemClock.wallTime() + this.#clockSkewSeconds * 1000;
     const { initContainers = [], containers = [] } = pod.spec ?? {};
     const build = (spec: V1Container): Container =>
       new Container(spec, initContainers.length > 0 ? 'PodInitializing' : 'ContainerCreating', {
@@ -50,11 +51,12 @@ export class PodRun {
         nodeUp: async () => this.#outage?.over,
         now,
         changed: () => this.#containerChanged(),
-        output: ({ text }) => context.output(pod, spec.name, text),
+        terminationMessage: (ending) => terminationMessage(pod, spec, ending),
+        output: (text) => context.output(pod, spec.name, text),
       });
     this.#init = initContainers.map(build);
     this.#main = containers.map(build);
-    this.#status = new PodStatus(this.#init, this.#main, now);
+    this.#status = new PodStatus(this.#init, this.#main, () => timestamp(now()));
     this.#writer = new PodWriter(pod, context);
     this.#lived = health.refusing ? this.#refuse() : this.#live();
   }
@@ -109,14 +111,13 @@ export class PodRun {
       activeDeadlineSeconds,
       terminationGracePeriodSeconds: grace = 30,
     } = this.#pod.spec ?? {};
-    const expire = (): void => this.#terminate(DEADLINE, grace);
     const deadlineMs = (activeDeadlineSeconds ?? Infinity) * 1000;
-    const deadline = deadlineMs <= MAX_TIMER_MS ? setTimeout(expire, deadlineMs) : undefined;
+    const cancelDeadline = systemClock.after(deadlineMs, () => this.#terminate(DEADLINE, grace));
 
     this.#report();
     this.#initialized = await this.#initialize(restartPolicy);
     if (this.#initialized) await Promise.all(this.#main.map((container) => container.run(restartPolicy)));
-    clearTimeout(deadline);
+    cancelDeadline();
     await this.#stopContainers(grace);
     await this.#outage?.over;
     this.#finish();
@@ -189,7 +190,7 @@ export class PodRun {
 
   /** Sidecars go last, in reverse order, within what is left of the grace period. */
   async #stopContainers(graceSeconds: number): Promise<void> {
-    const killAt = Date.now() + Math.min(graceSeconds * 1000, MAX_TIMER_MS);
+    const killAt = systemClock.now() + graceSeconds * 1000;
     this.#ending.abort();
     if (killAt < this.#killAt) {
       this.#killAt = killAt;
@@ -199,7 +200,7 @@ export class PodRun {
   }
 
   async #stopInOrder(): Promise<void> {
-    const stop = (container: Container): Promise<void> => container.stop(Math.max(0, this.#killAt - Date.now()));
+    const stop = (container: Container): Promise<void> => container.stop(Math.max(0, this.#killAt - systemClock.now()));
     await Promise.all([...this.#init.filter((container) => !isSidecar(container)), ...this.#main].map(stop));
     for (const sidecar of this.#init.filter(isSidecar).reverse()) await stop(sidecar);
   }

@@ -1,4 +1,4 @@
-/** Now, in whole seconds as the API keeps it, by a clock that is ahead by `skewSeconds`. */
-export function timestamp(skewSeconds = 0): string {
-  return new Date(Date.now() + skewSeconds * 1000).toISOString().replace(/\.\d+Z$/, 'Z');
+/** A time in whole seconds, as the API keeps it. */
+export function timestamp(epochMs: number = Date.now()): string {
+  return new Date(epochMs).toISOString().replace(/\.\d+Z$/, 'Z');
 }
