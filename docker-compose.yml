@@ -36,7 +36,7 @@ x-operator: &operator
 services:
   valkey:
     <<: *hardened
-    image: valkey/valkey:9.1-alpine
+    image: docker.io/valkey/valkey:9.1-alpine
     user: valkey
     command:
       - valkey-server

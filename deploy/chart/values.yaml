@@ -20,6 +20,18 @@ gangScheduler: ''
 # Appended to the addresses in TF_CONFIG, such as cluster.local. Empty: they end in .svc.
 clusterDomain: ''
 
+# Run policies and options for the jobs that set none. A namespace's win over the top level's.
+# A change restarts the instances, and touches no job that has started.
+jobDefaults: {}
+#  runPolicy: { cleanPodPolicy: Running, ttlSecondsAfterFinished: 604800 }
+#  options: { stall-seconds: 1800 }
+#  namespaces:
+#    team-a: { options: { restart: job } }
+
+# Lets the operator read the log of any pod in the watched namespaces.
+# The option stall-seconds needs it, and so does a job's last line on the dashboard.
+readLogs: false
+
 logLevel: info
 
 # For each instance. docs/operating.md says what these hold.
@@ -54,7 +66,7 @@ redis:
 
 # The bundled Valkey. It keeps nothing on disk: losing it loses only the dashboard's history.
 valkey:
-  image: valkey/valkey:9.1-alpine
+  image: docker.io/valkey/valkey:9.1-alpine
   # A Secret with the key "password". Empty: one is generated, and kept across upgrades.
   # Set it wherever the chart is rendered without a cluster (helm template, Argo CD).
   existingSecret: ''
@@ -86,6 +98,7 @@ tolerations: []
 affinity: {}
 podLabels: {}
 podAnnotations: {}
+# Further flags of `run`, such as --no-log-excerpts.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

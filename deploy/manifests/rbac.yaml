@@ -33,9 +33,10 @@ rules:
   - apiGroups: ['']
     resources: [pods, services]
     verbs: [get, list, watch, create, patch, delete]
+  # A pod's Events say why its containers do not start.
   - apiGroups: ['']
     resources: [events]
-    verbs: [create]
+    verbs: [list, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

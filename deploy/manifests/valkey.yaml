@@ -82,7 +82,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: valkey
-          image: "valkey/valkey:9.1-alpine"
+          image: "docker.io/valkey/valkey:9.1-alpine"
           command: [valkey-server]
           args:
             - --port

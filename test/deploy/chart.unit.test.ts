@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { renderManifests } from '../../scripts/manifests.js';
 import { findTool, run } from '../kit/real/harness.js';
 import { CHART, readText, readYaml, renderChart } from './files.js';
@@ -98,6 +99,30 @@ test.each([
   expect(containerOf(await renderChart({ image })).image).toBe(reference);
 });
 
+test("jobDefaults reach the flag's file through the pod template, beside the user's own volumes", async () => {
+  const jobDefaults = {
+    runPolicy: { ttlSecondsAfterFinished: 31_536_000 },
+    namespaces: { no: { options: { 'strict-fields': 'true', 'fatal-exit-codes': '2,3' } } },
+  };
+  const { metadata, spec } = operatorOf(
+    await renderChart({
+      jobDefaults,
+      podAnnotations: { mine: 'kept' },
+      extraVolumes: [{ name: 'ca', emptyDir: {} }],
+      extraVolumeMounts: [{ name: 'ca', mountPath: '/ca' }],
+    }),
+  ).spec.template;
+  const [{ args, volumeMounts }] = spec.containers;
+  const [{ path, fieldRef }] = spec.volumes[0].downwardAPI.items;
+  const text = metadata.annotations[/\['(.*)'\]/.exec(fieldRef.fieldPath)![1]];
+
+  expect(args).toContain(`--job-defaults=${volumeMounts[0].mountPath}/${path}`);
+  expect(parse(text)).toEqual(jobDefaults);
+  expect(metadata.annotations.mine).toBe('kept');
+  for (const named of [volumeMounts, spec.volumes])
+    expect(named).toMatchObject([{ name: 'job-defaults' }, { name: 'ca' }]);
+});
+
 test('releases of one name in two namespaces share no object', async () => {
   const values = { gangScheduler: 'volcano', dashboard: { expose: true } };
   const objects = [...(await renderChart(values, 'ops', 'a')), ...(await renderChart(values, 'ops', 'b'))];
@@ -117,6 +142,8 @@ test.each([
   [{ dashboard: { auth: 'basic' } }, 'auth'],
   [{ image: { repository: 'operator:v1' } }, 'repository'],
   [{ valkey: { maxMemory: '1Gi' } }, 'maxMemory'],
+  [{ jobDefaults: { cleanPodPolicy: 'All' } }, 'cleanPodPolicy'],
+  [{ jobDefaults: { namespaces: { a: { option: {} } } } }, 'option'],
 ])('refuses the values %j', async (values, field) => {
   await expect(renderChart(values)).rejects.toThrow(new RegExp(`schema[^]*${field}`));
 });

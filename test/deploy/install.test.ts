@@ -76,6 +76,8 @@ describe('with Helm', () => {
     ['get', 'leases.coordination.k8s.io', 'kube-system', false],
     ['get', 'secrets', 'ml', false],
     ['list', 'secrets', undefined, false],
+    ['list', 'events', 'team', true],
+    ['get', 'pods/log', 'team', false],
     ['create', 'pods/exec', 'team', false],
     ['patch', 'tfjobs.kubeflow.org', 'team', false],
     ['create', 'podgroups.scheduling.volcano.sh', 'team', false],
@@ -147,13 +149,15 @@ describe('with Helm', () => {
 
   test('an upgrade keeps the password, and can confine the operator to one namespace', async () => {
     const before = await password();
-    const values = 'watchNamespace=team,dashboard.expose=true,clusterDomain=example.test';
+    const values = 'watchNamespace=team,dashboard.expose=true,clusterDomain=example.test,readLogs=true';
     await helm('upgrade', 'ops', CHART, `--set=${values}`);
     expect(await password()).toBe(before);
     await waitFor(
       'its cluster-wide rights to go',
       async () => !(await allowed(operatorUser, 'list', 'pods', 'default')),
     );
+    await waitFor('the right to read logs', () => allowed(operatorUser, 'get', 'pods/log', 'team'));
+    expect(await allowed(operatorUser, 'get', 'pods/log', 'default')).toBe(false);
 
     const node = new Node(cluster.api, 'ml');
     await node.startValkey(`${NAME}-valkey`);

@@ -1,6 +1,14 @@
 {{- $name := include "tfjob.name" . }}
 {{- $labels := include "tfjob.labels" (list . "operator") }}
-{{- $exposed := and .Values.dashboard.enabled .Values.dashboard.expose -}}
+{{- $exposed := and .Values.dashboard.enabled .Values.dashboard.expose }}
+{{- $annotations := .Values.podAnnotations | default dict }}
+{{- /*
+The defaults are part of the pod, not a ConfigMap. So a change rolls the pods, and a bad one stops at the first new pod:
+an old instance that restarts still finds the file that it started with.
+*/}}
+{{- with .Values.jobDefaults }}
+{{- $annotations = merge (dict "tfjob-operator/job-defaults" (toYaml .)) $annotations }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,7 +32,7 @@ spec:
     metadata:
       labels:
         {{- merge (fromYaml $labels) .Values.podLabels (dict "sidecar.istio.io/inject" "false") | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -65,6 +73,9 @@ spec:
             {{- end }}
             {{- with .Values.gangScheduler }}
             - --gang-scheduler-name={{ . }}
+            {{- end }}
+            {{- if .Values.jobDefaults }}
+            - --job-defaults=/etc/tfjob-operator/job-defaults/defaults.yaml
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -132,13 +143,30 @@ spec:
           securityContext:
             {{- include "tfjob.containerSecurityContext" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- with .Values.extraVolumeMounts }}
+          {{- if or .Values.jobDefaults .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if .Values.jobDefaults }}
+            - name: job-defaults
+              mountPath: /etc/tfjob-operator/job-defaults
+              readOnly: true
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
+            {{- end }}
           {{- end }}
-      {{- with .Values.extraVolumes }}
+      {{- if or .Values.jobDefaults .Values.extraVolumes }}
       volumes:
+        {{- if .Values.jobDefaults }}
+        - name: job-defaults
+          downwardAPI:
+            items:
+              - path: defaults.yaml
+                fieldRef:
+                  fieldPath: metadata.annotations['tfjob-operator/job-defaults']
+        {{- end }}
+        {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- end }}
 ---
 apiVersion: policy/v1

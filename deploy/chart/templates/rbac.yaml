@@ -13,9 +13,10 @@
 - apiGroups: ['']
   resources: [pods, services]
   verbs: [get, list, watch, create, patch, delete]
+# A pod's Events say why its containers do not start.
 - apiGroups: ['']
   resources: [events]
-  verbs: [create]
+  verbs: [list, create]
 {{- end -}}
 
 {{- define "tfjob.leaseRules" -}}
