@@ -183,6 +183,10 @@ export class Controller implements ShardHost {
             lists.get(shardOf(jobKey(job.metadata)))?.add(job);
             observed?.add(job);
           },
+          drop(job) {
+            lists.get(shardOf(jobKey(job.metadata)))?.drop?.(job);
+            observed?.drop(job);
+          },
           commit(version) {
             for (const list of lists.values()) list.commit(version);
             observed?.commit();

@@ -4,7 +4,7 @@ import type { ChangeType } from '../kube/list-watch.js';
 
 /** Sees the jobs of every shard, whichever instance runs it. */
 export interface JobObserver {
-  beginList(): { add(job: JobObject): void; commit(): void };
+  beginList(): { add(job: JobObject): void; drop(job: JobObject): void; commit(): void };
   change(type: ChangeType, job: JobObject): void;
 }
 

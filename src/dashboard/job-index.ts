@@ -22,10 +22,11 @@ export class JobIndex {
     return this.#listed;
   }
 
-  beginList(): { add(job: JobObject): void; commit(): void } {
+  beginList(): { add(job: JobObject): void; drop(job: JobObject): void; commit(): void } {
     const rows = new Map<string, JobRow>();
     return {
       add: (job) => this.#store(rows, job),
+      drop: (job) => void rows.delete(jobKey(job.metadata)),
       commit: () => {
         this.#rows = rows;
         this.#listed = true;

@@ -1,5 +1,5 @@
 // Keeps a handler in step with a collection: list, then watch from the list's version, resuming wherever a watch ends.
-// The handler sees changes in order, and never one that is older than the last list committed.
+// The handler sees changes in order, never one that is older than the last list committed, nor a list older than a change.
 import { backoffMs, type Backoff } from '../../machines/backoff.js';
 import { onAbort, pause } from '../abort.js';
 import { systemClock, type CancelTimer } from '../clock.js';
@@ -7,21 +7,36 @@ import type { Logger } from '../telemetry/logger.js';
 import type { KubeClient } from './client.js';
 import { ApiError, type Status } from './errors.js';
 import { listAll, selectorsOf, type ListOptions } from './list.js';
+import { Relist, type Versioned } from './relist.js';
 
 /** The server ends each watch after one to two times this. One that outlives its time by the grace is dead. */
 const WATCH_SECONDS = 10;
 const GRACE_FRACTION = 0.5;
 /** Short, since every job waits for this when the API server comes back. */
 const RETRY: Backoff = { firstMs: 50, longestMs: 1000 };
+/** For whole lists, which cost the server far more than a watch does. */
+const RELIST: Backoff = { firstMs: 1000, longestMs: 30_000 };
+/** A version that expires later than this after its list is bad luck, and not a loop. */
+const STEADY_MS = 10_000;
 /** A handler that keeps throwing asks for a list each time, and lists are dear. */
 const RELIST_AFTER_HANDLER_ERROR_MS = 5000;
 const WARN_EVERY_MS = 30_000;
 
 export type ChangeType = 'ADDED' | 'MODIFIED' | 'DELETED';
 
+/** One that fails half-way is never committed. */
+export interface PendingList<T> {
+  add(item: T): void;
+  /**
+   * Takes out what was added under this item's name. With it, changes go on being delivered during a periodic list.
+   * Without it, none is delivered between a list's start and its commit.
+   */
+  drop?(item: T): void;
+  commit(resourceVersion: string): void;
+}
+
 export interface WatchHandler<T> {
-  /** A list that fails half-way is never committed. No change is delivered between its start and its commit. */
-  beginList(): { add(item: T): void; commit(resourceVersion: string): void };
+  beginList(): PendingList<T>;
   change(type: ChangeType, object: T): void;
   bookmark?(resourceVersion: string): void;
 }
@@ -36,9 +51,7 @@ export interface ListWatchOptions<T> extends ListOptions {
   signal: AbortSignal;
 }
 
-type WatchEvent<T> =
-  | { type: ChangeType | 'BOOKMARK'; object: T & { metadata: { resourceVersion: string } } }
-  | { type: 'ERROR'; object: Status };
+type WatchEvent<T> = { type: ChangeType | 'BOOKMARK'; object: T & Versioned } | { type: 'ERROR'; object: Status };
 
 export class ListWatch<T> {
   readonly #options: ListWatchOptions<T>;
@@ -47,7 +60,13 @@ export class ListWatch<T> {
   #step: AbortController | undefined;
   /** Where the next watch starts. Undefined when a list must come first. */
   #version: string | undefined;
-  #relistAt = Infinity;
+  #nextRelist: { at: number; cancel: CancelTimer } | undefined;
+  /** Under way, beside the watch. */
+  #relist: Relist<T> | undefined;
+  #relistFailures = 0;
+  #listEndedAt = -Infinity;
+  /** Versions in a row that were refused soon after their list. */
+  #expiries = 0;
   #failures = 0;
   #lastError: Error | undefined;
   #listed = false;
@@ -75,7 +94,7 @@ export class ListWatch<T> {
     return new Promise((resolve, reject) => {
       this.#options.signal.throwIfAborted();
       this.#waiters.push({ resolve, reject });
-      this.#version = undefined;
+      this.#forgetVersion();
       if (this.#step) this.#step.abort();
       else void this.#run();
     });
@@ -87,48 +106,99 @@ export class ListWatch<T> {
     while (!signal.aborted) {
       const step = (this.#step = new AbortController()).signal;
       try {
-        if (this.#version === undefined || systemClock.now() >= this.#relistAt) await this.#list(step);
+        if (this.#version === undefined) await this.#list(step);
         else await this.#watch(this.#version, step);
       } catch (error) {
         if (!step.aborted) await pause(this.#noteFailure(error), step);
       }
     }
+    this.#forgetVersion();
     for (const waiter of this.#waiters.splice(0)) waiter.reject(signal.reason);
   }
 
-  async #list(step: AbortSignal): Promise<void> {
-    const { client, handler, relistEveryMs } = this.#options;
+  /** A list must come first, and takes the place of any other. */
+  #forgetVersion(): void {
     this.#version = undefined;
-    const list = handler.beginList();
-    const version = await listAll<T>(client, { ...this.#options, signal: step }, (item) => {
-      try {
-        list.add(item);
-      } catch (err) {
-        // One object that the handler cannot take must not keep all the others from it.
-        this.#logHandlerError(err);
-      }
-    });
+    this.#nextRelist?.cancel();
+    this.#relist?.abort.abort();
+    this.#nextRelist = this.#relist = undefined;
+  }
+
+  async #list(step: AbortSignal): Promise<void> {
+    const list = this.#options.handler.beginList();
+    const version = await this.#read(list, step).finally(() => (this.#listEndedAt = systemClock.now()));
     step.throwIfAborted();
     // The handler may call sync() as it commits, and that caller is owed a later list.
     const served = this.#waiters.length;
-    this.#version = version;
-    this.#relistAt = systemClock.now() + (relistEveryMs || Infinity) * (1 + Math.random() / 2);
-    try {
-      list.commit(version);
-    } catch (error) {
-      this.#version = undefined;
-      throw error;
-    }
+    this.#commit(list, version);
     // Later lists prove nothing about the watch that failed, so they do not reset its backoff.
     if (!this.#listed || served > 0) this.#noteSuccess();
     this.#listed = true;
     for (const waiter of this.#waiters.splice(0, served)) waiter.resolve();
   }
 
+  #relistWithin(delayMs: number): void {
+    const at = systemClock.now() + delayMs;
+    if (this.#version === undefined || this.#relist || at >= (this.#nextRelist?.at ?? Infinity)) return;
+    this.#nextRelist?.cancel();
+    this.#nextRelist = { at, cancel: systemClock.after(delayMs, () => void this.#listBesideWatch()) };
+  }
+
+  /** However long it takes, and however often it fails, the watch goes on. */
+  async #listBesideWatch(): Promise<void> {
+    const relist = (this.#relist = new Relist<T>());
+    const { signal } = relist.abort;
+    this.#nextRelist = undefined;
+    try {
+      const list = this.#options.handler.beginList();
+      if (list.drop) {
+        const listedAt = await this.#read(list, signal);
+        signal.throwIfAborted();
+        this.#relist = undefined;
+        const patchable = { add: (item: T) => this.#add(list, item), drop: list.drop.bind(list) };
+        this.#commit(list, relist.catchUp(patchable, listedAt));
+      } else {
+        this.#forgetVersion();
+      }
+    } catch (err) {
+      if (signal.aborted) return;
+      this.#options.logger.warn({ ...this.#subject(), err }, 'cannot list again; retrying');
+      this.#relist = undefined;
+      this.#relistWithin(waitAfter(err, backoffMs(RELIST, ++this.#relistFailures)));
+      if (this.#version !== undefined) return;
+    }
+    // The watch may lag behind the list, so it starts again from there.
+    this.#step?.abort();
+  }
+
+  #read(list: PendingList<T>, signal: AbortSignal): Promise<string> {
+    return listAll<T>(this.#options.client, { ...this.#options, signal }, (item) => this.#add(list, item));
+  }
+
+  #add(list: PendingList<T>, item: T): void {
+    try {
+      list.add(item);
+    } catch (err) {
+      // One object that the handler cannot take must not keep all the others from it.
+      this.#logHandlerError(err);
+    }
+  }
+
+  #commit(list: PendingList<T>, version: string): void {
+    this.#version = version;
+    this.#relistFailures = 0;
+    this.#relistWithin((this.#options.relistEveryMs || Infinity) * (1 + Math.random() / 2));
+    try {
+      list.commit(version);
+    } catch (error) {
+      this.#forgetVersion();
+      throw error;
+    }
+  }
+
   async #watch(resourceVersion: string, step: AbortSignal): Promise<void> {
     const { client, path, metadataOnly, watchSeconds = WATCH_SECONDS } = this.#options;
-    const untilRelist = Math.max(1, (this.#relistAt - systemClock.now()) / 1000);
-    const seconds = Math.round(Math.min(untilRelist, watchSeconds * (1 + Math.random())));
+    const seconds = Math.round(watchSeconds * (1 + Math.random()));
     const startedAt = systemClock.now();
     let cancelSuccess: CancelTimer | undefined;
     await client
@@ -163,12 +233,13 @@ export class ListWatch<T> {
     const { handler } = this.#options;
     const version = (this.#version = event.object.metadata.resourceVersion);
     if (this.#failures > 0) this.#noteSuccess();
+    if (event.type !== 'BOOKMARK') this.#relist?.noteChange(event.object, event.type === 'DELETED');
     try {
       if (event.type === 'BOOKMARK') handler.bookmark?.(version);
       else handler.change(event.type, event.object);
     } catch (err) {
       this.#logHandlerError(err);
-      this.#relistAt = Math.min(this.#relistAt, systemClock.now() + RELIST_AFTER_HANDLER_ERROR_MS);
+      this.#relistWithin(RELIST_AFTER_HANDLER_ERROR_MS);
     }
   }
 
@@ -182,7 +253,7 @@ export class ListWatch<T> {
   /** Returns how long to wait. */
   #noteFailure(err: unknown): number {
     const { logger } = this.#options;
-    if (isVersionUnusable(err)) this.#version = undefined;
+    const expiryWaitMs = isVersionUnusable(err) ? this.#noteExpiry() : 0;
     this.#lastError = err instanceof Error ? err : new Error(String(err));
     this.#failures++;
     if (this.#failures > 2 && systemClock.now() - (this.#warnedAt ?? -Infinity) > WARN_EVERY_MS) {
@@ -191,8 +262,16 @@ export class ListWatch<T> {
     } else {
       logger.debug({ ...this.#subject(), err }, 'watch interrupted');
     }
-    const waitMs = backoffMs(RETRY, this.#failures) * (0.5 + Math.random() / 2);
-    return Math.max(waitMs, (err instanceof ApiError && err.retryAfterMs) || 0);
+    return waitAfter(err, Math.max(backoffMs(RETRY, this.#failures), expiryWaitMs));
+  }
+
+  /** Returns how long the next list must wait. Events before the refusal make no difference to what lists cost. */
+  #noteExpiry(): number {
+    this.#forgetVersion();
+    if (systemClock.now() - this.#listEndedAt > STEADY_MS) this.#expiries = 0;
+    const repeats = this.#expiries++;
+    this.#failures = Math.max(this.#failures, repeats);
+    return repeats === 0 ? 0 : backoffMs(RELIST, repeats);
   }
 
   #logHandlerError(err: unknown): void {
@@ -202,6 +281,10 @@ export class ListWatch<T> {
   #subject(): object {
     return { path: this.#options.path, selector: this.#options.labelSelector };
   }
+}
+
+function waitAfter(error: unknown, longestMs: number): number {
+  return Math.max(longestMs * (0.5 + Math.random() / 2), (error instanceof ApiError && error.retryAfterMs) || 0);
 }
 
 /** Compacted away, or ahead of the server, as after etcd was restored from a backup. */

@@ -1,5 +1,5 @@
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import type { KubeClient } from '../../src/kube/client.js';
+import type { KubeClient, KubeRequest } from '../../src/kube/client.js';
 import { ListWatch, type ListWatchOptions } from '../../src/kube/list-watch.js';
 import { listAll } from '../../src/kube/list.js';
 import { pathOf, sharedCluster, waitFor } from '../kit/real/index.js';
@@ -14,7 +14,7 @@ interface Item {
 }
 
 /** Records what the handler is told. It throws on any object named `poison`. */
-function follow(client: KubeClient, path: string, options: Partial<ListWatchOptions<Item>> = {}) {
+function follow(client: KubeClient, path: string, options: Partial<ListWatchOptions<Item>> = {}, drops = true) {
   const told: string[] = [];
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
@@ -30,8 +30,12 @@ function follow(client: KubeClient, path: string, options: Partial<ListWatchOpti
     signal: stop.signal,
     handler: {
       beginList: () => {
-        const names: string[] = [];
-        return { add: (item) => void names.push(nameOf(item)), commit: () => void told.push(`list ${names.join()}`) };
+        const names = new Set<string>();
+        return {
+          add: (item) => void names.add(nameOf(item)),
+          ...(drops && { drop: (item: Item) => void names.delete(item.metadata.name) }),
+          commit: () => void told.push(`list ${[...names].join()}`),
+        };
       },
       change: (type, item) => void told.push(`${type} ${nameOf(item)}`),
     },
@@ -153,14 +157,80 @@ test('sync gives a list begun after the call, and rejects once stopped', async (
   await expect(pending).rejects.toThrow('stopped');
 });
 
-test('lists again now and then, and an object that makes the handler throw harms no other', async () => {
-  const { client, path, create } = await setUp();
-  const { watch, until, logs } = follow(client, path, { relistEveryMs: 500 });
+test.for([true, false])(
+  'lists again now and then, past an object that makes the handler throw (drop: %s)',
+  async (drops) => {
+    const { client, path, create } = await setUp();
+    const { watch, until, logs } = follow(client, path, { relistEveryMs: 500 }, drops);
+    await watch.sync();
+    await create('poison');
+    await create('z');
+    await until('list z');
+    expect(logs.join('')).toContain('unreadable');
+  },
+);
+
+/** Each list but the first is read from the server, and then waits until the test lets it through or fails it. */
+function withHeldLists(client: KubeClient) {
+  const held: { pass(): void; fail(error: Error): void }[] = [];
+  let lists = 0;
+  const request: KubeClient['request'] = async <T>(options: KubeRequest) => {
+    const reply = await client.request<T>(options);
+    if (lists++ > 0) await new Promise<void>((pass, fail) => held.push({ pass, fail }));
+    return reply;
+  };
+  return {
+    client: Object.assign(Object.create(null), { request, streamLines: client.streamLines.bind(client) }),
+    next: () => waitFor('a list', () => held.shift()),
+  };
+}
+
+test('delivers changes while a periodic list hangs or fails, and that list does not undo them', async () => {
+  const { client, path, create, remove } = await setUp();
+  await Promise.all([create('a'), create('b')]);
+  const lists = withHeldLists(client);
+  const { watch, told, until, logs } = follow(lists.client, path, { relistEveryMs: 300 });
   await watch.sync();
-  await create('poison');
-  await create('z');
-  await until('list z');
-  expect(logs.join('')).toContain('unreadable');
+  (await lists.next()).fail(new Error('too busy'));
+  await create('c');
+  await until('ADDED c');
+  const outdated = await lists.next();
+  await remove('a');
+  await create('d');
+  await until('ADDED d');
+  outdated.pass();
+  await create('e');
+  await until('ADDED e');
+  expect(told).toEqual(['list a,b', 'ADDED c', 'DELETED a', 'ADDED d', 'list b,c,d', 'ADDED e']);
+  expect([watch.healthy, logs.join('')]).toEqual([true, expect.stringContaining('too busy')]);
+});
+
+test('a periodic list gives way to sync', async () => {
+  const { client, path, create } = await setUp();
+  const lists = withHeldLists(client);
+  const { watch, told } = follow(lists.client, path, { relistEveryMs: 100 });
+  await watch.sync();
+  const outdated = await lists.next();
+  const synced = watch.sync();
+  (await lists.next()).pass();
+  await synced;
+  outdated.pass();
+  await create('a');
+  await waitFor('the change', () => told.includes('ADDED a'));
+  expect(told).toEqual(['list ', 'list ', 'ADDED a']);
+});
+
+test('a periodic list makes up for a watch that has stuck', async () => {
+  const { client, path, create, relay } = await setUp();
+  const direct = await clientOf(clusterOf(access), { token: access.token });
+  const split = { request: direct.request.bind(direct), streamLines: client.streamLines.bind(client) };
+  const { watch, until, told } = follow(split as KubeClient, path, { relistEveryMs: 300, watchSeconds: 3600 });
+  await watch.sync();
+  relay.hold();
+  relay.silence();
+  await create('a');
+  await until('list a');
+  expect(told).not.toContain('ADDED a');
 });
 
 const page = (names: string[], metadata: object = {}) =>
@@ -192,6 +262,25 @@ test('lists again when its version is ahead of the server, as after a restore', 
   await watch.sync();
   await waitFor('more lists', () => told.length >= 2);
   expect(told.slice(0, 2)).toEqual(['list ', 'list ']);
+});
+
+test('lists ever less often while each version expires, even after an event', async () => {
+  const events = [
+    { type: 'BOOKMARK', object: { metadata: { resourceVersion: '8' } } },
+    { type: 'ERROR', object: { code: 410, reason: 'Expired' } },
+  ];
+  const lists: number[] = [];
+  const { client } = await scriptedServer((request, response) => {
+    if (request.url!.includes('watch=')) return void response.end(events.map((e) => `${JSON.stringify(e)}\n`).join(''));
+    lists.push(performance.now());
+    return void response.end(page([]));
+  });
+  const { watch } = follow(client, '/api/v1/pods');
+  await watch.sync();
+  await waitFor('it to count as failing', () => !watch.healthy);
+  await waitFor('more lists', () => lists.length >= 4);
+  expect(lists[2]! - lists[1]!).toBeGreaterThan(490);
+  expect(lists[3]! - lists[2]!).toBeGreaterThan(990);
 });
 
 test.for<[string, number, string]>([

@@ -7,7 +7,7 @@ import { sameJson } from '../../../machines/job/model/json.js';
 import type { Kind } from '../../../machines/job/model/kind.js';
 import { jobKey } from '../../../machines/job/model/names.js';
 import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
-import { isNewer } from './versions.js';
+import { isNewer } from '../../kube/versions.js';
 
 export interface ChildCacheOptions<View extends Child> {
   /** Of the jobs whose children these are. */
@@ -66,6 +66,7 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
         const entry = this.#read(object);
         if (entry) listed.set(entry.id, entry);
       },
+      drop: ({ metadata }) => void listed.delete(idOf(metadata.namespace, metadata.name)),
       commit: (version) => {
         this.#watchedUpTo = version;
         for (const entry of this.#byId.values()) {

@@ -6,7 +6,7 @@ import { jobKey } from '../../../machines/job/model/names.js';
 import { isFinished, stateOf, type JobState } from '../../../machines/job/model/state.js';
 import { ownPart } from '../../../machines/job/status/status.js';
 import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
-import { isNewer } from './versions.js';
+import { isNewer } from '../../kube/versions.js';
 
 export interface JobEntry {
   job: Job;
@@ -48,6 +48,7 @@ export class JobCache implements WatchHandler<JobObject> {
       add: (object) => {
         if (isOurs(object)) listed.set(jobKey(object.metadata), this.#read(object));
       },
+      drop: ({ metadata }) => void listed.delete(jobKey(metadata)),
       commit: (version) => {
         this.#watchedUpTo = version;
         for (const [key, entry] of this.#entries) {
