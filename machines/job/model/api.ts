@@ -62,6 +62,7 @@ export interface RestartRule {
 export interface PodSpec {
   containers?: Container[];
   initContainers?: Container[];
+  resources?: Container['resources'];
   restartPolicy?: string;
   schedulerName?: string;
   priorityClassName?: string;

@@ -76,8 +76,24 @@ function neededResources({ inventory, priorities }: Pass, members: number): Quan
   return Object.fromEntries([...total].map(([name, amount]) => [name, formatQuantity(amount)]));
 }
 
-/** As the scheduler counts: the containers and sidecars together, or the hungriest step of initialisation. */
-function podRequests({ containers, initContainers }: PodSpec): Amounts {
+/** Kubernetes takes no other resource at the level of the pod. */
+const POD_LEVEL_RESOURCE = /^(cpu$|memory$|hugepages-)/;
+
+/** As the API server defaults them and the scheduler counts: a pod's own request replaces its containers'. */
+function podRequests(spec: PodSpec): Amounts {
+  const amounts = containerRequests(spec);
+  // The pod's limit stands in only where no container asks, but for huge pages, which are never overcommitted.
+  const limits = Object.entries(spec.resources?.limits ?? {}).filter(
+    ([name]) => !amounts.has(name) || name.startsWith('hugepages-'),
+  );
+  for (const [name, quantity] of [...limits, ...Object.entries(spec.resources?.requests ?? {})]) {
+    if (POD_LEVEL_RESOURCE.test(name)) amounts.set(name, parseQuantity(quantity));
+  }
+  return amounts;
+}
+
+/** The containers and sidecars together, or the hungriest step of initialisation. */
+function containerRequests({ containers, initContainers }: PodSpec): Amounts {
   const running: Amounts = new Map();
   const peak: Amounts = new Map();
   const take = (container: Container, staysRunning: boolean): void => {
