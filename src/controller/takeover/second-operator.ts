@@ -1,16 +1,38 @@
 // Two operators on one job undo each other's work. No Lease keeps upstream away, so all we can do is notice and say so.
-import type { JobObject } from '../../../machines/job/model/api.js';
+import type { JobObject, ObjectMeta } from '../../../machines/job/model/api.js';
 import { jobKey } from '../../../machines/job/model/names.js';
 import { parseTime } from '../../../machines/job/model/time.js';
+import type { JobEntry } from '../cache/job-cache.js';
 import { recordEvent, type ShardContext } from '../shard-context.js';
 
 /** The API server names a field manager after the User-Agent. A person with kubectl is no operator. */
 const HARMLESS_MANAGERS = /^(tfjob-operator$|kubectl)/;
 const REPORT_EVERY_MS = 60_000;
 
+type Write = NonNullable<ObjectMeta['managedFields']>[number];
+
+const timeOf = ({ time }: Write): number => parseTime(time) ?? 0;
+
+/** Oldest first. The API server keeps the last write of each manager. */
+function foreignWrites({ managedFields = [] }: ObjectMeta): Write[] {
+  return managedFields
+    .filter(({ manager = '', subresource }) => subresource === 'status' && !HARMLESS_MANAGERS.test(manager))
+    .sort((a, b) => timeOf(a) - timeOf(b));
+}
+
+/** A status older than its job was copied onto it. This needs no margin: a slow clock delays the alarm by one write. */
+function wasRestored({ metadata, status }: JobObject): boolean {
+  const createdAt = parseTime(metadata.creationTimestamp) ?? 0;
+  return (status?.conditions ?? []).some(
+    ({ lastTransitionTime }) => (parseTime(lastTransitionTime) ?? createdAt) < createdAt,
+  );
+}
+
 export class SecondOperatorAlarm {
   readonly #context: ShardContext;
   readonly #since: number;
+  /** The write that restored a job from a backup. A backup tool writes once, and an operator goes on. */
+  readonly #restores = new WeakMap<JobEntry, Write>();
   #reported = new Set<string>();
   #reportedSince = 0;
 
@@ -19,15 +41,18 @@ export class SecondOperatorAlarm {
     this.#since = context.clock.wallTime();
   }
 
-  inspect({ metadata }: JobObject): void {
-    // What the operator that we replaced wrote before this shard started stays on the record, and means nothing.
-    const other = metadata.managedFields?.find(
-      ({ manager = '', subresource, time }) =>
-        subresource === 'status' && !HARMLESS_MANAGERS.test(manager) && (parseTime(time) ?? 0) > this.#since,
-    );
+  inspect(object: JobObject): void {
+    const writes = foreignWrites(object.metadata);
     const { jobs, clock, metrics, logger } = this.#context;
-    const job = other && jobs.entries.get(jobKey(metadata))?.job;
-    if (!job || clock.wallTime() - (parseTime(other.time) ?? 0) > REPORT_EVERY_MS) return;
+    const [first] = writes;
+    const entry = first && jobs.entries.get(jobKey(object.metadata));
+    if (!entry) return;
+    if (!this.#restores.has(entry) && wasRestored(object)) this.#restores.set(entry, first);
+    const restore = this.#restores.get(entry);
+    const other = writes.findLast(({ manager, time }) => manager !== restore?.manager || time !== restore?.time);
+    // What the operator that we replaced wrote before this shard started stays on the record, and means nothing.
+    if (!other || timeOf(other) <= this.#since || clock.wallTime() - timeOf(other) > REPORT_EVERY_MS) return;
+    const { job } = entry;
     if (clock.wallTime() - this.#reportedSince > REPORT_EVERY_MS) {
       this.#reported = new Set();
       this.#reportedSince = clock.wallTime();

@@ -1,0 +1,19 @@
+// Runs the manual's commands as they are printed.
+import { dirname } from 'node:path';
+import { findTool, type Namespace, run } from '../kit/real/harness.js';
+import { readText } from './files.js';
+
+/** The shell commands under a heading of the manual, a block each. */
+export function shellBlocks(page: string, heading: string): string[] {
+  const section = readText(page)
+    .split(/^## /m)
+    .find((text) => text.startsWith(`${heading}\n`));
+  return [...section!.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, block]) => block);
+}
+
+/** Resolves with what the commands print. They find `ns` in $NAMESPACE. */
+export async function runBlock(ns: Namespace, block: string, cwd: string): Promise<string> {
+  const PATH = `${dirname(await findTool('kubectl'))}:${process.env.PATH}`;
+  const env = { PATH, KUBECONFIG: ns.cluster.kubeconfig, KUBECACHEDIR: cwd, NAMESPACE: ns.name };
+  return (await run('sh', ['-ec', block], { cwd, env })).stdout;
+}
