@@ -8,6 +8,8 @@ resources:
   - crd.yaml
   - namespace.yaml
   - manifests
+# On OpenShift:
+# components: [components/openshift]
 images:
   # No image is published: set newName to where you pushed yours.
   - name: tfjob-operator

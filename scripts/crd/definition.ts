@@ -165,6 +165,13 @@ function jobStatus(openApi: OpenApiDocument): Schema {
   };
 }
 
+/** Deleting a CRD deletes every job and its pods. These stop Argo CD, Flux, and Helm if a chart templates the CRD. */
+const NEVER_DELETE: Readonly<Record<string, string>> = {
+  'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+  'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+  'helm.sh/resource-policy': 'keep',
+};
+
 function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object {
   const openAPIV3Schema: Schema = {
     type: 'object',
@@ -181,7 +188,7 @@ function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object 
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${kind.plural}.${API_GROUP}` },
+    metadata: { name: `${kind.plural}.${API_GROUP}`, annotations: NEVER_DELETE },
     spec: {
       group: API_GROUP,
       names: { kind: kind.name, listKind: `${kind.name}List`, plural: kind.plural, singular: kind.name.toLowerCase() },
