@@ -1,5 +1,5 @@
-// Writes the generated files under deploy/: the CRD, the chart's copy of it, and the plain manifests.
-import { mkdir, writeFile } from 'node:fs/promises';
+// Writes the generated files under deploy/: the CRD, the chart's copies of it and of the alerts, and the plain manifests.
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { DEFAULT_KIND } from '../machines/kinds/kinds.js';
 import { ControlPlane } from '../src/sandbox/control-plane.js';
 import { findTool } from '../src/sandbox/tools.js';
@@ -14,6 +14,10 @@ async function write(path: string, text: string): Promise<void> {
   process.stdout.write(`deploy/${path}\n`);
 }
 
+await write(
+  'chart/files/alerts.yaml',
+  await readFile(new URL('../deploy/monitoring/alerts.yaml', import.meta.url), 'utf8'),
+);
 for (const [path, text] of await renderManifests(await findTool('helm'))) await write(`manifests/${path}`, text);
 
 const plane = await ControlPlane.start({ controllers: false });

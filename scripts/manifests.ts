@@ -15,6 +15,7 @@ const FILES: Record<string, { template: string; value?: string }> = {
   'optional/rbac-scheduler-plugins.yaml': { template: 'rbac-gang.yaml', value: 'gangScheduler=scheduler-plugins' },
   'optional/rbac-dashboard.yaml': { template: 'rbac-dashboard.yaml', value: 'dashboard.auth=kubernetes' },
   'optional/rbac-logs.yaml': { template: 'rbac-logs.yaml', value: 'readLogs=true' },
+  'optional/flow-schema.yaml': { template: 'flow-schema.yaml', value: 'flowSchema.enabled=true' },
 };
 
 /** The text of each generated file, by its path under deploy/manifests. */

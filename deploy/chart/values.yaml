@@ -49,12 +49,28 @@ dashboard:
   # kubernetes: viewers present a token, and see the jobs that it may read. none: everyone sees every job.
   # Empty: kubernetes when exposed, else none.
   auth: ''
+  # A host name adds an Ingress, with TLS. Needs expose.
+  ingress:
+    host: ''
+    className: ''
+    # Empty: the ingress controller's default certificate.
+    tlsSecret: ''
+    annotations: {}
 
-# Needs the Prometheus Operator's CRDs.
+# These two need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+# The alerts cover every installation that a Prometheus scrapes, so one release is enough.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Gives Lease renewals another queue in the API server than the operator's other requests.
+flowSchema:
+  enabled: false
+  priorityLevel: leader-election
 
 # Your own Redis or Valkey. Naming a Secret here leaves out the bundled one.
 redis:
@@ -82,6 +98,9 @@ valkey:
 
 # ClusterRoles that add TFJobs to Kubernetes' and Kubeflow's view, edit and admin.
 userRoles: true
+
+# For every object but the CRD, and for the operator's pods and Valkey's. Selectors stay as they are.
+commonLabels: {}
 
 # For the operator's pods and Valkey's. On OpenShift set runAsUser and runAsGroup to null.
 podSecurityContext:

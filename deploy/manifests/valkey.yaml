@@ -67,10 +67,10 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: tfjob-operator
-        app.kubernetes.io/instance: "tfjob-operator"
         app.kubernetes.io/component: valkey
-        sidecar.istio.io/inject: 'false'
+        app.kubernetes.io/instance: tfjob-operator
+        app.kubernetes.io/name: tfjob-operator
+        sidecar.istio.io/inject: "false"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

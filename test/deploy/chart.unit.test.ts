@@ -20,7 +20,8 @@ describe('generated files', () => {
       expect(readText(`deploy/manifests/${path}`), path).toBe(text);
   });
 
-  test('the chart carries the same CRD', () => {
+  test('the chart carries the same CRD and alerts', () => {
+    expect(readText('deploy/chart/files/alerts.yaml')).toBe(readText('deploy/monitoring/alerts.yaml'));
     expect(readText('deploy/chart/crds/crd.yaml')).toBe(readText('deploy/crd.yaml'));
   });
 

@@ -1,4 +1,5 @@
 // Each way of installing, from a cluster without the CRD to an uninstall. The tests of a group build on each other.
+import { request } from 'node:https';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -13,8 +14,9 @@ import {
   startCluster,
   waitFor,
 } from '../kit/real/index.js';
-import { gauge, Node } from './containers.js';
+import { gauge, Node, scratch } from './containers.js';
 import { CHART } from './files.js';
+import { runBlock, shellBlocks } from './manual.js';
 
 let cluster: PrivateCluster;
 beforeAll(async () => void (cluster = await startCluster({ crd: false })));
@@ -41,9 +43,21 @@ async function expectRestrictedPods(namespace: string): Promise<void> {
 }
 
 async function leftovers(): Promise<string> {
-  const kinds = 'deploy,svc,sa,secret,pdb,netpol,role,rolebinding,clusterrole,clusterrolebinding';
+  const kinds = 'deploy,svc,ing,flowschema,sa,secret,pdb,netpol,role,rolebinding,clusterrole,clusterrolebinding';
   return (await cluster.kubectl(['get', kinds, '-A', '-l', 'app.kubernetes.io/name=tfjob-operator', '-o', 'name']))
     .stdout;
+}
+
+/** The uid of the FlowSchema that the API server matches a request to. It does so before it checks rights or bodies. */
+function flowSchemaOf(token: string, method: string, path: string): Promise<unknown> {
+  const { server, ca } = cluster.api.access;
+  return new Promise((resolve, reject) => {
+    request(server + path, { method, ca, headers: { authorization: `Bearer ${token}` } }, (reply) =>
+      resolve(reply.destroy().headers['x-kubernetes-pf-flowschema-uid']),
+    )
+      .on('error', reject)
+      .end();
+  });
 }
 
 const uids = async (team: Namespace, job: string) => (await team.pods(job)).map(({ metadata }) => metadata!.uid);
@@ -150,7 +164,8 @@ describe('with Helm', () => {
   test('an upgrade keeps the password, and can confine the operator to one namespace', async () => {
     const before = await password();
     const values = 'watchNamespace=team,dashboard.expose=true,clusterDomain=example.test,readLogs=true';
-    await helm('upgrade', 'ops', CHART, `--set=${values}`);
+    const options = 'flowSchema.enabled=true,dashboard.ingress.host=jobs.example.test,commonLabels.team=ml';
+    await helm('upgrade', 'ops', CHART, `--set=${values},${options}`);
     expect(await password()).toBe(before);
     await waitFor(
       'its cluster-wide rights to go',
@@ -173,6 +188,35 @@ describe('with Helm', () => {
     expect(await reply.text()).toContain('confined');
     await operator.stop(30_000);
     expect(operator.output()).not.toMatch(/forbidden/i);
+  });
+
+  test("the FlowSchema takes the operator's Lease renewals, and none of its bulk requests or others' Leases", async () => {
+    const schemas = await cluster.api.list('flowcontrol.apiserver.k8s.io/v1/flowschemas');
+    const matched = async (account: string, method: string, path: string) => {
+      const { status } = await cluster.api.request('POST', pathOf('serviceaccounts', 'ml', `${account}/token`), {});
+      const uid = await flowSchemaOf(status.token, method, path);
+      return schemas.find(({ metadata }) => metadata.uid === uid).spec.priorityLevelConfiguration.name;
+    };
+    const lease = pathOf('leases', 'ml', 'absent');
+    for (const [account, method, path, level] of [
+      [NAME, 'PUT', lease, 'leader-election'],
+      [NAME, 'GET', lease, 'leader-election'],
+      [NAME, 'POST', pathOf('leases', 'ml'), 'leader-election'],
+      [NAME, 'GET', pathOf('leases', 'ml'), 'workload-low'],
+      [NAME, 'PUT', pathOf('leases', 'team', 'absent'), 'workload-low'],
+      [NAME, 'POST', pathOf('pods', 'ml'), 'workload-low'],
+      [NAME, 'PATCH', pathOf('tfjobs', 'team', 'absent/status'), 'workload-low'],
+      ['default', 'PUT', lease, 'workload-low'],
+    ]) {
+      expect(await matched(account, method, path), `${account}: ${method} ${path}`).toBe(level);
+    }
+    // The operator of the last test renewed under it.
+    expect(await cluster.api.request('GET', '/metrics')).toMatch(
+      new RegExp(
+        `^apiserver_flowcontrol_dispatched_requests_total.flow_schema="${NAME}-ml-leases".* ([4-9]|\\d\\d+)$`,
+        'm',
+      ),
+    );
   });
 
   test('uninstalling leaves the CRD, the jobs and their pods', async () => {
@@ -230,4 +274,46 @@ describe('with the plain manifests', () => {
     expect((await team.job('job')).metadata.deletionTimestamp).toBeUndefined();
     expect(await uids(team, 'job')).toEqual(before);
   });
+});
+
+test("the migration's check names what is not taken over yet, and passes over finished jobs", async () => {
+  const check = shellBlocks('docs/migration.md', 'Migrate').at(-1)!;
+  const old = await cluster.createNamespace('old');
+  for (const [name, type] of [
+    ['running', 'Running'],
+    ['finished', 'Succeeded'],
+  ]) {
+    const { apiVersion, kind, metadata, spec } = await old.createJob(name);
+    const conditions = ['Created', type].map((type) => ({ type, status: 'True' }));
+    await old.patchJob(`${name}/status`, { status: { conditions } });
+    const labels = {
+      'operator-name': 'tfjob-controller',
+      'job-name': name,
+      'replica-type': 'worker',
+      'replica-index': '0',
+    };
+    await cluster.api.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: {
+        namespace: old.name,
+        name: `${name}-worker-0`,
+        labels: Object.fromEntries(
+          Object.entries(labels).map(([key, value]) => [`training.kubeflow.org/${key}`, value]),
+        ),
+        ownerReferences: [{ apiVersion, kind, name, uid: metadata.uid, controller: true }],
+      },
+      spec: spec.tfReplicaSpecs.Worker.template.spec,
+    });
+  }
+  const directory = scratch();
+  expect(await runBlock(old, check, directory)).toBe('pod/running-worker-0\n');
+
+  await old.startOperator();
+  await waitFor(
+    'the takeover',
+    async () => (await old.pod('running-worker-0'))!.metadata!.labels!['tfjob-operator/shard'],
+  );
+  expect(await runBlock(old, check, directory)).toBe('');
+  expect((await old.pod('finished-worker-0'))!.metadata!.labels).not.toHaveProperty(['tfjob-operator/shard']);
 });

@@ -10,11 +10,19 @@
 {{- ternary $name (printf "%s-%s" $name .Release.Namespace) (eq $name .Release.Namespace) -}}
 {{- end -}}
 
-{{/* Takes (list $ component). */}}
-{{- define "tfjob.labels" -}}
+{{/* Takes (list $ component). A Deployment's selector cannot change, so nothing of the user's is in it. */}}
+{{- define "tfjob.selector" -}}
 app.kubernetes.io/name: tfjob-operator
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{/* Takes (list $ component). The selector's labels win over commonLabels. */}}
+{{- define "tfjob.labels" -}}
+{{- include "tfjob.selector" . }}
+{{- with omit ((first .).Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" }}
+{{ toYaml . }}
+{{- end }}
 {{- end -}}
 
 {{- define "tfjob.image" -}}

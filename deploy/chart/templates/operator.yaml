@@ -1,4 +1,5 @@
 {{- $name := include "tfjob.name" . }}
+{{- $selector := include "tfjob.selector" (list . "operator") }}
 {{- $labels := include "tfjob.labels" (list . "operator") }}
 {{- $exposed := and .Values.dashboard.enabled .Values.dashboard.expose }}
 {{- $annotations := .Values.podAnnotations | default dict }}
@@ -27,11 +28,11 @@ spec:
       maxUnavailable: 0
   selector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- $selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (fromYaml $labels) .Values.podLabels (dict "sidecar.istio.io/inject" "false") | toYaml | nindent 8 }}
+        {{- merge (fromYaml $selector) .Values.podLabels (fromYaml $labels) (dict "sidecar.istio.io/inject" "false") | toYaml | nindent 8 }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -51,7 +52,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- $labels | nindent 14 }}
+              {{- $selector | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "tfjob.image" . | quote }}
@@ -181,7 +182,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- $selector | nindent 6 }}
 ---
 apiVersion: v1
 kind: Service
@@ -198,7 +199,7 @@ metadata:
   {{- end }}
 spec:
   selector:
-    {{- $labels | nindent 4 }}
+    {{- $selector | nindent 4 }}
   ports:
     - name: metrics
       port: 8080
@@ -214,7 +215,7 @@ metadata:
     {{- include "tfjob.labels" (list . "dashboard") | nindent 4 }}
 spec:
   selector:
-    {{- $labels | nindent 4 }}
+    {{- $selector | nindent 4 }}
   ports:
     - name: http
       port: 8082

@@ -1,4 +1,5 @@
 {{- if .Values.serviceMonitor.enabled }}
+{{- $selector := include "tfjob.selector" (list . "operator") }}
 {{- $labels := include "tfjob.labels" (list . "operator") -}}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -6,12 +7,12 @@ metadata:
   name: {{ include "tfjob.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (fromYaml $labels) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+    {{- merge (fromYaml $selector) .Values.serviceMonitor.labels (fromYaml $labels) | toYaml | nindent 4 }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- $selector | nindent 6 }}
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}

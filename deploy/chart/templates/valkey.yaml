@@ -1,5 +1,6 @@
 {{- if not .Values.redis.existingSecret }}
 {{- $name := printf "%s-valkey" (include "tfjob.name" .) }}
+{{- $selector := include "tfjob.selector" (list . "valkey") }}
 {{- $labels := include "tfjob.labels" (list . "valkey") }}
 {{- if not .Values.valkey.existingSecret }}
 {{- $stored := lookup "v1" "Secret" .Release.Namespace $name | dig "data" "password" "" }}
@@ -28,12 +29,11 @@ spec:
     type: Recreate
   selector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- $selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- $labels | nindent 8 }}
-        sidecar.istio.io/inject: 'false'
+        {{- merge (dict "sidecar.istio.io/inject" "false") (fromYaml $labels) | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       {{- include "tfjob.podSettings" . | nindent 6 }}
@@ -80,7 +80,7 @@ metadata:
     {{- $labels | nindent 4 }}
 spec:
   selector:
-    {{- $labels | nindent 4 }}
+    {{- $selector | nindent 4 }}
   ports:
     - name: valkey
       port: 6379
@@ -97,13 +97,13 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- $selector | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
     - from:
         - podSelector:
             matchLabels:
-              {{- include "tfjob.labels" (list . "operator") | nindent 14 }}
+              {{- include "tfjob.selector" (list . "operator") | nindent 14 }}
       ports:
         - port: 6379
 {{- end }}

@@ -1,0 +1,88 @@
+# A Prometheus rule file. An installation is one pair of the target labels `job` and `namespace`.
+groups:
+  - name: tfjob-operator
+    rules:
+      - alert: TFJobOperatorAbsent
+        expr: absent(tfjob_operator_is_leader)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No instance of the TFJob operator answers.
+          description: Running pods go on, but no job starts, restarts or ends. Check the Deployment and the scrape configuration.
+
+      - alert: TFJobOperatorShardsUnowned
+        expr: sum by (job, namespace) (tfjob_operator_shards_owned) < 16
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Only {{ $value }} of the 16 shards have an owner.
+          description: The jobs of the other shards wait. Check that every instance is scraped and can renew its Lease.
+
+      - alert: TFJobOperatorNoLeader
+        expr: sum by (job, namespace) (tfjob_operator_is_leader) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: No instance leads.
+          description: Jobs go on, but the shards of an instance that dies cannot move. Check the operator's rights on Leases.
+
+      - alert: TFJobOperatorShardsFlapping
+        # A rolling update of three instances moves each shard a few times; this is six times each.
+        expr: sum by (job, namespace) (increase(tfjob_operator_handovers_total[15m])) > 96
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Shards keep changing hands.
+          description: Instances are restarting or missing Lease renewals. Look for CPU throttling, OOM kills or a slow API server.
+
+      - alert: TFJobOperatorDegraded
+        expr: max by (job, namespace) (tfjob_operator_degraded) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The operator is working without Redis.
+          description: Jobs go on. The dashboard has no queues or history until Redis is back; the operator's log gives the cause.
+
+      - alert: TFJobOperatorQueueSlow
+        expr: histogram_quantile(0.99, sum by (job, namespace, le) (rate(tfjob_operator_queue_wait_seconds_bucket[5m]))) > 10
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Jobs wait up to {{ $value | humanizeDuration }} for a pass.
+          description: If API requests are slow too, the API server is the limit. Otherwise add instances or raise --controller-threads.
+
+      - alert: TFJobOperatorPassesFailing
+        expr: |
+          sum by (job, namespace) (rate(tfjob_operator_pass_duration_seconds_count{result="error"}[15m]))
+            / sum by (job, namespace) (rate(tfjob_operator_pass_duration_seconds_count[15m])) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of passes fail."
+          description: The dashboard's Queues page lists the errors, with links to the jobs.
+
+      - alert: TFJobOperatorApiErrors
+        # 403 is left out, since a full quota is refused so; 404 and 409 are routine.
+        expr: |
+          sum by (job, namespace) (rate(tfjob_operator_api_requests_total{code=~"error|401|429|5.."}[5m]))
+            / sum by (job, namespace) (rate(tfjob_operator_api_requests_total[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to the API server fail."
+          description: The API server is unreachable, overloaded or throttling the operator, or an admission webhook is failing.
+
+      - alert: TFJobOperatorSecondOperator
+        expr: sum by (job, namespace) (increase(tfjob_operator_second_operator_total[15m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Another operator is working on the same TFJobs.
+          description: Two operators undo each other's work. Stop the other one, or turn off its TFJob controller.
+
+      - alert: TFJobOperatorStatusPruned
+        expr: max by (job, namespace) (tfjob_operator_status_pruned) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The installed TFJob CRD drops the operator's own status fields.
+          description: Jobs run, but retry counts and reasons cannot be stored. Apply deploy/crd.yaml.

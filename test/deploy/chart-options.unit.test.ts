@@ -1,0 +1,69 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { findTool, run } from '../kit/real/harness.js';
+import { scratch } from './containers.js';
+import { CHART, readYaml, renderChart } from './files.js';
+
+describe('with every option on', () => {
+  let objects: Awaited<ReturnType<typeof renderChart>>;
+  const named = (kind: string, suffix = '') =>
+    objects.find((object) => object.kind === kind && object.metadata.name === `ops-tfjob-operator${suffix}`);
+  beforeAll(async () => {
+    objects = await renderChart({
+      commonLabels: { 'cost-centre': '42', 'app.kubernetes.io/component': 'mine' },
+      gangScheduler: 'volcano',
+      readLogs: true,
+      dashboard: { expose: true, ingress: { host: 'jobs.example.com', className: 'nginx', tlsSecret: 'jobs-tls' } },
+      serviceMonitor: { enabled: true },
+      prometheusRule: { enabled: true, labels: { release: 'prometheus' } },
+      flowSchema: { enabled: true },
+    });
+  }, 600_000);
+
+  test('commonLabels are on every object and pod, in no selector, and replace none of ours', () => {
+    const pods = objects.flatMap(({ spec }) => spec?.template ?? []);
+    expect(pods).toHaveLength(2);
+    for (const { metadata } of [...objects, ...pods]) {
+      expect(metadata.labels['cost-centre']).toBe('42');
+      expect(metadata.labels['app.kubernetes.io/component']).not.toBe('mine');
+    }
+    expect(JSON.stringify(objects, (key, value) => (key === 'labels' ? undefined : value))).not.toContain(
+      'cost-centre',
+    );
+  });
+
+  test('the PrometheusRule holds the rule file', () => {
+    const { metadata, spec } = named('PrometheusRule');
+    expect(spec).toEqual(readYaml('deploy/monitoring/alerts.yaml'));
+    expect(metadata.labels.release).toBe('prometheus');
+  });
+
+  test("the Ingress leads to the dashboard's Service, over TLS", () => {
+    const service = named('Service', '-dashboard');
+    const backend = { service: { name: service.metadata.name, port: { name: service.spec.ports[0].name } } };
+    expect(named('Ingress', '-dashboard').spec).toMatchObject({
+      ingressClassName: 'nginx',
+      tls: [{ hosts: ['jobs.example.com'], secretName: 'jobs-tls' }],
+      rules: [{ host: 'jobs.example.com', http: { paths: [{ path: '/', backend }] } }],
+    });
+  });
+});
+
+test('an Ingress is refused while the dashboard listens on loopback', async () => {
+  await expect(renderChart({ dashboard: { ingress: { host: 'a.example.com' } } })).rejects.toThrow('dashboard.expose');
+});
+
+test("renders with 0.1.0's defaults in place of its own, as under `helm upgrade --reuse-values`", async () => {
+  const chart = scratch();
+  cpSync(CHART, chart, { recursive: true });
+  cpSync(new URL('values-0.1.0.yaml', import.meta.url), join(chart, 'values.yaml'));
+  const args = ['template', chart, '--kube-version=1.30.0'];
+  const options =
+    '--set=prometheusRule.enabled=true,flowSchema.enabled=true,dashboard.expose=true,dashboard.ingress.host=a.test';
+  const added = /^kind: (FlowSchema|Ingress|PrometheusRule)$/gm;
+  const helm = await findTool('helm');
+
+  expect((await run(helm, args)).stdout.match(added)).toBeNull();
+  expect((await run(helm, [...args, options])).stdout.match(added)).toHaveLength(3);
+});
