@@ -1,9 +1,10 @@
 // Who is asking and what they may see. The API server decides both; we only remember its answers for a while.
 import { createHash } from 'node:crypto';
-import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
+import type { V1ResourceAttributes, V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
 import { API_GROUP } from '../../machines/job/model/names.js';
 import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import type { KubeClient } from '../kube/client.js';
+import { inParallel } from '../limiter.js';
 import { HttpError } from './http-error.js';
 import { SharedReads } from './shared-reads.js';
 
@@ -18,6 +19,7 @@ export interface Viewer {
   /** Those of the namespaces in which the viewer may list TFJobs. */
   listable(namespaces: readonly string[]): Promise<Set<string>>;
   mayRead(namespace: string, name: string): Promise<boolean>;
+  mayReadLogs(namespace: string, pod: string): Promise<boolean>;
 }
 
 export type Authenticate = (token: string | undefined) => Promise<Viewer>;
@@ -27,6 +29,7 @@ export const admitEveryone: Authenticate = async () => ({
   mayListEverywhere: async () => true,
   listable: async (namespaces) => new Set(namespaces),
   mayRead: async () => true,
+  mayReadLogs: async () => true,
 });
 
 export function kubernetesAuthentication(client: KubeClient): Authenticate {
@@ -62,30 +65,40 @@ export function kubernetesAuthentication(client: KubeClient): Authenticate {
     });
     if (!user) throw new HttpError(401, 'The cluster does not accept this token. It may have expired.');
 
-    const may = (verb: 'get' | 'list', namespace?: string, name?: string): Promise<boolean> =>
-      rights.get(JSON.stringify([digest, verb, namespace, name]), async () => {
+    const isAllowed = (resourceAttributes: V1ResourceAttributes): Promise<boolean> =>
+      rights.get(JSON.stringify([digest, resourceAttributes]), async () => {
         const { status } = await review<V1SubjectAccessReview>('/apis/authorization.k8s.io/v1/subjectaccessreviews', {
           user: user.username,
           uid: user.uid,
           groups: user.groups,
           extra: user.extra,
-          resourceAttributes: { group: API_GROUP, resource: DEFAULT_KIND.plural, verb, namespace, name },
+          resourceAttributes,
         });
         return status?.allowed === true;
       });
+    const may = (verb: 'get' | 'list', namespace?: string, name?: string): Promise<boolean> =>
+      isAllowed({ group: API_GROUP, resource: DEFAULT_KIND.plural, verb, namespace, name });
 
     return {
       username: user.username,
       mayListEverywhere: () => may('list'),
       mayRead: async (namespace, name) => (await may('list', namespace)) || may('get', namespace, name),
+      mayReadLogs: (namespace, name) =>
+        isAllowed({ resource: 'pods', subresource: 'log', verb: 'get', namespace, name }),
       async listable(namespaces) {
         if (await may('list')) return new Set(namespaces);
         const allowed = new Set<string>();
-        const remaining = namespaces.values();
-        const reviewInTurn = async (): Promise<void> => {
-          for (const namespace of remaining) if (await may('list', namespace)) allowed.add(namespace);
-        };
-        await Promise.all(Array.from({ length: NAMESPACE_REVIEWS_AT_ONCE }, reviewInTurn));
+        let failure: { error: unknown } | undefined;
+        await inParallel(namespaces, NAMESPACE_REVIEWS_AT_ONCE, async (namespace) => {
+          try {
+            if (await may('list', namespace)) allowed.add(namespace);
+          } catch (error) {
+            // Ends the round: an API server that fails one review should not be sent one for every other namespace.
+            failure = { error };
+          }
+          return !failure;
+        });
+        if (failure) throw failure.error;
         return allowed;
       },
     };

@@ -1,6 +1,6 @@
 import type { Lease, LeaseListener } from '../../src/sharding/lease-store.js';
 
-/** The API server's rules for Leases. lease-store.test.ts checks the same ones against the real server. */
+/** The API server's rules for Leases. leases.test.ts checks the same ones against the real server. */
 export class MemoryLeases {
   readonly stored = new Map<string, Lease>();
   readonly watchers = new Set<LeaseListener['changed']>();
