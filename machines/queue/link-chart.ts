@@ -1,25 +1,39 @@
 // The life of an instance's link to Redis. It has one rule: on any fault, drop the connection and all that is on it, send
 // keys straight to their jobs, and go back only when a new connection has carried an item for every shard.
-import { setup } from 'xstate';
+import { assign, setup } from 'xstate';
+import { backoffMs, type Backoff } from '../backoff.js';
 
 /** How long Redis may take to answer, or to deliver a key that is due. */
 export const PATIENCE_MS = 2000;
 
+const RETRY_BACKOFF: Backoff = { firstMs: 750, longestMs: 15_000 };
+
+/** An outage is retried at an even pace, since an attempt costs an absent server nothing. Only refusals slow it. */
+export function retryDelayMs(refusals: number): number {
+  return backoffMs(RETRY_BACKOFF, Math.max(1, refusals));
+}
+
 export type LinkEvent =
-  /** The connection has taken a write, which a Redis that is full, or a replica, refuses. */
+  /** The connection has run a script and taken a write. */
   | { type: 'connected' }
   /** Every shard that is open has had an item back on this connection. */
   | { type: 'shards.proven' }
   | { type: 'heartbeat.answered' }
-  | { type: 'fault'; error: unknown }
+  /** `refused`: Redis is there, and answered with an error. */
+  | { type: 'fault'; error: unknown; refused: boolean }
   | { type: 'close' };
 
 /** Whoever runs the chart provides the actions. */
 const provided = (): void => {};
 
 export const linkChart = setup({
-  types: { events: {} as LinkEvent },
-  delays: { connectTimeout: 6000, heartbeatInterval: 1000, patience: PATIENCE_MS, retryDelay: 750 },
+  types: { events: {} as LinkEvent, context: {} as { refusals: number } },
+  delays: {
+    connectTimeout: 6000,
+    heartbeatInterval: 1000,
+    patience: PATIENCE_MS,
+    retryDelay: ({ context }) => retryDelayMs(context.refusals),
+  },
   actions: {
     connect: provided,
     attachShards: provided,
@@ -27,9 +41,14 @@ export const linkChart = setup({
     disconnect: provided,
     resume: provided,
     degrade: (_args, _fault: { error: unknown }) => {},
+    countRefusal: assign({
+      refusals: ({ context, event }) => context.refusals + Number(event.type === 'fault' && event.refused),
+    }),
+    forgetRefusals: assign({ refusals: 0 }),
   },
 }).createMachine({
   id: 'link',
+  context: { refusals: 0 },
   initial: 'Connecting',
   on: { close: '.Closed' },
   states: {
@@ -54,7 +73,7 @@ export const linkChart = setup({
         checking: {
           description: 'Asks whether Redis is there, and still has its data',
           entry: 'sendHeartbeat',
-          on: { 'heartbeat.answered': 'resting' },
+          on: { 'heartbeat.answered': { target: 'resting', actions: 'forgetRefusals' } },
           after: {
             patience: { target: '#link.Down', actions: { type: 'degrade', params: { error: 'it does not answer' } } },
           },
@@ -63,7 +82,7 @@ export const linkChart = setup({
     },
     Down: {
       description: 'No connection. Keys go straight to their jobs, until the link is Up again',
-      entry: 'disconnect',
+      entry: ['disconnect', 'countRefusal'],
       after: { retryDelay: 'Reconnecting' },
     },
     Reconnecting: {

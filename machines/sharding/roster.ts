@@ -15,6 +15,8 @@ export interface InstanceRecord {
   readonly revision: number;
   /** The Lease that this process had before, and whose shards it has stopped. */
   readonly replaces?: string | undefined;
+  /** What is wrong between it and Redis, for people. Only here can the others learn it. */
+  readonly redisFault?: string | undefined;
 }
 
 export interface SeenLease {

@@ -109,6 +109,7 @@ export async function run(flags: RunFlags): Promise<void> {
     leaseDurationMs,
     renewEveryMs: flags.leaseRenewInterval ?? Math.min(DEFAULT_RENEW_EVERY_MS, leaseDurationMs / 5),
     host: controller,
+    redisFault: () => queues.fault,
     logger,
     metrics,
   });

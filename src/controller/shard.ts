@@ -12,6 +12,7 @@ import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './cache/child-cache.js';
 import { JobCache, type JobEntry } from './cache/job-cache.js';
 import { metricLabels } from './execute/job-writes.js';
+import { PassFailures } from './pass-failures.js';
 import { JobRunner } from './runner.js';
 import type { Environment, ShardContext } from './shard-context.js';
 import { SecondOperatorAlarm } from './takeover/second-operator.js';
@@ -24,6 +25,7 @@ const LONGEST_GATHER_MS = 500;
 
 export class Shard {
   readonly context: ShardContext;
+  readonly failures = new PassFailures();
   readonly #runners = new Map<string, JobRunner>();
   readonly #gathering = new Map<string, () => void>();
   /** The pods' watch may run before the jobs are listed, and what it tells of these is told only once. */
@@ -114,9 +116,12 @@ export class Shard {
     try {
       await runner.pass(WAKE_CAUSES.find((known) => known === cause) ?? 'resync');
       timed('ok');
+      this.failures.clear(key);
     } catch (err) {
       if (!this.started || fence.signal.aborted) return;
       timed('error');
+      if (this.#runners.get(key) === runner)
+        this.failures.note({ key, uid: job.uid, cause, at: clock.wallTime() }, err);
       logger.warn({ job: key, err }, 'pass failed; it will be retried');
       throw err;
     }
@@ -140,6 +145,7 @@ export class Shard {
   #forget(key: string, job: Job): void {
     this.#runners.get(key)?.stop();
     this.#runners.delete(key);
+    this.failures.clear(key);
     this.context.metrics.jobsDeleted.inc(metricLabels(job));
   }
 

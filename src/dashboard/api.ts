@@ -4,6 +4,8 @@ import type { Diagnosis } from '../report/diagnosis.js';
 import type { JobSummary } from '../report/summary.js';
 import type { Timeline } from '../report/timeline.js';
 
+export type { PassFailure } from '../queue/report-format.js';
+
 export interface Session {
   /** Absent when authentication is off. */
   username: string | undefined;

@@ -22,7 +22,12 @@ export async function registerBullBoard(scope: FastifyInstance, queues: Queues):
       (_, shard) => new BullMQAdapter(queues.queueOf(shard), { readOnlyMode: true }),
     ),
     options: {
-      uiConfig: { boardTitle: 'TFJob queues', miscLinks: [{ text: 'Back to the dashboard', url: '/queue-overview' }] },
+      // Its list of workers takes CLIENT LIST, which a shared Redis should not grant.
+      uiConfig: {
+        showWorkers: false,
+        boardTitle: 'TFJob queues',
+        miscLinks: [{ text: 'Back to the dashboard', url: '/queue-overview' }],
+      },
     },
   });
 

@@ -1,15 +1,17 @@
 // The connection of the dashboard and its history, apart from the link's. It reconnects by itself, and never hangs.
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
-import { PATIENCE_MS } from '../../machines/queue/link-chart.js';
+import { PATIENCE_MS, retryDelayMs } from '../../machines/queue/link-chart.js';
 import { queueName } from './bull-queue.js';
 import type { RedisSettings } from './redis-settings.js';
+import { isRefusal } from './refusals.js';
 
 export class FailFastRedis {
   readonly #redis: RedisSettings;
   readonly #prefix: string;
   readonly #queues = new Map<number, Queue>();
   #client: Redis | undefined;
+  #refusals = 0;
   #closed = false;
 
   constructor(redis: RedisSettings, prefix: string) {
@@ -28,12 +30,13 @@ export class FailFastRedis {
       // Leaves a frozen master, so as to ask the Sentinels again.
       socketTimeout: 2 * PATIENCE_MS,
       disconnectTimeout: 100,
-      retryStrategy: () => 500,
+      retryStrategy: () => retryDelayMs(this.#refusals),
       sentinelRetryStrategy: () => 500,
       reconnectOnError: (error) => error.message.startsWith('READONLY'),
     });
     // The link meets the same faults, and reports them.
-    this.#client.on('error', () => {});
+    this.#client.on('error', (error) => (this.#refusals += Number(isRefusal(error))));
+    this.#client.on('ready', () => (this.#refusals = 0));
     return this.#client;
   }
 

@@ -8,7 +8,9 @@ import type { Metrics } from '../telemetry/metrics.js';
 import { FailFastRedis } from './fail-fast-redis.js';
 import { RedisLink } from './redis-link.js';
 import type { RedisSettings } from './redis-settings.js';
+import type { ShardReport } from './report-format.js';
 import { BullShardQueue, type Consumer, type ShardQueue } from './shard-queue.js';
+import { ShardReports } from './shard-reports.js';
 
 export type { Consumer, ShardQueue };
 
@@ -37,6 +39,7 @@ export class Queues {
   readonly #limiter: Limiter;
   readonly #link: RedisLink;
   readonly #failFast: FailFastRedis;
+  readonly #reports: ShardReports;
   #nextSendAt = -Infinity;
   #sendScheduled = false;
 
@@ -45,6 +48,11 @@ export class Queues {
     this.#options = { ...options, clock: options.clock ?? systemClock };
     this.#limiter = new Limiter(options.concurrency);
     this.#failFast = new FailFastRedis(options.redis, options.prefix);
+    this.#reports = new ShardReports({
+      ...this.#options,
+      client: () => this.client,
+      shards: () => [...this.#shards].filter((shard) => !shard.closing),
+    });
     for (const path of ['redis', 'direct']) metrics.queueDeliveries.inc({ path }, 0);
     metrics.beforeScrape(() => metrics.queueDepth.set([...this.#shards].reduce((sum, { depth }) => sum + depth, 0)));
     this.#link = new RedisLink({
@@ -65,6 +73,16 @@ export class Queues {
     return this.#link.outageCause;
   }
 
+  /** The reason is that Redis refuses this instance, not that it is away. */
+  get refused(): boolean {
+    return this.#link.refused;
+  }
+
+  /** What is wrong between this instance and Redis. A shared prefix comes first, since it causes the rest. */
+  get fault(): string | undefined {
+    return this.#reports.sharingFault ?? this.degradedReason;
+  }
+
   /** For the dashboard and history. Commands fail at once while Redis is down, and within 2 s while it is frozen. */
   get client(): Redis {
     return this.#failFast.client;
@@ -75,6 +93,11 @@ export class Queues {
     return this.#failFast.queueOf(shard);
   }
 
+  /** What any shard's owner says of it, if it says anything. It fails as fast as `client`. */
+  reportOf(shard: number): Promise<ShardReport | undefined> {
+    return this.#reports.read(shard);
+  }
+
   open(shard: number, consumer: Consumer): ShardQueue {
     const queue: BullShardQueue = new BullShardQueue({
       ...this.#options,
@@ -83,7 +106,7 @@ export class Queues {
       limiter: this.#limiter,
       sendSoon: () => this.#sendSoon(),
       onProven: () => this.#reportIfProven(),
-      onFault: (error) => this.#link.send({ type: 'fault', error }),
+      onFault: (error) => this.#link.fault(error),
       onClosed: () => {
         this.#shards.delete(queue);
         this.#reportIfProven();
@@ -98,6 +121,7 @@ export class Queues {
 
   async close(): Promise<void> {
     this.#link.send({ type: 'close' });
+    this.#reports.stop();
     await Promise.all([...this.#shards].map((shard) => shard.close()));
     this.#link.disconnect();
     this.#failFast.close();
@@ -108,7 +132,7 @@ export class Queues {
       for (const shard of this.#shards) shard.attach(connection);
       this.#reportIfProven();
     } catch (error) {
-      this.#link.send({ type: 'fault', error });
+      this.#link.fault(error);
     }
   }
 

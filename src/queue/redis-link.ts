@@ -7,6 +7,7 @@ import type { CancelTimer, Clock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { RedisSettings } from './redis-settings.js';
+import { isRefusal } from './refusals.js';
 
 const MARKER_TTL_MS = 60_000;
 const WARN_EVERY_MS = 60_000;
@@ -29,7 +30,7 @@ export class RedisLink {
   /** A key that is gone when Redis has lost its data, and the schedulers with it. */
   readonly #marker: string;
   #connection: Redis | undefined;
-  #outage: { cause: string; warnedAt: number } | undefined;
+  #outage: { cause: string; refused: boolean; warnedAt: number } | undefined;
 
   constructor(options: RedisLinkOptions) {
     this.#options = options;
@@ -56,6 +57,11 @@ export class RedisLink {
     return this.#outage?.cause;
   }
 
+  /** The outage is no silence: Redis is there, and answers with an error. */
+  get refused(): boolean {
+    return this.#outage?.refused === true;
+  }
+
   /** If shards may attach to it. */
   get connection(): Redis | undefined {
     return this.#actor.getSnapshot().hasTag('connected') ? this.#connection : undefined;
@@ -63,6 +69,10 @@ export class RedisLink {
 
   send(event: LinkEvent): void {
     this.#actor.send(event);
+  }
+
+  fault(error: unknown): void {
+    this.send(faultOf(error));
   }
 
   disconnect(): void {
@@ -84,10 +94,12 @@ export class RedisLink {
         disconnectTimeout: 100,
       });
       this.#connection = connection;
-      const fail = (error: unknown): void => this.#report(connection, { type: 'fault', error });
+      const fail = (error: unknown): void => this.#report(connection, faultOf(error));
       connection.on('error', fail).on('end', () => fail(new Error('the connection was closed')));
       await connection.connect();
-      // A Redis that is full, or a replica, refuses this, before sixteen workers are started on it.
+      // Both come before sixteen workers are started. Like BullMQ's, the script names several keys, which a cluster
+      // or an ACL may refuse. A Redis that is full, or a replica, refuses the write.
+      await connection.eval('return 0', 2, this.#marker, `${this.#options.prefix}:marker`);
       await connection.set(this.#marker, '1', 'PX', MARKER_TTL_MS);
     });
   }
@@ -104,7 +116,7 @@ export class RedisLink {
     const connection = this.#connection;
     answer.then(
       () => this.#report(connection, { type: success }),
-      (error: unknown) => this.#report(connection, { type: 'fault', error }),
+      (error: unknown) => this.#report(connection, faultOf(error)),
     );
   }
 
@@ -121,7 +133,7 @@ export class RedisLink {
       warnedAt = clock.now();
       logger.warn({ redis: redis.address, cause }, 'Redis is unusable; jobs go on without the queue');
     }
-    this.#outage = { cause, warnedAt };
+    this.#outage = { cause, refused: isRefusal(error), warnedAt };
     metrics.degraded.set(1);
     this.#options.onDown();
   }
@@ -133,6 +145,10 @@ export class RedisLink {
     logger.info({ redis: redis.address }, 'Redis is back');
     this.#options.onBack();
   }
+}
+
+function faultOf(error: unknown): LinkEvent {
+  return { type: 'fault', error, refused: isRefusal(error) };
 }
 
 /** Waits in steps, so that a stall of this process counts as one of them, and is not blamed on Redis. */

@@ -5,6 +5,7 @@ import type { ConnectionOptions } from 'node:tls';
 import { inspect } from 'node:util';
 import type { RedisOptions } from 'ioredis';
 import { UsageError } from '../usage-error.js';
+import { withAdvice } from './refusals.js';
 
 const FORMS = 'write redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB] or redis[s]+sentinel://HOST[:PORT],.../MASTER[/DB]';
 const URL_PARTS = /^(?:redis|valkey)(s?)(\+sentinel)?:\/\/(?:(.*)@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/i;
@@ -52,9 +53,7 @@ export class RedisSettings {
     for (const secret of [this.#options.password, this.#options.sentinelPassword]) {
       if (secret) text = text.replaceAll(secret, '***');
     }
-    // Which of the two comes first depends on the handshake, not on whether a password was sent.
-    if (!/NOAUTH|WRONGPASS/.test(text)) return text;
-    return `the password is wrong or missing: check the URL and REDIS_PASSWORD (${text})`;
+    return withAdvice(text);
   }
 }
 
@@ -128,7 +127,8 @@ function tlsOptions(parameter: (name: Parameter) => string | undefined, host: st
   };
   // Hosted services route by the name in the handshake, which Node sends only when told to.
   const servername = parameter('servername') ?? (host && !isIP(host) ? host : undefined);
-  return { ca: pem('ca'), cert: pem('cert'), key: pem('key'), servername };
+  // The CA that is named is trusted even if it is an intermediate, as Go's clients do.
+  return { ca: pem('ca'), cert: pem('cert'), key: pem('key'), servername, allowPartialTrustChain: true };
 }
 
 /** A Secret made with `echo` ends in a newline that is no part of the value. */

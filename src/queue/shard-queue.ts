@@ -3,6 +3,7 @@ import type { Redis } from 'ioredis';
 import { PATIENCE_MS } from '../../machines/queue/link-chart.js';
 import { nextTurn, type CancelTimer } from '../clock.js';
 import { BullQueue, type KeyItem } from './bull-queue.js';
+import type { PassFailure, ShardReport } from './report-format.js';
 import { WorkQueue, type Delivery, type WorkQueueOptions } from './work-queue.js';
 
 /** A worker waits for a scheduled item in whole seconds, which matters when the period is short. */
@@ -13,6 +14,7 @@ const SHORTEST_RESYNC_MS = 250;
 export interface Consumer {
   process(key: string, cause: string): Promise<void>;
   resync(): void;
+  readonly failures: { list(): readonly PassFailure[] };
 }
 
 export interface ShardQueue {
@@ -61,13 +63,25 @@ export class BullShardQueue implements ShardQueue {
     this.#expectResync();
   }
 
+  get shard(): number {
+    return this.#options.shard;
+  }
+
+  get closing(): boolean {
+    return this.#closing !== undefined;
+  }
+
   get depth(): number {
     return this.#work.depth;
   }
 
   /** Redis has been seen to deliver for this shard, or need not any more. */
   get proven(): boolean {
-    return this.#closing !== undefined || this.#bull?.proven === true;
+    return this.closing || this.#bull?.proven === true;
+  }
+
+  report(): ShardReport {
+    return { ...this.#work.backlog, failures: this.#options.consumer.failures.list() };
   }
 
   enqueue(key: string, cause: string): void {

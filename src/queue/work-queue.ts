@@ -4,6 +4,7 @@ import { nextTurn, type CancelTimer, type Clock } from '../clock.js';
 import type { Limiter } from '../limiter.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import type { Backlog } from './report-format.js';
 
 /** Waiting is added up in steps, not read from the clock, so that a stall of this process is not blamed on the delivery. */
 const CHECK_EVERY_MS = 250;
@@ -49,6 +50,7 @@ export class WorkQueue {
   /** Keys that this delivery has brought, and whose passes have not ended. */
   #held = new Set<WakeUp>();
   #cancelCheck: CancelTimer | undefined;
+  #finished = 0;
   #closed = false;
 
   /** Delivers directly, until it is given a delivery. */
@@ -58,6 +60,16 @@ export class WorkQueue {
 
   get depth(): number {
     return this.#dirty.size;
+  }
+
+  get backlog(): Backlog {
+    const waiting = [...this.#dirty.values()].filter(({ key }) => !this.#running.has(key));
+    return {
+      waiting: waiting.length,
+      active: this.#running.size,
+      oldestWaitMs: waiting[0] && Math.round(this.#options.clock.now() - waiting[0].since),
+      finished: this.#finished,
+    };
   }
 
   get direct(): boolean {
@@ -158,6 +170,7 @@ export class WorkQueue {
       this.#running.set(key, pass);
       await pass;
       this.#running.delete(key);
+      this.#finished++;
       const next = this.#dirty.get(key);
       if (next?.released) this.#start(next);
       else if (next) this.#owe(next);

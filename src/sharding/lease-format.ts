@@ -49,7 +49,7 @@ function isShardList(value: unknown): value is number[] {
 
 /** A record that cannot be read may hide any claim, so it reads as claiming every shard and accepting none. */
 export function readInstance(lease: Lease, defaultDurationMs: number): StoredInstance {
-  const { standing, claims, revision, replaces, durationMs, sequence } =
+  const { standing, claims, revision, replaces, redisFault, durationMs, sequence } =
     readAnnotation(lease, INSTANCE_ANNOTATION) ?? {};
   if (isStanding(standing) && isShardList(claims) && isCount(revision) && isCount(durationMs) && isCount(sequence)) {
     return {
@@ -59,6 +59,7 @@ export function readInstance(lease: Lease, defaultDurationMs: number): StoredIns
       durationMs,
       sequence,
       replaces: typeof replaces === 'string' ? replaces : undefined,
+      redisFault: typeof redisFault === 'string' ? redisFault : undefined,
     };
   }
   const statedMs = Math.min((lease.spec?.leaseDurationSeconds ?? 0) * 1000, LONGEST_UNREADABLE_MS);

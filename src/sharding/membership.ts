@@ -1,6 +1,7 @@
 // Runs the instance's and the leader's charts: tells them the time and the Leases, and carries out their intents.
 
 import { type Actor, createActor } from 'xstate';
+import { clip } from '../../machines/job/model/text.js';
 import {
   instanceChart,
   instanceDeadlines,
@@ -35,12 +36,15 @@ export type { ShardingView } from './view.js';
 export const DEFAULT_LEASE_DURATION_MS = 10_000;
 /** An instance that hears no replies can still land one more renewal, so a takeover can take a duration plus this. */
 export const DEFAULT_RENEW_EVERY_MS = 1000;
+const MAX_FAULT_LENGTH = 400;
 
 export type MembershipOptions = ({ client: KubeClient; namespace: string } | { store: LeaseStore }) & {
   electionId: string;
   leaseDurationMs: number;
   renewEveryMs: number;
   host: ShardHost;
+  /** Asked at each renewal, and told to the other instances. */
+  redisFault?: () => string | undefined;
   logger: Logger;
   metrics: Pick<Metrics, 'isLeader' | 'shardsOwned' | 'handovers'>;
   clock?: Clock;
@@ -209,9 +213,11 @@ export class Membership {
 
   async #writeOwnLease(name: string, record: InstanceRecord): Promise<void> {
     if (this.#ownLease?.name !== name) this.#ownLease = new OwnLease(this.#store, name);
+    const fault = this.#options.redisFault?.();
+    const stored: InstanceRecord = { ...record, redisFault: fault && clip(fault, MAX_FAULT_LENGTH) };
     let type: InstanceEvent['type'] & `write.${string}`;
     try {
-      type = (await this.#ownLease.write(record, this.#tenure(this.#holder))) ? 'write.succeeded' : 'write.refused';
+      type = (await this.#ownLease.write(stored, this.#tenure(this.#holder))) ? 'write.succeeded' : 'write.refused';
       this.#noteApiReachable();
     } catch (err) {
       type = 'write.failed';

@@ -1,4 +1,4 @@
-import { claimants, type Roster, type Standing } from '../../machines/sharding/roster.js';
+import { claimants, isInContact, type Roster, type Standing } from '../../machines/sharding/roster.js';
 import { ALL_SHARDS } from '../../machines/sharding/shards.js';
 import type { Timings } from '../../machines/sharding/timings.js';
 
@@ -11,6 +11,8 @@ export interface ShardingView {
   charts: { instance: string; leader: string };
   /** The shards that this instance runs. */
   running: number[];
+  /** False while this instance hears nothing from the API server. All below is then as it last stood. */
+  inContact: boolean;
   leaseDurationMs: number;
   instances: InstanceView[];
   tableVersion: number | null;
@@ -29,6 +31,8 @@ export interface InstanceView {
   shards: number[];
   /** Since its Lease was last seen to change. */
   leaseAgeMs: number;
+  /** What it says is wrong between it and Redis. */
+  redisFault: string | null;
 }
 
 export interface ShardView {
@@ -37,6 +41,8 @@ export interface ShardView {
   owner: string | null;
   /** Whether the owner, and nobody else, claims it. */
   settled: boolean;
+  /** Whether it is claimed, and only by active instances. A silent one's claim keeps all others from running it. */
+  attended: boolean;
 }
 
 export function describeRoster(
@@ -53,6 +59,7 @@ export function describeRoster(
       state: member.vanished || now >= member.seenAt + timings.silenceMs ? 'silent' : member.standing,
       shards: [...member.claims],
       leaseAgeMs: Math.round(now - member.seenAt),
+      redisFault: member.redisFault ?? null,
     }))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
   const shards: ShardView[] = [];
@@ -61,9 +68,12 @@ export function describeRoster(
     const owner = instances.find((instance) => instance.lease === roster.leader?.table?.owners[shard]);
     const other = instances.find((instance) => instance !== owner && instance.shards.includes(shard));
     const settled = owner !== undefined && other === undefined && owner.shards.includes(shard);
-    shards.push({ shard, owner: owner?.id ?? null, settled });
+    const claiming = instances.filter((instance) => instance.shards.includes(shard));
+    const attended = claiming.length > 0 && claiming.every(({ state }) => state === 'active');
+    shards.push({ shard, owner: owner?.id ?? null, settled, attended });
     if (!settled && (owner ?? other)) handovers.push({ shard, from: other?.id ?? null, to: owner?.id ?? null });
   }
   const tableVersion = roster.leader?.table?.version ?? null;
-  return { leader, leaseDurationMs: timings.leaseDurationMs, instances, tableVersion, shards, handovers };
+  const inContact = isInContact(roster, now, timings);
+  return { leader, inContact, leaseDurationMs: timings.leaseDurationMs, instances, tableVersion, shards, handovers };
 }

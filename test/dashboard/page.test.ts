@@ -84,7 +84,11 @@ test('the queues show depth, rate and failed passes, and Bull Board works under 
   await page.getByText('No pass has failed').waitFor();
   expect([await figure('Waiting'), await figure('Oldest wait')]).toEqual(['2', expect.stringMatching(/^3h 1\dm$/)]);
 
-  const queue = dashboard.queues.open(5, { process: () => Promise.reject(new Error(`quota ${MARKUP}`)), resync() {} });
+  const queue = dashboard.queues.open(5, {
+    process: () => Promise.reject(new Error(`quota ${MARKUP}`)),
+    resync() {},
+    failures: { list: () => [] },
+  });
   await until(() => dashboard.queues.queueOf(5).getJobSchedulersCount()).toBe(1);
   queue.enqueue('team/mnist', 'job.changed');
   await page.getByText(`quota ${MARKUP}`).waitFor();

@@ -9,11 +9,18 @@ import { type Cluster, PACKAGE_ROOT, shippedGrants, uniqueName, waitFor } from '
 
 const built = (path: string) => import(pathToFileURL(`${PACKAGE_ROOT}/dist/src/${path}`).href);
 
-export async function serveDashboard(cluster: Cluster, options: { redisUrl?: string; auth?: 'kubernetes' } = {}) {
+export async function serveDashboard(
+  cluster: Cluster,
+  options: { redisUrl?: string; auth?: 'kubernetes'; prefix?: string } = {},
+) {
   const { createDashboard }: typeof import('../../src/dashboard/dashboard.js') = await built('dashboard/dashboard.js');
   // From the same build, or its errors would be of classes that the dashboard does not know.
   const { connect }: typeof import('../../src/kube/client.js') = await built('kube/client.js');
-  const [logger, metrics, prefix] = [createLogger({ level: 'error' }), new Metrics(), uniqueName('dashboard')];
+  const [logger, metrics, prefix] = [
+    createLogger({ level: 'error' }),
+    new Metrics(),
+    options.prefix ?? uniqueName('dashboard'),
+  ];
   const grants = [...shippedGrants(), ...(options.auth ? shippedGrants('optional/rbac-dashboard.yaml') : [])];
   const kubeconfig = cluster.writeKubeconfig(await cluster.account('default', grants));
   const client = await connect({ kubeconfig, metrics });
@@ -38,10 +45,13 @@ export async function serveDashboard(cluster: Cluster, options: { redisUrl?: str
       leader: null,
       charts: { instance: 'Lapsed', leader: 'Following' },
       running: [],
+      inContact: true,
       leaseDurationMs: 10_000,
       tableVersion: 2,
-      instances: [{ id: 'old_1', lease: 'old', leader: false, state: 'silent', shards: [0], leaseAgeMs: 8000 }],
-      shards: [{ shard: 0, owner: 'new_1', settled: false }],
+      instances: [
+        { id: 'old_1', lease: 'old', leader: false, state: 'silent', shards: [0], leaseAgeMs: 8000, redisFault: null },
+      ],
+      shards: [{ shard: 0, owner: 'new_1', settled: false, attended: false }],
       handovers: [{ shard: 0, from: 'old_1', to: 'new_1' }],
     }),
   });

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { selfSigned } from '../kit/real/certificates.js';
-import { findTool, freePort, scratchDirectory, startServer, waitFor } from '../kit/real/harness.js';
+import { findTool, freePort, run, scratchDirectory, startServer, waitFor } from '../kit/real/harness.js';
 import { adminOf, rig, startValkey } from './rig.js';
 
 const scratch = scratchDirectory('tfjob-redis-test');
@@ -33,6 +33,30 @@ test('speaks TLS with a client certificate, and refuses a server that it cannot 
   }
   const { queues } = rig(url);
   expect(await waitFor('the refusal', () => queues.degradedReason)).toMatch(/self.signed/);
+});
+
+test('trusts a CA that is an intermediate, and not its sibling', async () => {
+  type Pair = { certFile: string; keyFile: string };
+  const issue = async (issuer: Pair, name: string, extension: string): Promise<Pair> => {
+    const [certFile, keyFile] = [join(scratch.path, `${name}.crt`), join(scratch.path, `${name}.key`)];
+    const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', keyFile];
+    const signed = ['-CA', issuer.certFile, '-CAkey', issuer.keyFile, '-addext', extension, '-out', certFile];
+    await run(await findTool('openssl'), ['req', '-x509', '-subj', `/CN=${name}`, ...key, ...signed]);
+    return { certFile, keyFile };
+  };
+  const root = await selfSigned(scratch.path, 'root', '/CN=root');
+  const intermediate = await issue(root, 'intermediate', 'basicConstraints=critical,CA:TRUE');
+  const sibling = await issue(root, 'sibling', 'basicConstraints=critical,CA:TRUE');
+  const server = await issue(intermediate, 'server', 'subjectAltName=IP:127.0.0.1');
+  const port = await freePort();
+  const files = ['--tls-cert-file', server.certFile, '--tls-key-file', server.keyFile];
+  const valkey = await startValkey(['--tls-port', String(port), ...files, '--tls-auth-clients', 'no']);
+  const url = `rediss://:${valkey.password}@127.0.0.1:${port}`;
+
+  const trusting = rig(`${url}?ca=${intermediate.certFile}`);
+  await trusting.throughRedis(trusting.open(0));
+  const { queues } = rig(`${url}?ca=${sibling.certFile}`);
+  expect(await waitFor('the refusal', () => queues.degradedReason)).toMatch(/unable to get local issuer/);
 });
 
 test('follows a Sentinel fail-over, over TLS, losing no wake-up', async () => {

@@ -47,6 +47,7 @@ export function rig(url: string, { env = {}, ...options }: Partial<QueuesOptions
         await work(key, cause);
       },
       resync,
+      failures: { list: () => [] },
     });
   const passed = (key: string) => waitFor(`a pass of ${key}`, () => passes.includes(key));
   return {
