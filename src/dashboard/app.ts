@@ -4,14 +4,13 @@ import type { RequestListener } from 'node:http';
 import { extname } from 'node:path';
 import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
 import { admitEveryone, kubernetesAuthentication, type Viewer } from './access.js';
-import type { JobList, JobPage, QueueOverview, Session } from './api.js';
+import type { QueueOverview, Session } from './api.js';
 import { BULL_BOARD_PATH, registerBullBoard } from './bull-board.js';
 import { SESSION_PATH, type AuthMode } from './guards.js';
 import type { History } from './history.js';
 import { HttpError } from './http-error.js';
 import type { JobIndex } from './job-index.js';
-import { parseJobQuery, selectJobs } from './job-list.js';
-import { JobPages } from './job-page.js';
+import { registerJobRoutes } from './job-routes.js';
 import type { DashboardOptions } from './options.js';
 import { readQueueOverview } from './queue-overview.js';
 import { withinRedisDeadline } from './redis-deadline.js';
@@ -29,9 +28,8 @@ const ASSET_TYPES: Record<string, string> = {
 export async function createApp(
   options: DashboardOptions & { auth: AuthMode; index: JobIndex; history: History },
 ): Promise<RequestListener> {
-  const { client, queues, index, logger } = options;
+  const { client, queues, logger } = options;
   const authenticate = options.auth === 'kubernetes' ? kubernetesAuthentication(client) : admitEveryone;
-  const jobPages = new JobPages(options);
   const overviews = new SharedReads<QueueOverview>({ keepMs: () => 900, maxInFlight: 1, maxEntries: 1 });
   const page = await readFile(new URL('index.html', BUILT_PAGE));
 
@@ -90,23 +88,7 @@ export async function createApp(
     reply.header('set-cookie', sessionCookies('', request.headers)).send({}),
   );
 
-  app.get<{ Querystring: Record<string, unknown> }>('/api/jobs', async (request): Promise<JobList> => {
-    const viewer = await viewerOf(request);
-    const query = parseJobQuery(request.query);
-    if (!index.listed) throw new HttpError(503, 'This instance has not listed the cluster’s TFJobs yet.');
-    return selectJobs(index.newestFirst(), await viewer.listable(index.namespaces()), query);
-  });
-
-  app.get<{ Params: { namespace: string; name: string } }>(
-    '/api/jobs/:namespace/:name',
-    async (request): Promise<JobPage> => {
-      const { namespace, name } = request.params;
-      if (!(await (await viewerOf(request)).mayRead(namespace, name))) {
-        throw new HttpError(403, `You may not read TFJobs in the namespace ${namespace}.`);
-      }
-      return jobPages.read(namespace, name);
-    },
-  );
+  registerJobRoutes(app, { ...options, viewerOf });
 
   app.get('/api/shards', { onRequest: requireClusterWide }, async () => options.shardingView());
   app.get('/api/queues', { onRequest: requireClusterWide }, () =>

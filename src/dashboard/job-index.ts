@@ -7,7 +7,7 @@ import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { withoutCommand } from '../report/redact.js';
 import { summarize } from '../report/summary.js';
-import type { JobRow } from './api.js';
+import type { JobRow } from './job-api.js';
 
 /** More than a row has room for; the job's own page has the rest. */
 const MAX_MESSAGE_LENGTH = 300;

@@ -1,6 +1,6 @@
 // Search, filters and paging happen here, so that a browser gets a few kilobytes however many jobs there are.
 import { JOB_STATES, type JobState } from '../../machines/job/model/state.js';
-import { JOB_SORTS, type JobList, type JobRow, type JobSort } from './api.js';
+import { JOB_SORTS, type JobList, type JobRow, type JobSort } from './job-api.js';
 import { HttpError } from './http-error.js';
 import { byText } from './job-index.js';
 

@@ -3,7 +3,7 @@ import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { readDiagnosis } from '../report/read-diagnosis.js';
 import { timelineOf } from '../report/timeline.js';
-import type { JobPage } from './api.js';
+import type { JobPage } from './job-api.js';
 import type { History } from './history.js';
 import { HttpError } from './http-error.js';
 import type { DashboardOptions } from './options.js';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { formatShortDuration } from '../../report/durations.js';
 import type { Timeline } from '../../report/timeline.js';
-import { Card, Empty } from './parts.js';
+import { Card, Empty, Moment } from './parts.js';
 
 export function JobTimeline({ timeline: { source, steps } }: { timeline: Timeline }): JSX.Element {
   const entries = steps.map((step, index) => {
@@ -54,10 +54,4 @@ export function JobTimeline({ timeline: { source, steps } }: { timeline: Timelin
       )}
     </Card>
   );
-}
-
-function Moment({ at }: { at: number }): JSX.Element {
-  const date = new Date(at);
-  const today = date.toDateString() === new Date().toDateString();
-  return <time dateTime={date.toJSON()}>{today ? date.toLocaleTimeString() : date.toLocaleString()}</time>;
 }

@@ -1,9 +1,10 @@
 import type { JSX } from 'preact';
 import charts from 'virtual:charts';
 import { OWN_PREFIX } from '../../../machines/job/model/names.js';
+import { formatTime } from '../../../machines/job/model/time.js';
 import { formatDuration } from '../../report/durations.js';
 import { TIMER_LABELS } from '../../report/labels.js';
-import type { JobPage } from '../api.js';
+import type { JobPage } from '../job-api.js';
 import { JobTimeline } from './job-timeline.js';
 import { useLive } from './live.js';
 import { Age, Badge, Card, Loaded, Notice, formatShard } from './parts.js';
@@ -89,7 +90,7 @@ function Verdict({ job: { state, substate, reason, sentence, nextTimer } }: { jo
         <p>{sentence}</p>
       </div>
       {nextTimer && (
-        <div class="timer" title={new Date(nextTimer.at).toLocaleString()}>
+        <div class="timer" title={formatTime(nextTimer.at)}>
           <small>{TIMER_LABELS[nextTimer.purpose]}</small>
           <p>{dueInMs >= 1000 ? `in ${formatDuration(dueInMs)}` : 'due now'}</p>
         </div>

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { JOB_STATES, isFinished } from '../../../machines/job/model/state.js';
-import { JOB_SORTS, type JobList, type JobRow, type JobSort } from '../api.js';
+import { JOB_SORTS, type JobList, type JobRow, type JobSort } from '../job-api.js';
 import { useLive } from './live.js';
 import { Age, Badge, Empty, Loaded, formatCount, formatShard } from './parts.js';
 import { jobPath, navigate, useTitle } from './router.js';

@@ -1,5 +1,6 @@
 // The small pieces that every view shares.
 import type { ComponentChildren, JSX } from 'preact';
+import { formatTime } from '../../../machines/job/model/time.js';
 import { formatDuration } from '../../report/durations.js';
 import type { Failure, Live } from './live.js';
 
@@ -16,11 +17,15 @@ export function Badge({ tone, children }: { tone: string; children?: ComponentCh
   );
 }
 
+/** Every time is written as the operator's messages, `explain` and kubectl write it, so that they can be compared. */
+export function Moment({ at }: { at: number }): JSX.Element {
+  return <time dateTime={formatTime(at)}>{formatTime(at)}</time>;
+}
+
 export function Age({ since, suffix = '' }: { since: number | undefined; suffix?: string }): JSX.Element {
   if (since === undefined) return <>–</>;
-  const date = new Date(since);
   return (
-    <time dateTime={date.toJSON()} title={date.toLocaleString()}>
+    <time dateTime={formatTime(since)} title={formatTime(since)}>
       {formatDuration(Date.now() - since)}
       {suffix}
     </time>
