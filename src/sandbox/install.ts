@@ -40,15 +40,6 @@ export function shippedGrants(file = 'rbac.yaml'): Grant[] {
   return grants;
 }
 
-/** What the chart grants only when asked to. */
-export const LOG_GRANT: Grant = {
-  scope: 'cluster',
-  rules: [
-    { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
-    { apiGroups: [''], resources: ['events'], verbs: ['list'] },
-  ],
-};
-
 export function userNameOf(namespace: string, account: string = SERVICE_ACCOUNT): string {
   return `system:serviceaccount:${namespace}:${account}`;
 }

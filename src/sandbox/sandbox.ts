@@ -9,7 +9,7 @@ import { UsageError } from '../usage-error.js';
 import { pathOf } from './admin-api.js';
 import { banner } from './banner.js';
 import { ControlPlane, writeKubeconfig } from './control-plane.js';
-import { createAccount, installCrd, LOG_GRANT, SERVICE_ACCOUNT, shippedGrants, userNameOf } from './install.js';
+import { createAccount, installCrd, SERVICE_ACCOUNT, shippedGrants, userNameOf } from './install.js';
 import { JobReporter } from './job-reporter.js';
 import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
@@ -129,7 +129,8 @@ class Sandbox {
     const kubeconfig = join(directory, 'operator.kubeconfig');
     if (operator) {
       await api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
-      const account = await createAccount(api, OPERATOR_NAMESPACE, SERVICE_ACCOUNT, [...shippedGrants(), LOG_GRANT]);
+      const grants = [...shippedGrants(), ...shippedGrants('optional/rbac-logs.yaml')];
+      const account = await createAccount(api, OPERATOR_NAMESPACE, SERVICE_ACCOUNT, grants);
       writeKubeconfig(kubeconfig, account, OPERATOR_NAMESPACE);
     } else {
       writeKubeconfig(kubeconfig, api.access, OPERATOR_NAMESPACE, userNameOf(OPERATOR_NAMESPACE));
