@@ -41,6 +41,7 @@ export async function run(flags: RunFlags): Promise<void> {
     kubeconfig: flags.kubeconfig || undefined,
     qps: flags.kubeApiQps || undefined,
     burst: flags.kubeApiBurst || undefined,
+    signal: stopping,
     logger,
     metrics,
   });

@@ -1,6 +1,6 @@
 // Plain JSON to and from the API server. A request is sent again only where the server said that it did nothing (401,
 // 429), or where it only reads: what to do about a write that may have landed is the caller's decision.
-import { pause } from '../abort.js';
+import { onAbort, pause } from '../abort.js';
 import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -73,6 +73,8 @@ export interface ConnectOptions {
   burst?: number;
   logger?: Logger;
   metrics?: Metrics;
+  /** Gives up a credential plugin that `connect` is still waiting for. It does not close the client. */
+  signal?: AbortSignal;
   env?: NodeJS.ProcessEnv;
   serviceAccountDirectory?: string;
 }
@@ -85,7 +87,10 @@ export async function connect(options: ConnectOptions): Promise<KubeClient> {
     options.serviceAccountDirectory,
   );
   const closing = new AbortController();
-  return new Client(access, await CredentialSource.load(access, options.logger, closing.signal), closing, options);
+  if (options.signal?.aborted) closing.abort();
+  const unsubscribe = onAbort(options.signal, () => closing.abort());
+  const credentials = await CredentialSource.load(access, options.logger, closing.signal).finally(unsubscribe);
+  return new Client(access, credentials, closing, options);
 }
 
 class Client implements KubeClient {

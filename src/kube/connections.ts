@@ -1,12 +1,14 @@
 // undici's pool of kept-alive connections, set up for the API server. There is no limit and nothing is multiplexed, so a
 // watch or a Lease renewal never waits behind a bulk write.
 import { isIP, type Socket } from 'node:net';
-import { checkServerIdentity, type SecureContext } from 'node:tls';
+import { checkServerIdentity, type ConnectionOptions, type SecureContext } from 'node:tls';
 import { buildConnector, Client, Pool, type Dispatcher } from 'undici';
 import { onAbort } from '../abort.js';
 import { systemClock } from '../clock.js';
+import { hostOf } from './addresses.js';
+import { proxyContext } from './certificates.js';
 import type { ClusterAccess } from './cluster-access.js';
-import { CONNECT_TIMEOUT_MS, hostOf, tunnel } from './proxy-tunnel.js';
+import { CONNECT_TIMEOUT_MS, tunnel } from './proxy-tunnel.js';
 
 /** Under the minute after which cloud load balancers drop an idle connection without a word. */
 const KEEP_IDLE_MS = 50_000;
@@ -99,8 +101,12 @@ function connectorOf(
     socket.once('close', unsubscribe);
   };
   if (!proxy) return connect;
+  const proxyTls: ConnectionOptions =
+    proxy.url.protocol === 'https:'
+      ? { secureContext: proxyContext(access), rejectUnauthorized: !cluster.skipTLSVerify }
+      : {};
   return (target, done) =>
-    void tunnel(proxy, server, closed)
+    void tunnel(proxy.url, proxyTls, server, closed)
       .then((httpSocket) => {
         if (server.protocol === 'https:') connect({ ...target, httpSocket }, done);
         else done(null, httpSocket.setNoDelay(true).setKeepAlive(true, TCP_KEEP_ALIVE_MS));

@@ -1,10 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { createSecureContext, type SecureContext } from 'node:tls';
+import type { SecureContext } from 'node:tls';
 import { systemClock } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
+import { readCertificates, readNamedFile, serverContext } from './certificates.js';
 import type { ClusterAccess } from './cluster-access.js';
-import { runCredentialPlugin, type PluginAnswer } from './plugin-credentials.js';
+import type { PluginAnswer } from './plugins/answer.js';
+import { needsPlugin, runCredentialPlugin } from './plugins/plugin.js';
 
 /** The kubelet rotates a pod's token long before it expires, so a minute's delay is harmless. */
 const REREAD_FILES_MS = 60_000;
@@ -68,19 +69,19 @@ export class CredentialSource {
 
   async #read(): Promise<void> {
     this.#rereadAt = systemClock.now() + REREAD_FILES_MS;
-    const { user, cluster } = this.#access;
-    if (!user.exec && !user.authProvider) this.#pluginDueAt = Infinity;
+    if (!needsPlugin(this.#access.user)) this.#pluginDueAt = Infinity;
     else if (systemClock.wallTime() >= this.#pluginDueAt) await this.#runPlugin();
 
-    const ca = this.#pem(cluster.caData, cluster.caFile, 'certificate-authority');
-    const cert = this.#pem(user.certData, user.certFile, 'client-certificate');
-    const key = this.#pem(user.keyData, user.keyFile, 'client-key');
+    const { ca, cert, key } = readCertificates(this.#access);
     const tls = { ca, cert: this.#plugin?.cert ?? cert, key: this.#plugin?.key ?? key };
     const certificates = JSON.stringify(tls);
     const headers = this.#headers();
     const sameTls = certificates === this.#certificates;
     if (sameTls && headers.join('\n') === this.#current.headers.join('\n')) return;
-    this.#current = { headers, secureContext: sameTls ? this.#current.secureContext : this.#secureContext(tls) };
+    this.#current = {
+      headers,
+      secureContext: sameTls ? this.#current.secureContext : serverContext(this.#access, tls),
+    };
     this.#certificates = certificates;
   }
 
@@ -98,7 +99,7 @@ export class CredentialSource {
 
   #headers(): string[] {
     const { user, origin } = this.#access;
-    const token = (user.tokenFile ? this.#file(user.tokenFile, 'token file') : user.token)?.trim();
+    const token = (user.tokenFile ? readNamedFile(origin, user.tokenFile, 'token file') : user.token)?.trim();
     if (token && /[^\x21-\x7e]/.test(token)) {
       throw new UsageError(`${origin}: the token holds spaces or other stray characters; paste it again as one word`);
     }
@@ -108,40 +109,16 @@ export class CredentialSource {
       ['impersonate-user', user.impersonateUser],
       ['impersonate-uid', user.impersonateUid],
       ...[user.impersonateGroups ?? []].flat().map((group): [string, string] => ['impersonate-group', group]),
+      ...Object.entries(user.impersonateExtra ?? {}).flatMap(([key, values]) =>
+        [values ?? []].flat().map((value): [string, string] => [`impersonate-extra-${headerEscaped(key)}`, value]),
+      ),
     ];
     // undici writes a byte for each character, and the API server reads names as UTF-8.
     return headers.flatMap(([name, value]) => (value ? [name, Buffer.from(value).toString('latin1')] : []));
   }
+}
 
-  #secureContext(tls: { ca?: string; cert?: string; key?: string }): SecureContext {
-    const { origin } = this.#access;
-    if (Boolean(tls.cert) !== Boolean(tls.key)) {
-      throw new UsageError(`${origin}: a client-certificate and a client-key go together; add the missing one`);
-    }
-    try {
-      return createSecureContext(tls);
-    } catch (error) {
-      throw new UsageError(`${origin}: unusable client certificate or key (${(error as Error).message}); replace them`);
-    }
-  }
-
-  #pem(data: string | undefined, path: string | undefined, field: string): string | undefined {
-    const pem = data ? Buffer.from(data, 'base64').toString() : path && this.#file(path, field);
-    if (pem === undefined || pem.includes('-----BEGIN ')) return pem;
-    const fault = data
-      ? `${field}-data must be a PEM file in base64 ("kubectl config view" hides it without --raw)`
-      : `${field} ${path} must be a PEM file`;
-    throw new UsageError(`${this.#access.origin}: ${fault}`);
-  }
-
-  #file(path: string, what: string): string {
-    try {
-      return readFileSync(path, 'utf8');
-    } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      throw new UsageError(
-        `${this.#access.origin}: cannot read ${what} ${path} (${code}); restore it or correct the path`,
-      );
-    }
-  }
+/** Of what a URL allows, a header's name lacks only parentheses. */
+function headerEscaped(key: string): string {
+  return encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
 }

@@ -5,22 +5,33 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import { UsageError } from '../usage-error.js';
-import type { UserEntry } from './cluster-access.js';
+import type { ClusterEntry, UserEntry } from './cluster-access.js';
 
 export type EntryKind = 'context' | 'cluster' | 'user';
 
+interface WrittenUser {
+  tokenFile?: string;
+  'as-uid'?: string;
+  'as-groups'?: string[];
+  'as-user-extra'?: Record<string, string[] | null>;
+}
+
 const NON_TEXT_FIELDS =
   /^(insecure-skip-tls-verify|disable-compression|as-groups|as-user-extra|exec|auth-provider|extensions)$/;
+
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 export class KubeconfigFile {
   /** Lacks the entries that client-node cannot use: one that is not chosen must not stop the others. */
   readonly config = new KubeConfig();
   readonly #path: string;
+  readonly #text: string;
   readonly #content: Record<string, unknown>;
 
   constructor(path: string) {
     this.#path = path;
-    this.#content = parse(path, read(path));
+    this.#text = read(path);
+    this.#content = parse(path, this.#text, 'failsafe');
     this.config.loadFromString(JSON.stringify(this.#content), { onInvalidEntry: 'filter' });
   }
 
@@ -36,36 +47,57 @@ export class KubeconfigFile {
     return entry !== undefined;
   }
 
-  /** client-node drops `tokenFile`, `as-uid` and `as-groups`, and looks for a plugin in the working directory. */
+  /** client-node drops `disable-compression` and `extensions`. */
+  cluster(name: string): ClusterEntry {
+    const cluster = this.config.getCluster(name);
+    const written = this.#asWritten('cluster', name);
+    // A plugin's settings are the one place where a number must stay a number.
+    const typed = written?.extensions ? entryOf(parse(this.#path, this.#text, 'core'), 'cluster', name) : undefined;
+    return {
+      ...cluster,
+      caFile: this.#absolute(cluster?.caFile),
+      disableCompression: written?.['disable-compression'] === true,
+      execConfig: named(typed?.extensions, EXEC_EXTENSION)?.extension,
+    };
+  }
+
+  /** client-node drops `tokenFile` and most of `as-*`, and looks for a plugin in the working directory. */
   user(name: string): UserEntry {
     const user: UserEntry | null = this.config.getUser(name);
     if (!user) throw new UsageError(`kubeconfig ${this.#path}: cannot read the token-file of user "${name}"`);
-    const written: { tokenFile?: string; 'as-uid'?: string; 'as-groups'?: string[] } =
-      this.#asWritten('user', name) ?? {};
+    const written: WrittenUser = this.#asWritten('user', name) ?? {};
     const { exec } = user;
     return {
       ...user,
-      certFile: this.absolute(user.certFile),
-      keyFile: this.absolute(user.keyFile),
-      tokenFile: this.absolute(written.tokenFile),
+      certFile: this.#absolute(user.certFile),
+      keyFile: this.#absolute(user.keyFile),
+      tokenFile: this.#absolute(written.tokenFile),
       impersonateUid: written['as-uid'],
       impersonateGroups: written['as-groups'],
+      impersonateExtra: written['as-user-extra'],
       exec:
         typeof exec?.command === 'string' && exec.command.includes('/')
-          ? { ...exec, command: this.absolute(exec.command) }
+          ? { ...exec, command: this.#absolute(exec.command) }
           : exec,
     };
   }
 
-  absolute(path: string | undefined): string | undefined {
+  #absolute(path: string | undefined): string | undefined {
     return path ? resolve(dirname(this.#path), path) : undefined;
   }
 
   #asWritten(kind: EntryKind, name: string): Record<string, unknown> | undefined {
-    const list = this.#content[`${kind}s`];
-    const named = (Array.isArray(list) ? list : []).filter(isRecord).find((item) => item.name === name);
-    return named && (isRecord(named[kind]) ? named[kind] : {});
+    return entryOf(this.#content, kind, name);
   }
+}
+
+function entryOf(content: Record<string, unknown>, kind: EntryKind, name: string): Record<string, unknown> | undefined {
+  const item = named(content[`${kind}s`], name);
+  return item && (isRecord(item[kind]) ? item[kind] : {});
+}
+
+function named(list: unknown, name: string): Record<string, unknown> | undefined {
+  return (Array.isArray(list) ? list : []).filter(isRecord).find((item) => String(item.name) === name);
 }
 
 /** Windows PowerShell's `>` writes UTF-16. */
@@ -79,8 +111,8 @@ function read(path: string): string {
 }
 
 /** client-node's own parser takes the token 0123 for the number 123, and its errors quote lines that may hold secrets. */
-function parse(path: string, text: string): Record<string, unknown> {
-  const [document] = parseAllDocuments(text, { schema: 'failsafe', customTags: ['null', 'bool'], merge: true });
+function parse(path: string, text: string, schema: 'failsafe' | 'core'): Record<string, unknown> {
+  const [document] = parseAllDocuments(text, { schema, customTags: ['null', 'bool'], merge: true });
   const [fault] = document?.errors ?? [];
   if (fault) {
     const line = fault.linePos?.[0].line ?? 1;

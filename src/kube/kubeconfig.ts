@@ -4,16 +4,37 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { UsageError } from '../usage-error.js';
-import type { ClusterAccess } from './cluster-access.js';
+import type { ClusterAccess, ClusterProxy } from './cluster-access.js';
 import type { EntryKind, KubeconfigFile } from './kubeconfig-file.js';
+import { proxyVariable } from './proxy-environment.js';
+import { systemAuthorities } from './system-trust.js';
 
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
+const PROXY_SCHEMES = ['http', 'https', 'socks5', 'socks5h'];
+
+type Configured = Omit<ClusterAccess, 'systemAuthorities'>;
 
 export async function findClusterAccess(
   kubeconfig: string | undefined,
   env: NodeJS.ProcessEnv,
   serviceAccountDirectory: string = SERVICE_ACCOUNT_DIRECTORY,
 ): Promise<ClusterAccess> {
+  const found = await findConfigured(kubeconfig, env, serviceAccountDirectory);
+  const proxy = found.proxy ?? proxyFromEnvironment(found.server, env);
+  return { ...found, proxy, systemAuthorities: () => systemAuthorities(env) };
+}
+
+function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): ClusterProxy | undefined {
+  const setting = proxyVariable(server, env);
+  if (setting === undefined) return undefined;
+  return { setting, url: parseUrl(env[setting] ?? '', PROXY_SCHEMES, `${setting} needs a value`) };
+}
+
+async function findConfigured(
+  kubeconfig: string | undefined,
+  env: NodeJS.ProcessEnv,
+  serviceAccountDirectory: string,
+): Promise<Configured> {
   const home = env.HOME || homedir();
   const expand = (path: string): string => resolve(path.replace(/^~(?=\/)/, () => home));
   if (kubeconfig) return fromFiles([expand(kubeconfig)]);
@@ -33,7 +54,7 @@ export async function findClusterAccess(
   );
 }
 
-function fromPod(env: NodeJS.ProcessEnv, directory: string): ClusterAccess {
+function fromPod(env: NodeJS.ProcessEnv, directory: string): Configured {
   const host = env.KUBERNETES_SERVICE_HOST ?? '';
   const namespaceFile = join(directory, 'namespace');
   return {
@@ -47,7 +68,7 @@ function fromPod(env: NodeJS.ProcessEnv, directory: string): ClusterAccess {
 }
 
 /** Among several files, the first to set a value or to define a name wins. */
-async function fromFiles(paths: string[]): Promise<ClusterAccess> {
+async function fromFiles(paths: string[]): Promise<Configured> {
   // Loaded only here: client-node takes 77 MB, and a pod has no use for it.
   const { KubeconfigFile } = await import('./kubeconfig-file.js');
   const files = paths.map((path) => new KubeconfigFile(path));
@@ -64,16 +85,17 @@ async function fromFiles(paths: string[]): Promise<ClusterAccess> {
   }
   const context = fileOf('context', current).config.getContextObject(current);
   if (!context) throw new UsageError(`${origin}: context "${current}" names no cluster; add one`);
-  const clusterFile = fileOf('cluster', context.cluster);
-  const cluster = clusterFile.config.getCluster(context.cluster);
+  const cluster = fileOf('cluster', context.cluster).cluster(context.cluster);
   const user = context.user ? fileOf('user', context.user).user(context.user) : {};
   const where = `${origin}: cluster "${context.cluster}"`;
-  const proxy = cluster?.proxyUrl;
+  const proxy = cluster.proxyUrl;
   return {
     origin,
-    server: parseUrl(cluster?.server ?? '', ['https', 'http'], `${where} needs a server`),
-    proxy: proxy ? parseUrl(proxy, ['http', 'https', 'socks5'], `${where} needs a proxy-url`) : undefined,
-    cluster: { ...cluster, caFile: clusterFile.absolute(cluster?.caFile) },
+    server: parseUrl(cluster.server ?? '', ['https', 'http'], `${where} needs a server`),
+    proxy: proxy
+      ? { setting: 'proxy-url', url: parseUrl(proxy, PROXY_SCHEMES, `${where} needs a proxy-url`) }
+      : undefined,
+    cluster,
     user,
     namespace: context.namespace,
   };

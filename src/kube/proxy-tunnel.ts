@@ -1,24 +1,28 @@
-// A TCP connection to the API server through the kubeconfig's proxy-url. undici's ProxyAgent is not used: it hides the
+// A TCP connection to the API server through a proxy. undici's ProxyAgent is not used: it hides the
 // connections that connections.ts must close, and its SOCKS5 is experimental.
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
+import { unescape } from 'node:querystring';
+import type { ConnectionOptions } from 'node:tls';
 import { onAbort } from '../abort.js';
 import { systemClock } from '../clock.js';
+import { hostOf, portOf } from './addresses.js';
 import { ConnectionError } from './errors.js';
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 
-export async function tunnel(proxy: URL, server: URL, closed: AbortSignal): Promise<Socket> {
+/** `tls` is for an https:// proxy. */
+export async function tunnel(proxy: URL, tls: ConnectionOptions, server: URL, closed: AbortSignal): Promise<Socket> {
   const host = hostOf(server);
-  const port = Number(server.port || (server.protocol === 'https:' ? 443 : 80));
-  if (proxy.protocol === 'socks5:') return socksTunnel(proxy, host, port);
+  const port = portOf(server);
+  if (proxy.protocol.startsWith('socks5')) return socksTunnel(proxy, host, port);
   const attempt = new AbortController();
   const cancelTimer = systemClock.after(CONNECT_TIMEOUT_MS, () => attempt.abort());
   const unsubscribe = onAbort(closed, () => attempt.abort());
   try {
-    return await httpTunnel(proxy, host, port, attempt.signal);
+    return await httpTunnel(proxy, tls, host, port, attempt.signal);
   } catch (error) {
     throw attempt.signal.aborted ? new ConnectionError('no connection could be made in time', 'ETIMEDOUT') : error;
   } finally {
@@ -27,10 +31,17 @@ export async function tunnel(proxy: URL, server: URL, closed: AbortSignal): Prom
   }
 }
 
-async function httpTunnel(proxy: URL, host: string, port: number, signal: AbortSignal): Promise<Socket> {
+async function httpTunnel(
+  proxy: URL,
+  tls: ConnectionOptions,
+  host: string,
+  port: number,
+  signal: AbortSignal,
+): Promise<Socket> {
   const target = `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
-  const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
+  const login = `${unescape(proxy.username)}:${unescape(proxy.password)}`;
   const request = (proxy.protocol === 'https:' ? httpsRequest : httpRequest)({
+    ...tls,
     host: hostOf(proxy),
     port: proxy.port,
     // Else Node takes the name to verify from the Host header, which here is the target's.
@@ -47,7 +58,7 @@ async function httpTunnel(proxy: URL, host: string, port: number, signal: AbortS
   const [response, socket] = (await once(request.end(), 'connect')) as [IncomingMessage, Socket];
   if (response.statusCode === 200) return socket;
   socket.destroy();
-  throw new ConnectionError(`the proxy ${proxy.host} answered ${response.statusCode}`, 'EPROXY');
+  throw new ConnectionError(`the proxy answered ${response.statusCode}`, 'EPROXY');
 }
 
 async function socksTunnel(proxy: URL, host: string, port: number): Promise<Socket> {
@@ -60,13 +71,9 @@ async function socksTunnel(proxy: URL, host: string, port: number): Promise<Sock
       type: 5,
       host: hostOf(proxy),
       port: Number(proxy.port || 1080),
-      userId: decodeURIComponent(proxy.username),
-      password: decodeURIComponent(proxy.password),
+      userId: unescape(proxy.username),
+      password: unescape(proxy.password),
     },
   });
   return socket;
-}
-
-export function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, '');
 }

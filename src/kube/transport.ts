@@ -155,8 +155,9 @@ export class Transport {
 
   #connectionsFor(secureContext: SecureContext): Connections {
     if (secureContext !== this.#secureContext || !this.#connections) {
+      const connections = new Connections(this.#access, secureContext, this.#closed);
       this.#connections?.retire();
-      this.#connections = new Connections(this.#access, secureContext, this.#closed);
+      this.#connections = connections;
       this.#secureContext = secureContext;
     }
     return this.#connections;
@@ -196,7 +197,9 @@ export class Transport {
   }
 
   #connectionError(cause: string, code: string): ConnectionError {
-    return new ConnectionError(`cannot reach the API server at ${this.#access.server.origin}: ${cause}`, code);
+    const { server, proxy } = this.#access;
+    const route = proxy ? ` through ${proxy.url.host} (${proxy.setting})` : '';
+    return new ConnectionError(`cannot reach the API server at ${server.origin}${route}: ${cause}`, code);
   }
 }
 

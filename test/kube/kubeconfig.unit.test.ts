@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { connect } from '../../src/kube/client.js';
 import { findClusterAccess } from '../../src/kube/kubeconfig.js';
-import { runCredentialPlugin } from '../../src/kube/plugin-credentials.js';
+import { runCredentialPlugin } from '../../src/kube/plugins/plugin.js';
 import { UsageError } from '../../src/usage-error.js';
 import { run, waitFor } from '../kit/real/harness.js';
 import { selfSigned } from '../kit/real/certificates.js';

@@ -3,6 +3,7 @@ import { readChild } from '../../machines/job/model/child.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { ChildCache } from '../../src/controller/cache/child-cache.js';
 import { ChildRouter } from '../../src/controller/cache/child-router.js';
+import { Relist } from '../../src/kube/relist.js';
 
 const pod = (name: string, shard: string, version: number) => ({
   metadata: {
@@ -38,6 +39,25 @@ test('each cache gets the objects with its label, from a list and from the watch
   router.change('ADDED', pod('z', 'a', 3));
   router.change('DELETED', pod('x', '1', 4));
   expect(names()).toEqual([[], ['y', 'z']]);
+});
+
+test('a list read beside the watch undoes nothing that the watch has delivered', () => {
+  const { router, names, gone } = rig();
+  const before = [pod('deleted', '1', 1), pod('moved', '1', 2), pod('kept', '1', 3)];
+  for (const each of before) router.change('ADDED', each);
+  const [list, relist] = [router.beginList(), new Relist<ReturnType<typeof pod>>()];
+  for (const each of before) list.add(each);
+  for (const [type, object] of [
+    ['DELETED', pod('deleted', '1', 9)],
+    ['MODIFIED', pod('moved', 'a', 10)],
+    ['ADDED', pod('new', '1', 11)],
+  ] as const) {
+    relist.noteChange(object, type === 'DELETED');
+    router.change(type, object);
+  }
+  const version = relist.catchUp({ add: (each) => list.add(each), drop: (each) => list.drop!(each) }, '8');
+  list.commit(version);
+  expect([version, names(), gone]).toEqual(['11', [['kept', 'new'], ['moved']], ['deleted', 'moved']]);
 });
 
 test('a list with nothing for a shard empties its cache', () => {
