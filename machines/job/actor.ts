@@ -4,7 +4,7 @@ import { createActor, type Actor, type InspectionEvent } from 'xstate';
 import { jobChart } from './chart.js';
 import type { JobState } from './model/state.js';
 import type { Observation } from './observe/observation.js';
-import type { Plan } from './plan/intents.js';
+import type { FieldCheck, Plan } from './plan/intents.js';
 
 export interface Decision extends Plan {
   readonly state: JobState;
@@ -13,6 +13,8 @@ export interface Decision extends Plan {
   readonly cause: string | undefined;
   /** Nothing is planned: read the job's pods from the API server, and ask again. */
   readonly needsLivePods: boolean;
+  /** Nothing is planned: make this check, and ask again. */
+  readonly fieldCheck: FieldCheck | undefined;
   /** Once this plan has changed the status, another pass is due. */
   readonly lookAgain: boolean;
 }
@@ -32,8 +34,8 @@ export class JobActor {
       this.#actor = undefined;
       throw error instanceof Error ? error : new Error('the job chart made no plan', { cause: error });
     }
-    const { plan, needsLivePods = false, lookAgain = false } = context;
-    return { ...plan, ...positionOf(actor), cause: this.#cause, needsLivePods, lookAgain };
+    const { plan, needsLivePods = false, fieldCheck, lookAgain = false } = context;
+    return { ...plan, ...positionOf(actor), cause: this.#cause, needsLivePods, fieldCheck, lookAgain };
   }
 
   #restore(state: JobState): Actor<typeof jobChart> {

@@ -1,8 +1,9 @@
 // The life of one job, of any kind. Whatever wakes it, a pass takes the same steps:
 //   observe  sorts the pods
-//   record   notes how far the run has come
+//   record   notes how far the run has come, and what enquiries have found
 //   recover  takes in what the cluster has done to the pods
 //   judge    takes at most one transition between the six states; the first guard that holds wins
+//   confirm  ends the pass if the API server must be asked first, and otherwise completes the record
 //   wait     picks the substate, which says what the job waits for
 //   act      lets that substate say what to write
 // The guards and actions are named in setup.ts, and each is a rule in policy/.
@@ -10,7 +11,17 @@ import { and, raise } from 'xstate';
 import { jobSetup } from './setup.js';
 
 const record = {
-  actions: ['chooseService', 'noteAllPodsMade', 'noteRoundStarted', 'runStartDeadline', 'timeLastPhaseWait'],
+  actions: [
+    'noteDefaults',
+    'chooseService',
+    'noteAllPodsMade',
+    'noteRoundStarted',
+    'runStartDeadline',
+    'timeLastPhaseWait',
+    'noteUnknownFields',
+    'noteStuckPod',
+    'watchLogs',
+  ],
 } as const;
 
 /**
@@ -26,6 +37,11 @@ const judgeActive = [
     guard: 'replicaFailed',
     target: '#Failed',
     actions: [{ type: 'fail', params: 'replicaFailure' }, 'requireLivePods'],
+  },
+  {
+    guard: 'fatalCodeRestarted',
+    target: '#Failed',
+    actions: [{ type: 'fail', params: 'fatalRestart' }, 'requireLivePods'],
   },
   {
     guard: 'backoffLimitReached',
@@ -46,6 +62,16 @@ const judgeActive = [
   },
   { guard: 'failedWithPeer', target: '#Restarting', actions: ['restartUnfinished', 'requireLivePods', 'lookAgain'] },
   { guard: 'failureRetryable', target: '#Restarting', actions: ['replaceFailed', 'lookAgain'] },
+] as const;
+
+const judgeStall = [
+  {
+    guard: 'stalledWithPeer',
+    target: '#Restarting',
+    actions: ['restartStalledSurvivors', 'requireLivePods', 'lookAgain'],
+  },
+  { guard: 'stallRetryable', target: '#Restarting', actions: ['restartStalled', 'requireLivePods', 'lookAgain'] },
+  { guard: 'stalled', target: '#Failed', actions: [{ type: 'fail', params: 'stall' }, 'requireLivePods'] },
 ] as const;
 
 const failIfInvalid = {
@@ -128,7 +154,9 @@ export const jobChart = jobSetup.createMachine({
     // A step that cannot be taken back is decided again on pods read live, as the cache might lack a success or a loss.
     confirm: [
       { guard: 'livePodsMissing', actions: 'endPass' },
-      { actions: [raise({ type: 'wait' }), raise({ type: 'act' })] },
+      { guard: 'finished', actions: [raise({ type: 'wait' }), raise({ type: 'act' })] },
+      { guard: 'fieldsUnchecked', actions: ['askForFieldCheck', 'endPass'] },
+      { actions: ['recordFailures', 'meterGpus', raise({ type: 'wait' }), raise({ type: 'act' })] },
     ],
   },
   states: {
@@ -154,7 +182,7 @@ export const jobChart = jobSetup.createMachine({
       on: {
         record,
         recover: { guard: 'podDisrupted', target: 'Running', actions: 'recordLosses' },
-        judge: judgeActive,
+        judge: [...judgeActive, ...judgeStall],
         wait: [
           { guard: 'onlyEvaluatorMatters', target: '.awaitingEvaluator' },
           ...waitIfHeldUp,
@@ -199,7 +227,7 @@ export const jobChart = jobSetup.createMachine({
       entry: { type: 'enter', params: 'Suspended' },
       initial: 'paused',
       on: {
-        record: { actions: 'chooseService' },
+        record: { actions: ['noteDefaults', 'chooseService', 'noteUnknownFields'] },
         judge: [
           failIfInvalid,
           { guard: 'resumeRequested', target: 'Creating', actions: ['restartClocks', 'lookAgain'] },

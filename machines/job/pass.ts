@@ -1,11 +1,12 @@
 // One pass's working state: what was observed, and what the chart's transition has made of it.
 import { isOwnedBy } from './model/child.js';
-import type { Disruption, Ledger } from './model/ledger.js';
+import { sameJson } from './model/json.js';
+import { recordOf, type Disruption, type Failure, type Ledger } from './model/ledger.js';
 import type { Pod } from './model/pod.js';
 import { takeInventory, type Inventory } from './observe/inventory.js';
 import type { Observation } from './observe/observation.js';
 import { rebuildLedger } from './observe/rebuild-ledger.js';
-import type { Replica } from './observe/replica.js';
+import type { Replica, ReplicaWithPod } from './observe/replica.js';
 import { conditionMessages } from './status/conditions.js';
 
 /** A change that the chart has decided on: a verdict or a restart. */
@@ -16,16 +17,22 @@ export interface Announcement {
   /** For `status.reason` and `status.message`. */
   readonly reason?: string;
   readonly detail?: string;
+  /** The failure that a verdict blames. */
+  readonly culprit?: Failure;
 }
 
 export interface Pass extends Observation {
   readonly inventory: Inventory;
+  /** The ledger that the pass began with. */
+  readonly stored: Ledger;
   /** The ledger to store. */
   readonly ledger: Ledger;
   /** The job has, or has had, pods. */
   readonly started: boolean;
   readonly newlyEnded: readonly Pod[];
   readonly newlyRestarted: Pod | undefined;
+  /** The replicas with a failure of their own that `stored` does not know of, be it a pod's or a container's. */
+  readonly failing: readonly ReplicaWithPod[];
   /** The replicas whose loss this pass has recorded, as they were before that. */
   readonly lost: readonly Replica[];
   /** All that this pass has added to the ledger, which keeps only the latest. */
@@ -40,19 +47,35 @@ export interface Pass extends Observation {
 export function beginPass(observation: Observation): Pass {
   const { job, pods } = observation;
   const started = job.status.startTime !== undefined || pods.some((pod) => isOwnedBy(pod, job));
-  const inventory = takeInventory(observation, job.ledger ?? rebuildLedger(observation));
+  const stored = job.ledger ?? rebuildLedger(observation);
+  const inventory = takeInventory(observation, stored);
   const { newlyEnded, newlyRestarted } = inventory;
   return {
     ...observation,
     inventory,
+    stored,
     ledger: inventory.ledger,
     started,
     newlyEnded,
     newlyRestarted,
+    failing: inventory.replicas.filter((replica) => isFailing(replica, stored)),
     lost: [],
     disruptions: [],
     mustStoreFirst: inventory.scaledDown,
   };
+}
+
+function isFailing(replica: Replica, stored: Ledger): replica is ReplicaWithPod {
+  const { pod, podState, chargedRestarts, failedWithPeer, group, index, record } = replica;
+  if (!pod || failedWithPeer || (podState !== 'failed' && chargedRestarts === 0)) return false;
+  const known = recordOf(stored, group.label, index);
+  return !known.outcome && (podState === 'failed' || record.retries > known.retries);
+}
+
+/** The same pass if that is nothing new, so that an unchanged ledger is not written out again. */
+export function noted<Field extends keyof Ledger>(pass: Pass, field: Field, value: Ledger[Field]): Pass {
+  const isKnown = sameJson(pass.ledger[field] || undefined, value || undefined);
+  return isKnown ? pass : { ...pass, ledger: { ...pass.ledger, [field]: value } };
 }
 
 export function announceRestart(pass: Pass, type: string): Pass {

@@ -6,27 +6,34 @@ import { nextRetryAt, podsInTheWay } from './observe/vacancies.js';
 import { beginPass, type Pass } from './pass.js';
 import type { Creations } from './plan/children.js';
 import { endingOf, planCleanUp, planExpiry, planRetention, storedEnding, type Ending } from './plan/finished.js';
-import type { Plan } from './plan/intents.js';
+import type { FieldCheck, Plan } from './plan/intents.js';
 import { planUnfinished } from './plan/unfinished.js';
 import { podOverBackoffLimit } from './policy/backoff-limit.js';
+import { recordFailures } from './policy/blame.js';
 import { cleanUpDeletions, hasExpired } from './policy/clean-up.js';
 import { isPastDeadline, isPastStartDeadline } from './policy/deadlines.js';
 import { hasUnrecordedLoss, recordLosses } from './policy/disruption.js';
 import { awaitsEvaluator, noteLeadSuccess } from './policy/evaluator-wait.js';
-import { fatalReplica, isInvalid } from './policy/failure.js';
+import { fatalProblems, fatalReplica, fatalRestart } from './policy/failure.js';
 import { waitsForGang } from './policy/gang.js';
+import { meterGpus } from './policy/gpu-use.js';
 import { lastPhaseDueAt, timeLastPhaseWait } from './policy/last-phase.js';
 import { anyFailedWithPeer, restartUnfinished } from './policy/peer-loss.js';
 import {
   chooseService,
   haveAllStarted,
   noteAllPodsMade,
+  noteDefaults,
   noteRoundStarted,
   runStartDeadline,
 } from './policy/progress.js';
 import { isReplacingFailure, replaceFailed, retryableFailures } from './policy/retry.js';
+import { provenStall, watchLogs } from './policy/stall-watch.js';
+import { hasStalledWithPeer, isStallRetryable, restartStalled, restartStalledSurvivors } from './policy/stall.js';
+import { noteStuckPod } from './policy/stuck-pod.js';
 import { hasLeadSucceeded, isLeadRunning } from './policy/success.js';
 import { canResume, resume, suspend, suspendRequested } from './policy/suspension.js';
+import { noteUnknownFields, replicasToCheck } from './policy/unknown-fields.js';
 import { reachVerdict } from './policy/verdict.js';
 import { lateLoss, needsNewRound, refundRound, restartWholeJob } from './policy/whole-job-restart.js';
 import { describeBlocker } from './status/blockers.js';
@@ -40,6 +47,7 @@ export interface JobContext {
   readonly pass?: Pass;
   readonly ending?: Ending;
   readonly needsLivePods?: boolean;
+  readonly fieldCheck?: FieldCheck;
   readonly lookAgain?: boolean;
   readonly plan?: Plan;
 }
@@ -84,11 +92,12 @@ export const jobSetup = setup({
     podDisrupted: when(hasUnrecordedLoss),
     lossShowsLate: when(lateLoss),
 
-    specInvalid: when(isInvalid),
+    specInvalid: when((pass) => fatalProblems(pass).length),
     evaluatorAtWork: when(awaitsEvaluator),
     leadSucceeded: when(hasLeadSucceeded),
     lastPhaseAwaited: when(lastPhaseDueAt),
     replicaFailed: when(fatalReplica),
+    fatalCodeRestarted: when(fatalRestart),
     backoffLimitReached: when(podOverBackoffLimit),
     suspendRequested: when(suspendRequested),
     deadlinePassed: when(isPastDeadline),
@@ -96,10 +105,15 @@ export const jobSetup = setup({
     wholeJobMustRestart: when(needsNewRound),
     failedWithPeer: when(anyFailedWithPeer),
     failureRetryable: when((pass) => retryableFailures(pass).length),
+    stalledWithPeer: when(hasStalledWithPeer),
+    stallRetryable: when(isStallRetryable),
+    stalled: when(provenStall),
     leadRunning: when(isLeadRunning),
     replacementsRunning: when((pass) => isLeadRunning(pass) && !isReplacingFailure(pass)),
     resumeRequested: when(canResume),
     livePodsMissing: ({ context }) => context.needsLivePods === true,
+    finished: ({ context }) => context.ending !== undefined,
+    fieldsUnchecked: when((pass) => replicasToCheck(pass).length),
 
     onlyEvaluatorMatters: when((pass) => pass.ledger.leadSucceededAt !== undefined),
     gangNotAdmitted: when(waitsForGang),
@@ -116,11 +130,15 @@ export const jobSetup = setup({
       const observation = required(event.type === 'wake' ? event.observation : undefined);
       const { state } = observation.job;
       const seen = isFinished(state) ? { ending: storedEnding(observation) } : { pass: beginPass(observation) };
-      return { ...PASS_OVER, ...seen, state, needsLivePods: false, lookAgain: false };
+      return { ...PASS_OVER, ...seen, state, needsLivePods: false, fieldCheck: undefined, lookAgain: false };
     }),
     enter: assign((_, state: JobState) => ({ state })),
 
     chooseService: assign(change(chooseService)),
+    noteDefaults: assign(change(noteDefaults)),
+    noteUnknownFields: assign(change(noteUnknownFields)),
+    noteStuckPod: assign(change(noteStuckPod)),
+    watchLogs: assign(change(watchLogs)),
     noteAllPodsMade: assign(change(noteAllPodsMade)),
     noteRoundStarted: assign(change(noteRoundStarted)),
     runStartDeadline: assign(change(runStartDeadline)),
@@ -134,6 +152,8 @@ export const jobSetup = setup({
     replaceFailed: assign(change(replaceFailed)),
     restartWholeJob: assign(change(restartWholeJob)),
     restartUnfinished: assign(change(restartUnfinished)),
+    restartStalled: assign(change(restartStalled)),
+    restartStalledSurvivors: assign(change(restartStalledSurvivors)),
     endRun: assign(change(suspend)),
     restartClocks: assign(change(resume)),
     requireLivePods: assign({ needsLivePods: when((pass) => pass.started && !pass.podsConfirmed) }),
@@ -142,6 +162,15 @@ export const jobSetup = setup({
     }),
     /** Another transition may be due, and our own status write comes back through the watch as old news. */
     lookAgain: assign({ lookAgain: true }),
+
+    askForFieldCheck: assign({
+      fieldCheck: ({ context }) => {
+        const pass = required(context.pass);
+        return { blueprint: { ...pass.inventory, ledger: pass.ledger }, replicas: replicasToCheck(pass) };
+      },
+    }),
+    recordFailures: assign(change(recordFailures)),
+    meterGpus: assign(change(meterGpus)),
 
     plan: assign(({ context: { pass, state, plan } }, step: { wait: Wait; create: Creations }) => ({
       ...PASS_OVER,

@@ -56,6 +56,8 @@ export function runCommand(): Command {
   add('--cluster-domain <domain>', 'appended to the addresses in TF_CONFIG')
     .env('CUSTOM_CLUSTER_DOMAIN')
     .argParser(domain);
+  add('--job-defaults <file>', 'run policies and options for jobs that set none, in YAML');
+  add('--no-log-excerpts', "keeps what programs write out of pods' and jobs' status");
   add('--controller-threads <count>', 'jobs worked on at once').default(32).argParser(count);
   add('--kube-api-qps <rate>', 'limits the requests a second made for jobs (default: no limit)').argParser(rate);
   add('--kube-api-burst <count>', 'requests allowed at once above that rate').argParser(rate);

@@ -10,6 +10,8 @@ export interface RunFlags {
   dashboardAuth?: 'kubernetes' | 'none';
   gangSchedulerName?: string;
   clusterDomain?: string;
+  jobDefaults?: string;
+  logExcerpts: boolean;
   controllerThreads: number;
   kubeApiQps?: number;
   kubeApiBurst?: number;

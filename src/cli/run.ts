@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import type { Settings } from '../../machines/job/model/job.js';
 import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import { systemClock } from '../clock.js';
 import { Controller } from '../controller/controller.js';
 import { preflight } from '../controller/preflight.js';
 import { createDashboard } from '../dashboard/dashboard.js';
@@ -16,6 +17,7 @@ import { createLogger, type Logger } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { UsageError } from '../usage-error.js';
 import { VERSION } from '../version.js';
+import { loadJobDefaults } from './job-defaults.js';
 import type { RunFlags } from './run-flags.js';
 
 const EVENT_FLUSH_MS = 1000;
@@ -35,6 +37,8 @@ export async function run(flags: RunFlags): Promise<void> {
   const settings: Settings = {
     gangScheduler: flags.gangSchedulerName || undefined,
     clusterDomain: flags.clusterDomain || undefined,
+    jobDefaults: await loadJobDefaults(flags.jobDefaults),
+    noLogExcerpts: !flags.logExcerpts,
   };
   const metrics = new Metrics();
   const client = await connect({
@@ -57,15 +61,16 @@ export async function run(flags: RunFlags): Promise<void> {
     return openProbes();
   };
   // The kubelet's first liveness probe must not have to wait for a request that hangs.
-  const slowStart = setTimeout(() => void onAway('no answer yet').catch(() => undefined), 2000);
+  const cancelSlowStart = systemClock.after(2000, () => void onAway('no answer yet').catch(() => undefined));
   try {
-    await preflight(
+    const unseen = await preflight(
       client,
       { kind: DEFAULT_KIND, namespace, leaseNamespace, settings },
       { forEver: inPod, onAway },
       stopping,
     );
-    clearTimeout(slowStart);
+    cancelSlowStart();
+    for (const line of unseen) logger.info(line);
   } catch (error) {
     if (stopping.aborted) process.exit(0);
     throw error;
@@ -118,7 +123,10 @@ export async function run(flags: RunFlags): Promise<void> {
   const listeners = [await openProbes(), metricsAddress && (await serveMetrics(metricsAddress, metrics, logger))];
   await dashboard.listen();
   membership.start();
-  logger.info({ version: VERSION, server: client.server, namespace, leaseNamespace, ...settings }, 'operator started');
+  logger.info(
+    { version: VERSION, server: client.server, namespace, leaseNamespace, ...settings, jobDefaults: flags.jobDefaults },
+    'operator started',
+  );
 
   if (!stopping.aborted) await new Promise((resolve) => stopping.addEventListener('abort', resolve));
   logger.info('operator stopping');

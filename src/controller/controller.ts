@@ -206,6 +206,7 @@ export class Controller implements ShardHost {
     const states = new Map(JOB_STATES.map((state) => [state, 0]));
     for (const { shard } of this.#shards.values()) {
       const { jobs, children } = shard.context;
+      shard.meterGpus();
       sizes.jobs += jobs.entries.size;
       sizes.pods += children.Pod.size;
       sizes.services += children.Service.size;

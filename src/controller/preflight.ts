@@ -36,16 +36,18 @@ export interface Waiting {
   onAway(cause: string): Promise<unknown>;
 }
 
+/** Resolves to a line for each thing that the operator will not see, for want of a right that it can do without. */
 export async function preflight(
   client: KubeClient,
   scope: Scope,
   waiting: Waiting,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<string[]> {
   const giveUpAt = waiting.forEver ? Infinity : systemClock.now() + PATIENCE_MS;
   for (;;) {
     try {
-      return await check(client, scope, signal);
+      await check(client, scope, signal);
+      return await describeUnseen(client, scope, signal);
     } catch (error) {
       if (!(error instanceof ConnectionError || error instanceof ApiError)) throw error;
       const passing = error instanceof ApiError ? error.status >= 429 : !/CERT|TLS|SSL|VERIFY/.test(error.code);
@@ -97,6 +99,20 @@ async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Pro
     }),
     `the namespace "${leaseNamespace}" does not exist: create it, or name another with --lease-namespace`,
   );
+}
+
+async function describeUnseen(client: KubeClient, { namespace }: Scope, signal: AbortSignal): Promise<string[]> {
+  const optional: [Right, string][] = [
+    [
+      { group: '', resource: 'pods', subresource: 'log', namespace, verbs: ['get'] },
+      'stall-seconds is blind, and the dashboard shows no last line',
+    ],
+    [{ group: '', resource: 'events', namespace, verbs: ['list'] }, 'a pod stuck in ContainerCreating shows no cause'],
+  ];
+  const lines = optional.map(async ([right, cost]) =>
+    (await describeLack(client, right, signal)).map((lack) => `without ${lack}, ${cost}`),
+  );
+  return (await Promise.all(lines)).flat();
 }
 
 function neededRights({ kind, namespace, leaseNamespace, settings }: Scope): Right[] {

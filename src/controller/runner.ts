@@ -12,6 +12,7 @@ import { ApiError } from '../kube/errors.js';
 import { GonePods } from './cache/gone-pods.js';
 import type { JobEntry } from './cache/job-cache.js';
 import { readPodsLive } from './cache/live-pods.js';
+import { Enquirer } from './enquiries/enquirer.js';
 import { ChildWrites } from './execute/child-writes.js';
 import { execute } from './execute/execute.js';
 import { Refusals } from './execute/refusals.js';
@@ -35,6 +36,7 @@ export class JobRunner {
   readonly #wake: (cause: WakeCause) => void;
   readonly #timer: JobTimer;
   readonly #steps: StepReporter;
+  readonly #enquirer: Enquirer;
   readonly #refusals = new Refusals();
   #actor: JobActor | undefined;
   #refusedChange: RefusedChange | undefined;
@@ -47,6 +49,7 @@ export class JobRunner {
     this.#key = jobKey(job);
     this.#wake = wake;
     this.#timer = new JobTimer(context.clock, () => wake('timer'));
+    this.#enquirer = new Enquirer(context, () => wake('timer'));
     this.#steps = new StepReporter(context.transitions);
   }
 
@@ -67,6 +70,7 @@ export class JobRunner {
     const observation = this.#observe(entry, false);
     const plan = isFinished(entry.job.state) ? planIfRetained(observation) : planOnCache(observation);
     if (!plan || plan.intents.length > 0) return true;
+    this.#enquirer.start(entry.job, plan.enquiries);
     if (plan.statusDueAt !== undefined) return (this.#timer.at ?? Infinity) > (wakeTime(plan) ?? Infinity);
     this.#timer.set(wakeTime(plan));
     return false;
@@ -94,12 +98,14 @@ export class JobRunner {
       this.strays = this.strays.filter((stray) => !strays.has(stray));
       return this.#wake(cause);
     }
-    let turn = this.#decide(false);
-    if (turn?.decision.needsLivePods) {
-      await readPodsLive(this.#context, job);
-      turn = this.#decide(true);
+    for (let turn = this.#decide(false); turn;) {
+      const { observation, decision } = turn;
+      if (decision.needsLivePods) await readPodsLive(this.#context, job);
+      else if (decision.fieldCheck) {
+        await this.#enquirer.fields.check(this.#context, observation.job, decision.fieldCheck, this.#failedPasses);
+      } else return this.#carryOut(cause, observation, decision);
+      turn = this.#decide(decision.needsLivePods);
     }
-    if (turn) await this.#carryOut(cause, turn.observation, turn.decision);
   }
 
   #decide(podsConfirmed: boolean): { observation: Observation; decision: Decision } | undefined {
@@ -115,6 +121,7 @@ export class JobRunner {
     const report = (status: JobStatus): void => this.#steps.report(cause, observation, decision, status);
     // Set before the writes, so that a deadline is on time even if they keep failing.
     this.#timer.set(wakeTime(decision));
+    this.#enquirer.start(job, decision.enquiries);
     const writes = this.#writesFor(job);
     const done = await execute(writes, decision.intents, report);
     if (!done) return this.#wake('job.changed');
@@ -145,6 +152,7 @@ export class JobRunner {
       podGroup: children.PodGroup.of(this.#key).find(({ name }) => name === job.name),
       priorities,
       refusals: this.#refusals.current(job.generation),
+      findings: this.#enquirer.findings,
       refusedChange: this.#refusedChange,
       suspendSeen,
       statusUnsaved: patchedUp && !pruning.active,
@@ -158,7 +166,7 @@ export class JobRunner {
   }
 
   #writesFor(job: Job): ChildWrites {
-    return new ChildWrites(this.#context, job, this.#refusals, this.#failedPasses);
+    return new ChildWrites(this.#context, job, this.#refusals, this.#enquirer.fields, this.#failedPasses);
   }
 
   #retryLater(backoff: Backoff): void {
@@ -169,5 +177,5 @@ export class JobRunner {
 /** Undefined if the cache alone cannot decide. */
 function planOnCache(observation: Observation): Plan | undefined {
   const decision = new JobActor().decide(observation);
-  return decision.needsLivePods ? undefined : decision;
+  return decision.needsLivePods || decision.fieldCheck ? undefined : decision;
 }

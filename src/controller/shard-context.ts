@@ -47,7 +47,7 @@ export interface ShardContext extends Environment {
 export function send<T>({ client, fence, stopping }: ShardContext, job: Job, request: KubeRequest): Promise<T> {
   return client.request<T>({
     ...request,
-    lane: 'bulk',
+    lane: request.lane ?? 'bulk',
     fairnessKey: jobKey(job),
     signal: fence.signal,
     beforeSend: () => {

@@ -6,13 +6,14 @@ import type { Job } from '../../machines/job/model/job.js';
 import type { Pod } from '../../machines/job/model/pod.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import { WAKE_CAUSES, type WakeCause } from '../../machines/job/observe/observation.js';
-import { readPod, withUnknownEnd } from '../../machines/job/observe/read-pod.js';
+import { readPod, withUnknownEnd, withoutProgramText } from '../../machines/job/observe/read-pod.js';
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './cache/child-cache.js';
 import { JobCache, type JobEntry } from './cache/job-cache.js';
 import { metricLabels } from './execute/job-writes.js';
 import { PassFailures } from './pass-failures.js';
+import { GpuMeter } from './gpu-meter.js';
 import { JobRunner } from './runner.js';
 import type { Environment, ShardContext } from './shard-context.js';
 import { SecondOperatorAlarm } from './takeover/second-operator.js';
@@ -31,6 +32,7 @@ export class Shard {
   /** The pods' watch may run before the jobs are listed, and what it tells of these is told only once. */
   readonly #goneBeforeStart: { key: string; pod: Pod }[] = [];
   readonly #stopping = new AbortController();
+  readonly #gpus: GpuMeter;
   readonly #alarm: SecondOperatorAlarm;
   /** Undefined until the caches are full: no pass may run on half of the truth. */
   #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
@@ -51,7 +53,10 @@ export class Shard {
       children: {
         Pod: new ChildCache<Pod>({
           kind,
-          read: (object, jobName, earlier) => readPod(object as PodObject, jobName, kind, earlier),
+          read(object, jobName, earlier) {
+            const pod = readPod(object as PodObject, jobName, kind, earlier);
+            return environment.settings.noLogExcerpts ? withoutProgramText(pod) : pod;
+          },
           onChange: (key) => this.#wakeForPod(key),
           onGone: (key, pod) => this.#notePodGone(key, pod),
           onMissed: (key, pod) => this.#notePodMissed(key, pod),
@@ -68,6 +73,7 @@ export class Shard {
         }),
       },
     };
+    this.#gpus = new GpuMeter(environment);
     this.#alarm = new SecondOperatorAlarm(this.context);
   }
 
@@ -78,6 +84,7 @@ export class Shard {
   /** Call once every cache has had its first list. `strays` may hold other shards' too. */
   start(enqueue: (key: string, cause: WakeCause) => void, strays: ReadonlyMap<string, readonly Stray[]>): void {
     this.#enqueue = enqueue;
+    for (const { job } of this.context.jobs.entries.values()) this.#gpus.adopt(job);
     for (const { key, pod } of this.#goneBeforeStart.splice(0)) this.#notePodGone(key, pod);
     for (const [key, children] of strays) {
       const job = this.context.jobs.entries.get(key)?.job;
@@ -88,6 +95,7 @@ export class Shard {
 
   /** Passes under way end with the requests that they have already sent. */
   stop(): void {
+    this.meterGpus();
     this.#enqueue = undefined;
     this.#stopping.abort(new Error('the shard is being handed over'));
     for (const runner of this.#runners.values()) runner.stop();
@@ -97,6 +105,10 @@ export class Shard {
   jobChanged(type: ChangeType, job: JobObject): void {
     this.context.jobs.change(type, job);
     this.#alarm.inspect(job);
+  }
+
+  meterGpus(): void {
+    if (this.started) for (const { job } of this.context.jobs.entries.values()) this.#gpus.read(job);
   }
 
   /** Enqueues the jobs that need something, and no other. */
@@ -146,7 +158,9 @@ export class Shard {
     this.#runners.get(key)?.stop();
     this.#runners.delete(key);
     this.failures.clear(key);
+    if (this.started) this.#gpus.forget(job);
     this.context.metrics.jobsDeleted.inc(metricLabels(job));
+    this.context.logger.info({ job: key, uid: job.uid, state: job.state, reason: job.status.reason }, 'job deleted');
   }
 
   #notePodGone(key: string, pod: Pod): void {

@@ -32,6 +32,8 @@ export interface KubeRequest {
   metadataOnly?: boolean;
   /** Resolves to undefined without parsing a successful reply. */
   ignoreReply?: boolean;
+  /** Resolves to the reply as text, not as JSON. */
+  textReply?: boolean;
   signal?: AbortSignal;
   /** Counted from the end of the wait in a lane, over all attempts. 30 s by default. */
   timeoutMs?: number;
@@ -45,6 +47,8 @@ export interface KubeRequest {
   beforeSend?: () => void;
   /** Told the size of a successful reply. */
   onReplyBytes?: (bytes: number) => void;
+  /** Told of a successful reply's `Warning` headers, if it has any. */
+  onWarnings?: (headers: readonly string[]) => void;
 }
 
 export interface StreamRequest extends Pick<KubeRequest, 'path' | 'query' | 'metadataOnly' | 'signal'> {
@@ -119,8 +123,10 @@ class Client implements KubeClient {
     this.#closing.signal.throwIfAborted();
     const send = (): Promise<Reply> => this.#send(request);
     const turn = { group: request.fairnessKey, signal: request.signal };
-    const { body } = await (lane === 'control' ? send() : this.#gate.run(lane, turn, send));
+    const { body, warning } = await (lane === 'control' ? send() : this.#gate.run(lane, turn, send));
     request.onReplyBytes?.(body.length);
+    if (warning) request.onWarnings?.([warning].flat());
+    if (request.textReply) return body.toString() as T;
     return (request.ignoreReply || body.length === 0 ? undefined : JSON.parse(body.toString())) as T;
   }
 

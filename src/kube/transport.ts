@@ -37,6 +37,7 @@ export interface Reply {
   status: number;
   body: Buffer;
   retryAfterSeconds: number | undefined;
+  warning: string | string[] | undefined;
 }
 
 interface UnderWay {
@@ -77,6 +78,7 @@ export class Transport {
       const chunks: Buffer[] = [];
       let status = 0;
       let retryAfterSeconds: number | undefined;
+      let warning: Reply['warning'];
       let settled = false;
       /** Set once the request is on a connection. */
       let sent: Dispatcher.DispatchController | undefined;
@@ -117,12 +119,14 @@ export class Transport {
           if (settled) throw new Error('not to be sent');
           sent = controller;
         },
-        onResponseStart: (_, code, { 'retry-after': retryAfter, 'transfer-encoding': encoding = 'chunked' }) => {
+        onResponseStart: (_, code, replyHeaders) => {
+          const { 'retry-after': retryAfter, 'transfer-encoding': encoding = 'chunked' } = replyHeaders;
           if (code < 200) return;
           if (String(encoding).toLowerCase() !== 'chunked') {
             return fail(this.#connectionError('the reply has an unusable transfer-encoding', 'EPROTO'));
           }
           status = code;
+          warning = replyHeaders.warning;
           if (typeof retryAfter === 'string') retryAfterSeconds = secondsOf(retryAfter);
           liveness.heardAt = systemClock.now();
           this.#noteAnswer(startedAt);
@@ -142,6 +146,7 @@ export class Transport {
           const reply = {
             status,
             retryAfterSeconds,
+            warning,
             body: (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks),
           };
           resolve(connectionFreed().then(() => reply));

@@ -11,6 +11,10 @@ export const TIMER_LABELS: Record<TimerPurpose, string> = {
   nodeLost: "An evicted pod's node counts as lost",
   createRetry: 'Next attempt to create',
   forceDelete: 'Forced deletion of a pod',
+  logs: 'Next look at the logs',
+  events: "Next look at a waiting pod's Events",
+  sidecar: 'A sidecar counts as lingering',
+  gpusHeld: 'GPUs count as left held',
   ttl: 'Deletion of the job (TTL)',
 };
 

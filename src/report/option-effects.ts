@@ -31,5 +31,9 @@ function meaningsFor({ kind, options }: Job): Record<string, string> {
     completion: `A replica is judged by its ${kind.container} container alone.`,
     'evaluator-wait-seconds': 'How long the verdict waits for the evaluator.',
     'force-delete-after-seconds': 'A pod still terminating this long after its grace period is force-deleted.',
+    'stall-seconds': 'The job has stalled if no replica logs a line for this long.',
+    'fatal-exit-codes': 'The exit codes that fail the job at once.',
+    'avoid-failed-nodes': 'Whether a new pod prefers other nodes than those where pods failed or were lost.',
+    'strict-fields': 'Whether an unknown field in a pod template fails the job before any pod runs.',
   };
 }

@@ -42,6 +42,11 @@ export class Metrics {
     LONG_SECONDS,
   );
   readonly jobs = this.#gauge('jobs', 'Jobs in the shards of this instance.', ['state']);
+  readonly gpuSeconds = this.#counter(
+    'gpu_seconds_total',
+    'GPU time that jobs have held, by use: training, waiting, or after_verdict.',
+    ['job_namespace', 'use'],
+  );
   readonly cacheSize = this.#gauge('cache_size', 'Objects in the caches of this instance.', ['kind']);
   readonly handovers = this.#counter('handovers_total', 'Shards that changed hands.');
   readonly isLeader = this.#gauge('is_leader', '1 on the instance that assigns shards.');

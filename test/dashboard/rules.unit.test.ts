@@ -153,7 +153,13 @@ test('every option that the rules know has its meaning', () => {
     return optionEffects(annotations, job)[0]!;
   };
   const known = effectOf('restrat', 'job').text.split('known ones are ')[1]!.slice(0, -1).split(', ');
-  const values = { restart: 'job', service: 'per-job', completion: 'container' };
+  const values = {
+    'avoid-failed-nodes': 'true',
+    'strict-fields': 'true',
+    restart: 'job',
+    service: 'per-job',
+    completion: 'container',
+  };
   expect(known).toContain('restart');
   expect(
     known.map((name) => effectOf(name, values[name] ?? '1')).filter(({ inForce, text }) => !inForce || !text),

@@ -2,7 +2,7 @@
 // fails until it is listed, and something reaches it.
 import { expect, test } from 'vitest';
 import { jobChart } from '../../machines/job/chart.js';
-import { fallSilent } from '../kit/pod-steps.js';
+import { exit, fallSilent, restart } from '../kit/pod-steps.js';
 import { World, type Given } from '../kit/fake/world.js';
 
 const replicas = { Chief: 1, Worker: { replicas: 2 }, Evaluator: 1, PS: 1 };
@@ -13,6 +13,7 @@ const reach: Record<string, (given: Given) => World> = {
   Suspended: (given) => new World(replicas, given).suspend().settle(),
 };
 
+const STALL = { 'stall-seconds': '9' };
 const triggers: Record<string, [Given, (world: World) => unknown]> = {
   specInvalid: [{ settings: { gangScheduler: 'volcano' } }, (world) => world.scale(-1)],
   evaluatorAtWork: [{ options: { 'evaluator-wait-seconds': '9' } }, (world) => world.exit('chief-0', 0)],
@@ -30,6 +31,16 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
     (world) => world.run().bind().exit('worker-0', 1).settle().play('worker-1', fallSilent()),
   ],
   failedWithPeer: [{}, (world) => world.run('worker-1').drain('worker-1').exit('worker-0', 1)],
+  fatalCodeRestarted: [
+    { options: { 'fatal-exit-codes': '42' } },
+    (world) => world.run('worker-0').play('worker-0', exit(42), restart()),
+  ],
+  stalledWithPeer: [
+    { options: STALL },
+    (world) => world.run().settle().remove('worker-0').settle().run().settle().after(9).hear('silent'),
+  ],
+  stallRetryable: [{ options: { ...STALL, restart: 'job' } }, (world) => world.run().settle().after(9).hear('silent')],
+  stalled: [{ options: STALL }, (world) => world.run().settle().after(9).hear('silent')],
   leadRunning: [{}, (world) => world.run('chief-0')],
   replacementsRunning: [{}, (world) => world.run()],
   resumeRequested: [{}, (world) => world.suspend(false)],
@@ -39,6 +50,7 @@ const WHILE_ACTIVE = {
   evaluatorAtWork: 'Running',
   leadSucceeded: 'Succeeded',
   replicaFailed: 'Failed',
+  fatalCodeRestarted: 'Failed',
   backoffLimitReached: 'Failed',
   suspendRequested: 'Suspended',
   deadlinePassed: 'Failed',
@@ -50,7 +62,13 @@ const WHILE_ACTIVE = {
 /** By state, each guard with its target, in the order in which they are tried. */
 const TARGETS = {
   Creating: { podDisrupted: 'Creating', specInvalid: 'Failed', ...WHILE_ACTIVE, leadRunning: 'Running' },
-  Running: { podDisrupted: 'Running', ...WHILE_ACTIVE },
+  Running: {
+    podDisrupted: 'Running',
+    ...WHILE_ACTIVE,
+    stalledWithPeer: 'Restarting',
+    stallRetryable: 'Restarting',
+    stalled: 'Failed',
+  },
   Restarting: {
     podDisrupted: 'Restarting',
     lossShowsLate: 'Restarting',

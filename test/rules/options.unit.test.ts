@@ -117,8 +117,11 @@ describe('a sidecar that outlives training', () => {
       })
       .settle();
 
-  test('is named, by default', () => {
-    const { status } = outlive(new World({ Worker: 1 }).start(), 0);
+  test('is named by default, once it has had a minute to end', () => {
+    const world = outlive(new World({ Worker: 1 }).start(), 0);
+    expect([world.status.reason, world.decision.timer?.purpose]).toEqual([undefined, 'sidecar']);
+    expect(world.after(58).settle().status.reason).toBeUndefined();
+    const { status } = world.after(2).settle();
     expect([status.reason, status.message]).toEqual(['SidecarRunning', expect.stringContaining('sidecar proxy')]);
   });
 

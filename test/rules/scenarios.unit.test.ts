@@ -129,7 +129,11 @@ describe('verdicts', () => {
     const world = new World(withChief).start().exit('chief-0', 0).exit(workers, 1).settle();
     expect(world.conditions).toBe('Created, !Running, Succeeded');
     expect(world.events.map(({ reason }) => reason)).toEqual(['ExitedWithCode', 'TFJobSucceeded']);
-    expect(world.exit('ps-0', 1).suspend().settle().writes).toEqual([]);
+    expect(world.exit('ps-0', 1).settle().writes).toEqual([]);
+    expect([world.suspend().settle().writes, world.conditions]).toEqual([
+      ['write status'],
+      'Created, !Running, Succeeded',
+    ]);
   });
 
   test('a verdict is stamped later than Created, even in the same second', () => {

@@ -1,11 +1,11 @@
 // What must hold at every write of the operator, judged from the API server's record and from what really happened.
 import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
-import { sameJson } from '../../machines/job/model/json.js';
 import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { isTerminal, ownerOf, type DeleteOptions, type Target } from '../kit/fake/api-server.js';
 import { GRACE_SECONDS } from './control-plane.js';
 import type { Cluster } from './cluster.js';
+import { onlyNoticesChanged } from './explained.js';
 import { mayBeReplaced } from './justified.js';
 import type { RunningShard } from './running-shard.js';
 import { checkVerdict } from './scripted-verdict.js';
@@ -93,7 +93,7 @@ export class Invariants {
     const retries = object.status?.ledger?.retries ?? 0;
     if (isTrue(object, 'Succeeded') && isTrue(object, 'Failed'))
       timeline.fail('one verdict', `${script.name} has both`);
-    if (verdictOf(before) && !sameJson(before.status, object.status)) {
+    if (verdictOf(before) && !onlyNoticesChanged(job, before)) {
       timeline.fail('one verdict', `the status of ${script.name} changed after its verdict`);
     }
     const mayRefund =

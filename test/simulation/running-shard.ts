@@ -111,7 +111,7 @@ export class RunningShard {
       const target = targetOf(request);
       const mishap = cluster.flakes() ? random.pick(MISHAPS) : undefined;
       const write: Write | undefined =
-        request.method === 'GET'
+        request.method === 'GET' || request.query?.dryRun
           ? undefined
           : {
               request,
@@ -146,7 +146,8 @@ export class RunningShard {
             ? invariants.landing(write, () => server.serve(request, target))
             : server.serve(request, target);
           if (write) cluster.noteWrite(instance);
-          else if (target.kind === 'Pod' && !mishap) this.#noteLiveRead(request);
+          else if (target.kind === 'Pod' && request.method === 'GET' && !target.subresource && !mishap)
+            this.#noteLiveRead(request);
           if (!mishap) answer(random.spread(1, 30), resolve, reply);
         } catch (error) {
           if (!(error instanceof ApiError)) throw error;

@@ -11,6 +11,7 @@ const MAX_MS = { realLeases: 600_000, oneHolder: 100 * 86_400_000 };
 
 export interface Result {
   violation: Violation | undefined;
+  /** Until all was at rest. */
   writes: number;
   steps: number;
   tally: ReadonlyMap<string, number>;
@@ -28,13 +29,15 @@ export async function simulate(scenario: Scenario, print?: (line: string) => voi
     if (!isAtRest()) timeline.fail('quiet at rest', `still busy after ${timeline.steps} steps`);
   };
 
+  let writes = 0;
   try {
     // No periodic resync runs, which would hide a lost wake-up.
     await settle();
     checkAtRest(cluster);
     cluster.faulty = false;
 
-    const { writes, enqueued } = cluster;
+    const { enqueued } = cluster;
+    writes = cluster.writes;
     for (const { shard } of cluster.holders.values()) shard.resync();
     if (cluster.enqueued > enqueued) timeline.fail('quiet at rest', 'a resync found work');
 
@@ -49,5 +52,5 @@ export async function simulate(scenario: Scenario, print?: (line: string) => voi
   if (scenario.realLeases) timeline.count('mode: real Leases');
   if (scenario.pruned) timeline.count('mode: pruned status');
   if (scenario.gang) timeline.count('mode: gang scheduling');
-  return { violation: timeline.violation, writes: cluster.writes, steps: timeline.steps, tally: timeline.tally };
+  return { violation: timeline.violation, writes, steps: timeline.steps, tally: timeline.tally };
 }

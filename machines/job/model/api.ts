@@ -52,6 +52,7 @@ export interface Container {
   resources?: { requests?: Quantities; limits?: Quantities };
   restartPolicy?: string;
   restartPolicyRules?: RestartRule[];
+  terminationMessagePolicy?: string;
 }
 
 export interface RestartRule {
@@ -69,6 +70,7 @@ export interface PodSpec {
   nodeName?: string;
   hostname?: string;
   subdomain?: string;
+  affinity?: { nodeAffinity?: { preferredDuringSchedulingIgnoredDuringExecution?: object[] } };
 }
 
 export interface PodTemplate {
@@ -79,7 +81,7 @@ export interface PodTemplate {
 export interface ContainerState {
   waiting?: { reason?: string; message?: string };
   running?: { startedAt?: string };
-  terminated?: { exitCode?: number; reason?: string; startedAt?: string; finishedAt?: string };
+  terminated?: { exitCode?: number; reason?: string; message?: string; startedAt?: string; finishedAt?: string };
 }
 
 export interface ContainerStatus {
@@ -172,6 +174,7 @@ export interface StoredReplicas {
   type: string;
   indexes: string;
   outcome?: string;
+  exitCode?: number;
   attempt?: number;
   retries?: number;
   replacing?: string;
@@ -186,8 +189,20 @@ export interface StoredDisruption {
   at?: string;
   pod: string;
   node?: string;
+  exitCode?: number;
   reason: string;
   message?: string;
+}
+
+export interface StoredFailure extends StoredDisruption {
+  container?: string;
+  line?: string;
+}
+
+export interface StoredGpuTime {
+  at?: string;
+  held?: Record<string, number | undefined>;
+  seconds?: Record<string, number | undefined>;
 }
 
 /** A released format: fields may be added, but never renamed or given a new meaning. `Ledger` explains them. */
@@ -206,6 +221,16 @@ export interface StoredLedger {
   lastPhaseAwaitedSince?: string;
   lastRestart?: string;
   disruptions?: StoredDisruption[];
+  failures?: StoredFailure[];
+  culprit?: string;
+  unknownFields?: readonly string[];
+  stuck?: { pod: string; uid: string; reason?: string; message: string };
+  watchedSince?: string;
+  blind?: string;
+  defaults?: object;
+  gpu?: StoredGpuTime;
+  specDigest?: string;
+  notices?: readonly string[];
   replicas?: StoredReplicas[];
 }
 

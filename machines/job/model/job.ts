@@ -1,5 +1,6 @@
 // A job as the rules see it: parsed once, when it arrives.
 import type { JobObject, JobStatus, StringMap } from './api.js';
+import type { Defaults, JobDefaults } from './defaults.js';
 import type { Kind } from './kind.js';
 import { readLedger } from './ledger-format.js';
 import type { Ledger } from './ledger.js';
@@ -8,8 +9,8 @@ import { MANAGED_BY_US, domainSuffix, type JobName } from './names.js';
 import { readOptions, type Options } from './options.js';
 import type { Problem } from './problem.js';
 import { readSpec } from './read-spec.js';
-import type { Spec } from './spec.js';
-import { stateOf, type JobState } from './state.js';
+import { digestOf, type Spec } from './spec.js';
+import { isFinished, stateOf, type JobState } from './state.js';
 import { parseTime } from './time.js';
 
 /** The operator-wide settings that change what a job gets. */
@@ -17,6 +18,10 @@ export interface Settings {
   /** `volcano`, or the name of a scheduler that runs scheduler-plugins. */
   readonly gangScheduler?: string;
   readonly clusterDomain?: string;
+  /** Undefined where the operator's file is not known, as in `explain`. A job's stored defaults then stand. */
+  readonly jobDefaults?: JobDefaults;
+  /** Nothing that a program writes may reach its job's status. */
+  readonly noLogExcerpts?: boolean;
 }
 
 export interface Job extends JobName {
@@ -28,6 +33,10 @@ export interface Job extends JobName {
   readonly annotations: StringMap | undefined;
   readonly spec: Spec;
   readonly options: Options;
+  /** `spec` and `options` have them already. */
+  readonly defaults: Defaults | undefined;
+  /** Of the spec, if it has changed since the verdict. */
+  readonly editedDigest: string | undefined;
   readonly problems: readonly Problem[];
   readonly status: JobStatus;
   readonly state: JobState;
@@ -39,25 +48,46 @@ export function isOurs({ metadata, spec }: JobObject): boolean {
   return metadata.deletionTimestamp === undefined && (spec?.runPolicy?.managedBy ?? MANAGED_BY_US) === MANAGED_BY_US;
 }
 
-export function readJob({ metadata, spec, status }: JobObject, kind: Kind, settings: Settings): Job {
+/** `known` are the job's defaults as this instance knows them, for a CRD that prunes the ledger. */
+export function readJob(object: JobObject, kind: Kind, settings: Settings, known?: Defaults): Job {
+  const { metadata } = object;
+  const status = object.status ?? {};
+  const { state, ledger } = readStatus(status);
+  const { jobDefaults } = settings;
+  const isFixed = !jobDefaults || status.startTime !== undefined || isFinished(state);
+  const stored = ledger ? ledger.defaults : known;
+  const defaults = isFixed ? stored : (jobDefaults.namespaces.get(metadata.namespace) ?? jobDefaults.cluster);
   const problems: Problem[] = [];
-  const options = readOptions(metadata.annotations, problems);
-  const perJobService = status?.startTime && status.ledger ? status.ledger.perJobService : options.perJobService;
+  const options = readOptions(metadata.annotations, problems, defaults?.options);
+  const perJobService = status.startTime && ledger ? ledger.perJobService : options.perJobService;
   const suffix = domainSuffix(metadata, perJobService === true, settings.clusterDomain);
+  const spec = applyLimits(
+    metadata,
+    readSpec(object.spec ?? {}, kind, problems, defaults?.runPolicy),
+    kind,
+    suffix,
+    problems,
+  );
+  const generation = metadata.generation ?? 1;
+  const isEdited = isFinished(state) && generation > (status.observedGeneration ?? Infinity);
   return {
     kind,
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
-    generation: metadata.generation ?? 1,
+    generation,
     createdAt: parseTime(metadata.creationTimestamp),
     // Only a PodGroup needs them, and kubectl keeps a copy of the whole manifest in one.
     annotations: settings.gangScheduler ? metadata.annotations : undefined,
-    spec: applyLimits(metadata, readSpec(spec ?? {}, kind, problems), kind, suffix, problems),
+    spec,
     options,
+    defaults,
+    editedDigest: isEdited ? digestOf(spec) : undefined,
     problems,
-    ...readStatus(status ?? {}),
+    status,
+    state,
+    ledger,
   };
 }
 

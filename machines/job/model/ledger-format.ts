@@ -1,17 +1,12 @@
 // The ledger as `status.ledger` holds it. The format is released: see `StoredLedger`.
-import type { StoredDisruption, StoredLedger, StoredReplicas } from './api.js';
-import {
-  MAX_DISRUPTIONS,
-  MAX_FREE_RESTARTS,
-  totalRetries,
-  type Disruption,
-  type Ledger,
-  type ReplicaRecord,
-} from './ledger.js';
+import type { StoredLedger, StoredReplicas } from './api.js';
+import { readDefaults } from './defaults.js';
+import { readHistory, storeHistory } from './history-format.js';
+import { MAX_FREE_RESTARTS, totalRetries, type Ledger, type ReplicaRecord } from './ledger.js';
 import { formatRanges, parseRanges } from './ranges.js';
 import { MAX_REPLICAS } from './spec.js';
-import { clip } from './text.js';
-import { formatTime, parseTime } from './time.js';
+import { count, exactTime, exitCode, text } from './stored-values.js';
+import { parseTime } from './time.js';
 
 /** The CRD gives the ledger no schema, so that later releases can add to it: nothing here trusts a field's type. */
 export function readLedger(stored: StoredLedger): Ledger {
@@ -20,6 +15,7 @@ export function readLedger(stored: StoredLedger): Ledger {
     if (typeof entry?.type !== 'string' || typeof entry.indexes !== 'string') continue;
     const record: ReplicaRecord = {
       outcome: entry.outcome === 'Succeeded' || entry.outcome === 'Failed' ? entry.outcome : undefined,
+      exitCode: exitCode(entry.exitCode),
       attempt: count(entry.attempt),
       retries: count(entry.retries),
       replacing: entry.replacing === 'Failure' || entry.replacing === 'Disruption' ? entry.replacing : undefined,
@@ -49,17 +45,11 @@ export function readLedger(stored: StoredLedger): Ledger {
     leadSucceededAt: parseTime(stored.leadSucceededAt),
     lastPhaseAwaitedSince: parseTime(stored.lastPhaseAwaitedSince),
     lastRestart: typeof stored.lastRestart === 'string' ? stored.lastRestart : undefined,
-    disruptions: Array.isArray(stored.disruptions)
-      ? stored.disruptions.slice(-MAX_DISRUPTIONS).flatMap(readDisruption)
-      : undefined,
+    watchedSince: parseTime(stored.watchedSince),
+    defaults: stored.defaults && readDefaults(stored.defaults, '', []),
     replicas,
+    ...readHistory(stored),
   };
-}
-
-function readDisruption(stored: StoredDisruption | null): Disruption[] {
-  const [at, pod, reason] = [parseTime(stored?.at), text(stored?.pod, 253), text(stored?.reason, 64)];
-  if (at === undefined || !pod || !reason) return [];
-  return [{ at, pod, node: text(stored?.node, 253), reason, message: text(stored?.message, 1024) }];
 }
 
 export function storeLedger(ledger: Ledger): StoredLedger {
@@ -81,14 +71,10 @@ export function storeLedger(ledger: Ledger): StoredLedger {
     leadSucceededAt: exactTime(ledger.leadSucceededAt),
     lastPhaseAwaitedSince: exactTime(ledger.lastPhaseAwaitedSince),
     lastRestart: ledger.lastRestart,
-    disruptions: ledger.disruptions?.map(({ at, pod, node, reason, message }) => ({
-      at: formatTime(at),
-      pod,
-      node,
-      reason,
-      message,
-    })),
+    watchedSince: exactTime(ledger.watchedSince),
+    defaults: ledger.defaults,
     replicas: replicas.length > 0 ? replicas : undefined,
+    ...storeHistory(ledger),
   };
 }
 
@@ -109,6 +95,7 @@ type StoredRecord = Omit<StoredReplicas, 'type' | 'indexes'>;
 function storeRecord(record: ReplicaRecord): StoredRecord {
   return {
     outcome: record.outcome,
+    exitCode: record.outcome && record.exitCode,
     attempt: record.attempt || undefined,
     retries: record.retries || undefined,
     replacing: record.replacing,
@@ -118,16 +105,4 @@ function storeRecord(record: ReplicaRecord): StoredRecord {
     freeRestarts: record.freeRestarts,
     silent: record.silent,
   };
-}
-
-function text(value: unknown, limit: number): string | undefined {
-  return typeof value === 'string' ? clip(value, limit) : undefined;
-}
-
-function count(value: unknown): number {
-  return typeof value === 'number' && Number.isSafeInteger(value) && value > 0 ? value : 0;
-}
-
-function exactTime(time: number | undefined): string | undefined {
-  return time === undefined ? undefined : new Date(time).toISOString();
 }

@@ -1,8 +1,12 @@
 // What a job must remember that its pods cannot, because pods get deleted. It lives in `status.ledger`.
+import type { Defaults } from './defaults.js';
+import type { GpuTime } from './gpu-time.js';
 
 export interface ReplicaRecord {
   /** A replica with an outcome is never run again. */
   readonly outcome?: 'Succeeded' | 'Failed';
+  /** Of a replica that failed for good. */
+  readonly exitCode?: number;
   /** A pod with a lower number has been dealt with, so that each failure counts once. */
   readonly attempt: number;
   /** This replica's share of the job's retries: replacements, container restarts, and rounds that it caused. */
@@ -26,15 +30,41 @@ export interface Disruption {
   readonly at: number;
   readonly pod: string;
   readonly node?: string;
+  readonly exitCode?: number;
   readonly reason: string;
   readonly message?: string;
 }
+
+/** A failure of the job's own. `message` is the end of the program's text, or the kubelet's word on a limit. */
+export interface Failure extends Disruption {
+  readonly container?: string;
+  /** The line of that text that says what went wrong. */
+  readonly line?: string;
+}
+
+/** What the Events of a pod say of why its containers are not made. */
+export interface Stuck {
+  readonly pod: string;
+  readonly uid: string;
+  /** The reason of a Warning. Without one, nothing is known to be wrong. */
+  readonly reason?: string;
+  readonly message: string;
+}
+
+/** What a finished job has said since its verdict. */
+export const NOTICES = ['edited', 'holdsGpus'] as const;
+export type Notice = (typeof NOTICES)[number];
 
 /** The reason of a disruption that left no mark but the deletion. */
 export const DELETED = 'Deleted';
 /** The reason of a replica's failure that a peer's disruption caused. */
 export const PEER_DISRUPTED = 'PeerDisrupted';
+/** The reason of a job's failure to log anything for `stall-seconds`. */
+export const STALLED = 'Stalled';
 export const MAX_DISRUPTIONS = 10;
+export const MAX_FAILURES = 6;
+export const MAX_FAILURE_TEXT = 800;
+export const MAX_UNKNOWN_FIELDS = 10;
 
 export interface Ledger {
   /** Rises with each suspension and round. A pod of an earlier run with no outcome counts for nothing. */
@@ -61,6 +91,22 @@ export interface Ledger {
   readonly lastRestart?: string;
   /** The latest few, the newest last. */
   readonly disruptions?: readonly Disruption[];
+  /** The same. Of those that came together, the first to fail is the first. */
+  readonly failures?: readonly Failure[];
+  /** The pod that the verdict blames. */
+  readonly culprit?: string;
+  /** The fields of the pod templates that the API server did not know, each as `Worker: spec.nodeselector`. */
+  readonly unknownFields?: readonly string[];
+  readonly stuck?: Stuck;
+  /** Under `stall-seconds`, since when the same replicas have all been running, and why their logs cannot be read. */
+  readonly watchedSince?: number;
+  readonly blind?: string;
+  /** What `--job-defaults` gave the job when it started. */
+  readonly defaults?: Defaults;
+  readonly gpu?: GpuTime;
+  /** Of the spec at the verdict, to tell an edit that has no effect. */
+  readonly specDigest?: string;
+  readonly notices?: readonly Notice[];
   /** By lower-case type, then index. */
   readonly replicas: ReadonlyMap<string, ReadonlyMap<number, ReplicaRecord>>;
 }
@@ -95,8 +141,8 @@ export function withRecords(ledger: Ledger, changes: readonly RecordChange[]): L
 }
 
 /** The record with no pod, and no replacement under way. */
-export function withoutPod({ outcome, attempt, retries }: ReplicaRecord): ReplicaRecord {
-  return { outcome, attempt, retries };
+export function withoutPod({ outcome, exitCode, attempt, retries }: ReplicaRecord): ReplicaRecord {
+  return { outcome, exitCode, attempt, retries };
 }
 
 export function totalRetries(ledger: Ledger): number {

@@ -15,6 +15,10 @@ export interface Options {
   readonly completeByContainer?: boolean;
   readonly evaluatorWaitSeconds?: number;
   readonly forceDeleteAfterSeconds?: number;
+  readonly stallSeconds?: number;
+  readonly fatalExitCodes?: ReadonlySet<number>;
+  readonly avoidFailedNodes?: boolean;
+  readonly strictFields?: boolean;
 }
 
 interface OptionReader {
@@ -34,22 +38,31 @@ function seconds(least: number, toOptions: (seconds: number) => Options): Option
   };
 }
 
-const exitCodes: OptionReader = {
-  expected: 'exit codes from 0 to 255, such as "1,70-75"',
-  read(value) {
-    const retryExitCodes = parseRanges(value, 255);
-    return retryExitCodes && { retryExitCodes };
-  },
-};
+function exitCodes(toOptions: (codes: ReadonlySet<number>) => Options): OptionReader {
+  return {
+    expected: 'exit codes from 0 to 255, such as "1,70-75"',
+    read(value) {
+      const codes = parseRanges(value, 255);
+      return codes && toOptions(codes);
+    },
+  };
+}
+
+/** Any option's value, with which a job or a namespace turns a default off. */
+export const NONE = 'none';
 
 const READERS: ReadonlyMap<string, OptionReader> = new Map([
   ['restart', keywords({ job: { restartWholeJob: true }, replica: { restartReplicasAlone: true } })],
   ['service', keywords({ 'per-job': { perJobService: true } })],
-  ['retry-exit-codes', exitCodes],
+  ['retry-exit-codes', exitCodes((retryExitCodes) => ({ retryExitCodes }))],
   ['start-deadline-seconds', seconds(1, (startDeadlineSeconds) => ({ startDeadlineSeconds }))],
   ['completion', keywords({ container: { completeByContainer: true } })],
   ['evaluator-wait-seconds', seconds(0, (evaluatorWaitSeconds) => ({ evaluatorWaitSeconds }))],
   ['force-delete-after-seconds', seconds(0, (forceDeleteAfterSeconds) => ({ forceDeleteAfterSeconds }))],
+  ['stall-seconds', seconds(1, (stallSeconds) => ({ stallSeconds }))],
+  ['fatal-exit-codes', exitCodes((fatalExitCodes) => ({ fatalExitCodes }))],
+  ['avoid-failed-nodes', keywords({ true: { avoidFailedNodes: true }, false: {} })],
+  ['strict-fields', keywords({ true: { strictFields: true }, false: {} })],
 ]);
 
 /** The annotations under our prefix, as [name without it, value]. */
@@ -59,20 +72,23 @@ export function optionEntries(annotations: StringMap | undefined): [string, stri
     .map(([key, value]) => [key.slice(OWN_PREFIX.length), value]);
 }
 
-export function readOptions(annotations: StringMap | undefined, problems: Problem[]): Options {
+export function readOptions(
+  annotations: StringMap | undefined,
+  problems: Problem[],
+  defaults: StringMap = {},
+): Options {
   const options: Options = {};
-  for (const [name, value] of optionEntries(annotations)) {
-    const path = `metadata.annotations[${OWN_PREFIX}${clip(name, 64)}]`;
-    const reader = READERS.get(name);
-    const read = reader?.read(value.trim());
-    if (read) Object.assign(options, read);
-    else if (reader) problems.push({ path, option: name, text: `${quote(value)} is not ${reader.expected}` });
-    else
-      problems.push({
-        path,
-        option: name,
-        text: `unknown option, the known ones are ${[...READERS.keys()].join(', ')}`,
-      });
+  for (const [name, value] of new Map([...Object.entries(defaults), ...optionEntries(annotations)])) {
+    const text = checkOption(name, value);
+    if (text) problems.push({ path: `metadata.annotations[${OWN_PREFIX}${clip(name, 64)}]`, option: name, text });
+    else Object.assign(options, READERS.get(name)?.read(value.trim()));
   }
   return options;
+}
+
+/** What is wrong with it, if anything is. */
+export function checkOption(name: string, value: string): string | undefined {
+  const reader = READERS.get(name);
+  if (!reader) return `unknown option, the known ones are ${[...READERS.keys()].join(', ')}`;
+  return value.trim() === NONE || reader.read(value.trim()) ? undefined : `${quote(value)} is not ${reader.expected}`;
 }

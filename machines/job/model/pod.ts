@@ -9,6 +9,9 @@ export interface Pod extends Child, Place {
   readonly createdAt: number | undefined;
   readonly phase: string;
   readonly node: string | undefined;
+  readonly gpus: number;
+  /** Set while it is on a node that has yet to make any of its containers. */
+  readonly creatingSince: number | undefined;
   /** When the training container last started. */
   readonly startedAt: number | undefined;
   readonly restarts: Restarts | undefined;
@@ -49,6 +52,8 @@ export interface Exit {
   readonly code: number;
   readonly reason: string | undefined;
   readonly at: number | undefined;
+  /** The termination message of an exit with an error: the end of the log, as a rule. */
+  readonly text?: string;
   /** The kubelet will not start the container again. */
   readonly final: boolean;
 }

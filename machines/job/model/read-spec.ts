@@ -1,6 +1,7 @@
 // Reads a job's spec, with defaults, into what the rules need. It never throws and never writes back: whatever is
 // wrong is added to `problems`, and the rest is read as well as it can be.
 import type { JobSpec, PodTemplate, Policies, ReplicaSpec } from './api.js';
+import { merged } from './defaults.js';
 import { leadOf, leadTypes, replicaSpecsOf, trainingContainer, type Kind } from './kind.js';
 import type { Problem } from './problem.js';
 import { readChoice, readCount } from './read-field.js';
@@ -15,10 +16,11 @@ const POLICY_NAMES: readonly (keyof Policies)[] = [
   'schedulingPolicy',
 ];
 
-export function readSpec(spec: JobSpec, kind: Kind, problems: Problem[]): Spec {
+export function readSpec(spec: JobSpec, kind: Kind, problems: Problem[], defaults: Policies = {}): Spec {
   const runPolicy = spec.runPolicy ?? {};
   const legacyPolicies = POLICY_NAMES.filter((name) => runPolicy[name] == null && spec[name] != null);
-  const policy = <Name extends keyof Policies>(name: Name): Policies[Name] => runPolicy[name] ?? spec[name];
+  const policy = <Name extends keyof Policies>(name: Name): Policies[Name] =>
+    runPolicy[name] ?? spec[name] ?? defaults[name];
   const path = (name: keyof Policies): string => `spec.${legacyPolicies.includes(name) ? '' : 'runPolicy.'}${name}`;
   const limit = (name: 'backoffLimit' | 'activeDeadlineSeconds' | 'ttlSecondsAfterFinished'): number | undefined =>
     readCount(policy(name), path(name), problems);
@@ -32,7 +34,7 @@ export function readSpec(spec: JobSpec, kind: Kind, problems: Problem[]): Spec {
     backoffLimit: limit('backoffLimit'),
     activeDeadlineSeconds: limit('activeDeadlineSeconds'),
     ttlSecondsAfterFinished: limit('ttlSecondsAfterFinished'),
-    schedulingPolicy: policy('schedulingPolicy'),
+    schedulingPolicy: merged(defaults.schedulingPolicy, policy('schedulingPolicy')),
     legacyPolicies,
   };
 }

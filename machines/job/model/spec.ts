@@ -1,4 +1,5 @@
 // A job's spec as the rules see it, with its defaults.
+import { createHash } from 'node:crypto';
 import type { PodTemplate, SchedulingPolicy } from './api.js';
 
 export const MAX_REPLICAS = 10_000;
@@ -37,4 +38,10 @@ export interface Spec {
   readonly schedulingPolicy: SchedulingPolicy | undefined;
   /** The policies that apply from directly under `spec`. */
   readonly legacyPolicies: readonly string[];
+}
+
+/** Of all but the two policies that still apply after the verdict. */
+export function digestOf(spec: Spec): string {
+  const settled = { ...spec, cleanPodPolicy: undefined, ttlSecondsAfterFinished: undefined, legacyPolicies: undefined };
+  return createHash('sha256').update(JSON.stringify(settled)).digest('hex').slice(0, 8);
 }

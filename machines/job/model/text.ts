@@ -1,7 +1,13 @@
 // Status and Events repeat users' text and list replicas. These keep them short whatever the job's size.
 
+/** Cuts between characters, never inside a surrogate pair. */
 export function clip(text: string, limit: number): string {
-  return text.length > limit ? `${text.slice(0, limit - 1).toWellFormed()}…` : text;
+  return text.length > limit ? `${text.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
+}
+
+/** As `clip`, and keeps the end. */
+export function clipStart(text: string, limit: number): string {
+  return text.length > limit ? `…${text.slice(1 - limit).replace(/^[\udc00-\udfff]/, '')}` : text;
 }
 
 export function quote(text: string): string {

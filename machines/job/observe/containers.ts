@@ -1,6 +1,7 @@
 // A pod's containers: which have exited by themselves and for good, and which their node has lost.
 import type { Container, ContainerState, ContainerStatus, PodObject, RestartRule } from '../model/api.js';
 import type { ContainerRole, Exit, PodOutcome } from '../model/pod.js';
+import { plainText, withoutCommandLine } from '../model/program-text.js';
 import { parseTime } from '../model/time.js';
 
 export interface ContainerReport {
@@ -19,6 +20,11 @@ export interface ContainerReport {
 export const FOUND_DEAD = 'Unknown';
 /** The kubelet could not find it. The code is 137, and there is no time. */
 export const NOT_FOUND = 'ContainerStatusUnknown';
+
+/** The container runtime could not start the program. The code is 128, and the message is the runtime's. */
+export const COULD_NOT_START = 'StartError';
+/** The kubelet's own limit for a termination message. */
+const MAX_TEXT_LENGTH = 4096;
 
 /** Such an end says nothing of the program. */
 export function isMadeUp(state: ContainerState | undefined): boolean {
@@ -99,7 +105,9 @@ function readExit(
   const ended = state?.terminated;
   if (!ended) return undefined;
   const code = ended.exitCode ?? 0;
-  return { container, code, reason: ended.reason, at: parseTime(ended.finishedAt), final: isFinal(code) };
+  const words = code !== 0 && ended.message ? plainText(ended.message.slice(-MAX_TEXT_LENGTH)) : undefined;
+  const text = words && ended.reason === COULD_NOT_START ? withoutCommandLine(words) : words;
+  return { container, code, reason: ended.reason, at: parseTime(ended.finishedAt), text, final: isFinal(code) };
 }
 
 /** As the kubelet decides: by the container's rules, then its own policy, then the pod's. */

@@ -68,7 +68,7 @@ function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
   const learnt = retries > record.retries ? { ...record, retries } : record;
   if (podState === 'succeeded') return { ...withoutPod(learnt), outcome: 'Succeeded' };
   if (podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate') {
-    return { ...withoutPod(learnt), outcome: 'Failed', peerLostAt: learnt.peerLostAt };
+    return { ...withoutPod(learnt), outcome: 'Failed', exitCode: pod.crash?.code, peerLostAt: learnt.peerLostAt };
   }
   return podState === 'running' && learnt.replacing
     ? { ...learnt, replacing: undefined, notBefore: undefined }

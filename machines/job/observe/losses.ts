@@ -47,7 +47,13 @@ export function lossOf(how: Loss['how'], pod: Pod | string, cause: Cause, now: n
   if (typeof pod === 'string') return { ...loss, pod };
   // A node that refuses a replica every time would otherwise excuse a broken program for ever.
   const neverTrained = (how === 'ended' || how === 'deleted') && !hasTrained(pod);
-  return { ...loss, pod: pod.name, node: pod.node, feltFrom: neverTrained ? Infinity : feltFrom };
+  return {
+    ...loss,
+    pod: pod.name,
+    node: pod.node,
+    exitCode: (pod.exit ?? (how === 'silent' ? undefined : pod.lostRun))?.code,
+    feltFrom: neverTrained ? Infinity : feltFrom,
+  };
 }
 
 function hasTrained({ startedAt, exit, lostRun, mark, phase }: Pod): boolean {

@@ -2,6 +2,7 @@
 import type { Child, ChildKind, PodGroup } from '../model/child.js';
 import type { Job, Settings } from '../model/job.js';
 import type { Pod } from '../model/pod.js';
+import type { Findings } from './findings.js';
 
 export const WAKE_CAUSES = [
   'job.changed',
@@ -46,6 +47,8 @@ export interface Observation {
   /** PriorityClass values, by name. */
   readonly priorities?: ReadonlyMap<string, number>;
   readonly refusals?: readonly Refusal[];
+  /** Undefined where no enquiry can be made, as in `explain`. */
+  readonly findings?: Findings;
   /** What the last pass met. */
   readonly refusedChange?: RefusedChange;
   /** `suspend` was seen true since the last stored pass, even if it is false again by now. */

@@ -17,6 +17,7 @@ import {
 import { clip } from '../model/text.js';
 import { parseTime } from '../model/time.js';
 import {
+  COULD_NOT_START,
   decisiveContainer,
   isMadeUp,
   latestCrash,
@@ -24,6 +25,7 @@ import {
   readContainers,
   type ContainerReport,
 } from './containers.js';
+import { countGpus } from './gpus.js';
 import { readMark } from './marks.js';
 import { readRestarts } from './restarts.js';
 
@@ -64,6 +66,8 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     createdAt: parseTime(metadata.creationTimestamp),
     phase,
     node: spec?.nodeName,
+    gpus: countGpus(spec),
+    creatingSince: phase === 'Pending' ? readCreatingSince(object, containers) : undefined,
     startedAt: parseTime((state?.running ?? state?.terminated)?.startedAt) ?? earlier?.startedAt,
     restarts: readRestarts(spec, containers, { ended, marked: mark !== undefined }, earlier?.restarts),
     exit,
@@ -88,6 +92,13 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
 /** For a pod of which only the last state was seen: that alone cannot tell an interrupted pod from a finished one. */
 export function withUnknownEnd(pod: Pod): Pod {
   return { ...pod, seenEnded: false, exitOrder: 'disturbance', outcomeOrder: 'disturbance' };
+}
+
+/** The words of the container runtime, on a program that it could not start, stay. */
+export function withoutProgramText(pod: Pod): Pod {
+  const muted = (exit: Exit | undefined): Exit | undefined =>
+    exit?.text && exit.reason !== COULD_NOT_START ? { ...exit, text: undefined } : exit;
+  return pod.crash ? { ...pod, exit: muted(pod.exit), crash: muted(pod.crash) } : pod;
 }
 
 function seenFirst(exited: boolean, disturbed: boolean, earlier: SeenFirst): SeenFirst {
@@ -150,6 +161,18 @@ const ORDINARY_WAITS: ReadonlySet<string> = new Set([
   'RestartingAllContainers',
 ]);
 const MAX_MESSAGE_LENGTH = 512;
+
+function readCreatingSince(
+  { metadata, status }: PodObject,
+  containers: readonly ContainerReport[],
+): number | undefined {
+  const waits = ({ status: { state } }: ContainerReport): boolean => ORDINARY_WAITS.has(state?.waiting?.reason ?? '');
+  const isDone = ({ role, exit }: ContainerReport): boolean => role === 'init' && exit?.code === 0;
+  if (!containers.some(waits) || !containers.every((container) => waits(container) || isDone(container)))
+    return undefined;
+  const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  return parseTime(scheduled?.lastTransitionTime ?? metadata.creationTimestamp);
+}
 
 function readBlocker(status: PodStatus, containers: readonly ContainerReport[]): Blocker | undefined {
   const blocker = (reason: string, message: string | undefined, container?: string): Blocker => ({

@@ -48,6 +48,8 @@ export interface Loss extends Disruption {
   readonly feltFrom: number;
 }
 
+export type ReplicaWithPod = Replica & { readonly pod: Pod };
+
 export type Draft<T> = { -readonly [Key in keyof T]: T[Key] };
 
 export function hasStarted({ podState }: Replica): boolean {
@@ -55,7 +57,7 @@ export function hasStarted({ podState }: Replica): boolean {
 }
 
 /** Its pod failed by its own fault, and the ledger has yet to say what comes of that. */
-export function hasOpenFailure(replica: Replica): replica is Replica & { pod: Pod } {
+export function hasOpenFailure(replica: Replica): replica is ReplicaWithPod {
   return (
     replica.podState === 'failed' && !replica.record.outcome && !replica.failedWithPeer && replica.pod !== undefined
   );

@@ -65,12 +65,12 @@ function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[]
   if (at > (replica.record.peerLostAt ?? -Infinity)) replica.record = { ...replica.record, peerLostAt: at };
 }
 
-function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
+export function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
   const time = failedAt(pod, now);
   return peerLostAt !== undefined && time >= earliestTime('finds', peerLostAt) && isInWindow(peerLostAt, time);
 }
 
-function isInWindow(lostAt: number, time: number): boolean {
+export function isInWindow(lostAt: number, time: number): boolean {
   return time <= lostAt + PEER_LOSS_WINDOW_MS + CLOCK_MARGIN_MS;
 }
 

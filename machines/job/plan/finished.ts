@@ -7,6 +7,7 @@ import { cleanUpDeletions, hasExpired } from '../policy/clean-up.js';
 import { expiry } from '../policy/deadlines.js';
 import { forceDeleteTimers } from '../policy/force-delete.js';
 import { eventsFor } from '../status/events.js';
+import { gpuNoticeAt, noticeWrite } from '../status/notices.js';
 import { countsToShow, nextStatus } from '../status/status.js';
 import { deleteIntents, earliest, type Intent, type Plan } from './intents.js';
 
@@ -25,17 +26,22 @@ export function endingOf(pass: Pass, state: JobState): Ending {
   };
 }
 
-/** For every later pass. The status is frozen, but for replicas that another operator's verdict left counted as active. */
+/** For every later pass. The status is frozen, but for its notices, and replicas that another operator left counted as active. */
 export function storedEnding(observation: Observation): Ending {
   const { status, state } = observation.job;
   const counts = Object.entries(status.replicaStatuses ?? {});
-  if (!counts.some(([, { active }]) => active)) return { observation, write: undefined };
+  if (!counts.some(([, { active }]) => active)) return { observation, write: noticeWrite(observation) };
   const replicaStatuses = Object.fromEntries(counts.map(([type, count]) => [type, countsToShow(count, state)]));
-  return { observation, write: { type: 'writeStatus', status: { ...status, replicaStatuses }, events: [] } };
+  const write = noticeWrite(observation) ?? { type: 'writeStatus', status, events: [] };
+  return { observation, write: { ...write, status: { ...write.status, replicaStatuses } } };
 }
 
 export function planRetention({ observation, write }: Ending): Plan {
-  const timer = earliest([['ttl', expiry(observation.job)], ...forceDeleteTimers(observation)]);
+  const timer = earliest([
+    ['ttl', expiry(observation.job)],
+    ['gpusHeld', gpuNoticeAt(observation)],
+    ...forceDeleteTimers(observation),
+  ]);
   return { intents: write ? [write] : [], timer };
 }
 

@@ -4,6 +4,7 @@ import type { JobStatus, PodGroupSpec } from '../model/api.js';
 import type { Child, ChildKind, PodGroup } from '../model/child.js';
 import type { Ledger } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
+import type { Enquiry } from '../observe/findings.js';
 import type { Group, Replica } from '../observe/replica.js';
 
 export interface JobEvent {
@@ -36,11 +37,21 @@ export type TimerPurpose =
   | 'nodeLost'
   | 'createRetry'
   | 'forceDelete'
+  | 'logs'
+  | 'events'
+  | 'sidecar'
+  | 'gpusHeld'
   | 'ttl';
 
 export interface Timer {
   readonly at: number;
   readonly purpose: TimerPurpose;
+}
+
+/** A dry run of one pod of each of these replicas' types. */
+export interface FieldCheck {
+  readonly blueprint: Blueprint;
+  readonly replicas: readonly Replica[];
 }
 
 export type Intent =
@@ -72,6 +83,8 @@ export interface Plan {
   readonly statusDueAt?: number;
   /** What the job waits for, whether it is written or not. */
   readonly explanation?: Explanation;
+  /** They are made beside the pass, which does not wait for them. */
+  readonly enquiries?: readonly Enquiry[];
   /** Pods that the next pass must be shown again, even if they have gone. */
   readonly undecided?: readonly Pod[];
 }

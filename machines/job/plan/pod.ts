@@ -5,6 +5,7 @@ import { clusterOf, type Kind } from '../model/kind.js';
 import { LABELS, POD_ANNOTATIONS, domainSuffix, replicaName } from '../model/names.js';
 import { writePlace } from '../model/place.js';
 import type { Replica } from '../observe/replica.js';
+import { affinityFor } from '../policy/avoid-failed-nodes.js';
 import { VOLCANO } from '../policy/gang.js';
 import { podRestartPolicy } from '../policy/restart-policy.js';
 import type { Blueprint } from './intents.js';
@@ -14,7 +15,7 @@ import { containerPorts } from './ports.js';
 export function podBuilder(
   job: Job,
   blueprint: Blueprint,
-  { clusterDomain, gangScheduler }: Settings,
+  { clusterDomain, gangScheduler, noLogExcerpts }: Settings,
   shard: number,
 ): (replica: Replica) => object {
   const { lead, ledger } = blueprint;
@@ -57,14 +58,22 @@ export function podBuilder(
       spec: {
         ...spec,
         containers: spec?.containers?.map((container) =>
-          container.name === kind.container ? withCluster(container, kind, variablesOf(group, index)) : container,
+          container.name === kind.container
+            ? withCluster(noLogExcerpts ? container : withLogExcerpt(container), kind, variablesOf(group, index))
+            : container,
         ),
+        affinity: affinityFor(job, ledger, spec),
         restartPolicy: podRestartPolicy(job, group),
         schedulerName: spec?.schedulerName || gangScheduler,
         ...(ledger.perJobService && { hostname: name, subdomain: job.name }),
       },
     };
   };
+}
+
+/** The kubelet then puts the end of a failed program's log in the pod's status, which needs no right to read logs. */
+function withLogExcerpt(container: Container): Container {
+  return { ...container, terminationMessagePolicy: container.terminationMessagePolicy || 'FallbackToLogsOnError' };
 }
 
 /** A variable of the user's own stays in the list, and ours wins by coming last. */

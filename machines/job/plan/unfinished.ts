@@ -9,6 +9,9 @@ import type { Pass } from '../pass.js';
 import { activeDeadline, evaluatorDeadline, startDeadline } from '../policy/deadlines.js';
 import { forceDeleteTimers } from '../policy/force-delete.js';
 import { lastPhaseDueAt, undecidedPods } from '../policy/last-phase.js';
+import { nextLookAtLogs } from '../policy/stall-watch.js';
+import { nextLookAtEvents } from '../policy/stuck-pod.js';
+import { nextSidecarNoticeAt } from '../status/blockers.js';
 import { eventsFor } from '../status/events.js';
 import { lostNodeTimers } from '../status/lost-node.js';
 import { explain, type Wait } from '../status/reasons.js';
@@ -34,7 +37,10 @@ export function planUnfinished(
   if (writes.length > 0 && isUntouched(pass)) return { intents: writes, timer: undefined, explanation };
 
   const status = nextStatus(pass, state, explanation);
+  const looks = [nextLookAtLogs(pass), nextLookAtEvents(pass)].filter((look) => look !== undefined);
+  const enquiries = looks.filter(({ at }) => at <= now).map(({ enquiry }) => enquiry);
   const timers = [
+    ...looks.map(({ enquiry, at }): [TimerPurpose, number | undefined] => [enquiry.type, at > now ? at : undefined]),
     ...forceDeleteTimers(pass),
     ...lostNodeTimers(pass),
     ...(state === 'Suspended' ? [] : activeTimers(pass, status, refusals)),
@@ -45,13 +51,14 @@ export function planUnfinished(
   if (changed && (dueAt <= now || isUrgent(pass, status))) {
     const events = eventsFor(pass, state, explanation);
     const write: Intent = { type: 'writeStatus', status, events, restarted: pass.restart !== undefined };
-    return { intents: [write, ...writes], timer: earliest(timers), explanation, undecided };
+    return { intents: [write, ...writes], timer: earliest(timers), explanation, undecided, enquiries };
   }
   return {
     intents: writes.length > 0 ? [{ type: 'confirmJob' }, ...writes] : [],
     timer: earliest(timers),
     explanation,
     undecided,
+    enquiries,
     statusDueAt: changed ? dueAt : undefined,
   };
 }
@@ -95,6 +102,7 @@ function activeTimers(
   return [
     ...clocks,
     ['retry', nextRetryAt(pass)],
+    ['sidecar', nextSidecarNoticeAt(pass)],
     ...refusals.map(({ retryAt }): [TimerPurpose, number] => ['createRetry', retryAt]),
   ];
 }

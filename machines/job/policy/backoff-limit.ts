@@ -3,10 +3,15 @@ import type { Job } from '../model/job.js';
 import { totalRetries } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import type { Pass } from '../pass.js';
+import { inOrderOfBlame } from './blame.js';
 import { DEFAULT_ROUND_LIMIT, chargeableFailures } from './whole-job-restart.js';
 
 export function backoffLimitOf(job: Job): number | undefined {
   return job.spec.backoffLimit ?? (job.options.restartWholeJob ? DEFAULT_ROUND_LIMIT : undefined);
+}
+
+export function hasRetriesLeft({ job, ledger }: Pass): boolean {
+  return totalRetries(ledger) < (backoffLimitOf(job) ?? Infinity);
 }
 
 /** The pod whose failure or restart is one more than `backoffLimit` allows. */
@@ -16,7 +21,7 @@ export function podOverBackoffLimit(pass: Pass): Pod | undefined {
   if (limit === undefined) return undefined;
   const retries = totalRetries(ledger);
   const failures = chargeableFailures(pass);
-  if (failures.length > 0 && retries + failures.length > limit) return failures[0]?.pod;
+  if (failures.length > 0 && retries + failures.length > limit) return inOrderOfBlame(failures)[0]?.pod;
   // A replacement may bring the count to the limit, but a container restart that does so ends the job, as upstream's does.
   if (pass.newlyRestarted && retries >= limit) return pass.newlyRestarted;
   const restarted = inventory.replicas.filter(

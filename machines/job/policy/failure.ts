@@ -2,28 +2,47 @@
 import { withoutPod, type RecordChange } from '../model/ledger.js';
 import { changeOf, hasOpenFailure, type Replica } from '../observe/replica.js';
 import type { Pass } from '../pass.js';
-import { consequenceOf, toleratesFailure } from './restart-policy.js';
+import { followsPeerLoss } from '../observe/survivors.js';
+import { inOrderOfBlame } from './blame.js';
+import { consequenceOf, hasFatalCode, toleratesFailure } from './restart-policy.js';
+import { strictFieldProblems } from './unknown-fields.js';
+import type { Problem } from '../model/problem.js';
 
 /** A job that has started is never killed for its spec. */
-export function isInvalid({ job, started }: Pass): boolean {
-  return !started && job.problems.length > 0;
+export function fatalProblems(pass: Pass): Problem[] {
+  return pass.started ? [] : [...pass.job.problems, ...strictFieldProblems(pass)];
 }
 
 /** The replica whose failure ends the job. */
 export function fatalReplica({ job, inventory }: Pass): Replica | undefined {
-  const fatal = inventory.replicas.find((replica) =>
+  const fatal = inventory.replicas.filter((replica) =>
     hasOpenFailure(replica)
       ? consequenceOf(replica.pod, job, replica.group) !== 'retry'
       : replica.record.outcome === 'Failed' && !toleratesFailure(job, replica.group),
   );
-  if (fatal) return fatal;
+  if (fatal.length > 0) return inOrderOfBlame(fatal)[0];
   // Tolerated failures end the job once no lead replica is left that could make it succeed.
   const leads = inventory.lead?.replicas ?? [];
   return leads.every(({ record }) => record.outcome) ? leads.find(({ podState }) => podState === 'failed') : undefined;
 }
 
+/** The replica whose training has exited with a fatal code, and whose kubelet runs it again all the same. */
+export function fatalRestart({ job, inventory, failing, now }: Pass): Replica | undefined {
+  if (!job.options.fatalExitCodes) return undefined;
+  const restarted = new Set(failing.map(({ pod }) => pod));
+  const fatal = inventory.replicas.filter((replica) => {
+    const { pod, podState } = replica;
+    // An exit that the kubelet has not moved on from may yet turn out to be an eviction.
+    if (!pod || podState !== 'running' || pod.exit || pod.mark || !hasFatalCode(pod, job)) return false;
+    return restarted.has(pod) || (pod.blocker?.container === job.kind.container && !followsPeerLoss(replica, pod, now));
+  });
+  return inOrderOfBlame(fatal)[0];
+}
+
 export function failureOutcomes({ inventory }: Pass): RecordChange[] {
   return inventory.replicas
     .filter(({ podState, record }) => podState === 'failed' && !record.outcome)
-    .map((replica) => changeOf(replica, { ...withoutPod(replica.record), outcome: 'Failed' }));
+    .map((replica) =>
+      changeOf(replica, { ...withoutPod(replica.record), outcome: 'Failed', exitCode: replica.pod?.crash?.code }),
+    );
 }

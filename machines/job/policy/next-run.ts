@@ -9,12 +9,31 @@ export function nextRun(pass: Pass, failures: readonly Replica[]): Ledger {
     pass.ledger,
     failures.map((replica) => changeOf(replica, { ...replica.record, retries: replica.record.retries + 1 })),
   );
-  const { rounds, perJobService, disruptions, replicas } = withRecords(
+  const {
+    rounds,
+    perJobService,
+    disruptions,
+    failures: failed,
+    unknownFields,
+    defaults,
+    gpu,
+    replicas,
+  } = withRecords(
     charged,
     allRecords(charged).map((change) => ({ ...change, record: withoutPod(change.record) })),
   );
   const latestRun = pass.inventory.replicas.reduce((run, { pod }) => Math.max(run, pod?.run ?? 0), pass.ledger.run);
-  return { run: latestRun + 1, rounds, perJobService, disruptions, replicas };
+  return {
+    run: latestRun + 1,
+    rounds,
+    perJobService,
+    disruptions,
+    failures: failed,
+    unknownFields,
+    defaults,
+    gpu,
+    replicas,
+  };
 }
 
 /** The ledger in which these replicas are to run again. */
@@ -24,7 +43,7 @@ export function withoutOutcomes(ledger: Ledger, replicas: readonly RecordChange[
     replicas.map(({ label, index }) => ({
       label,
       index,
-      record: { ...recordOf(ledger, label, index), outcome: undefined },
+      record: { ...recordOf(ledger, label, index), outcome: undefined, exitCode: undefined },
     })),
   );
 }

@@ -16,20 +16,22 @@ export function anyFailedWithPeer({ inventory }: Pass): boolean {
 export function restartUnfinished(pass: Pass): Pass {
   const survivor = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
   if (!survivor) return pass;
+  return announceRestart(beginFreeRound(notePeerFailures(pass), describeCause(pass, survivor)), survivor.group.type);
+}
+
+export function beginFreeRound(pass: Pass, cause: string): Pass {
   const { streak, notBefore } = nextRoundStart(pass, 'ended');
-  const noted = notePeerFailures(pass);
   // Those whose failure was tolerated come back too, if they died of a loss as well.
   const tolerated = allRecords(pass.ledger).filter(({ record }) => record.outcome === 'Failed' && record.peerLostAt);
-  const next = withLedger(noted, {
-    ...withoutOutcomes(nextRun(noted, retryableFailures(pass)), tolerated),
+  return withLedger(pass, {
+    ...withoutOutcomes(nextRun(pass, retryableFailures(pass)), tolerated),
     roundNotBefore: notBefore,
     roundStreak: streak,
     // The job did not ask for this round, so its start deadline does not begin again.
     startingSince: pass.ledger.startingSince,
     allStarted: pass.ledger.allStarted,
-    lastRestart: describeCause(pass, survivor),
+    lastRestart: cause,
   });
-  return announceRestart(next, survivor.group.type);
 }
 
 /** One entry stands for all the survivors, who would otherwise push the cause itself out of the record. */
@@ -39,7 +41,9 @@ export function notePeerFailures(pass: Pass): Pass {
   const exit = pod.crash ? `container ${pod.crash.container} exited with code ${pod.crash.code}` : 'it failed';
   const cause = latestLoss(pass);
   const message = `${exit} after ${cause ? `pod ${cause.pod}` : 'a peer'} was lost`;
-  return withDisruptions(pass, [{ at: pass.now, pod: pod.name, node: pod.node, reason: PEER_DISRUPTED, message }]);
+  return withDisruptions(pass, [
+    { at: pass.now, pod: pod.name, node: pod.node, exitCode: pod.crash?.code, reason: PEER_DISRUPTED, message },
+  ]);
 }
 
 export function describeCause(pass: Pass, { pod, loss, podState, failedWithPeer, group, index }: Replica): string {
@@ -50,6 +54,6 @@ export function describeCause(pass: Pass, { pod, loss, podState, failedWithPeer,
   return `Pod ${replicaName(pass.job.name, group.label, index)} was deleted`;
 }
 
-function latestLoss({ ledger }: Pass): Disruption | undefined {
+export function latestLoss({ ledger }: Pass): Disruption | undefined {
   return ledger.disruptions?.findLast(({ reason }) => reason !== PEER_DISRUPTED);
 }

@@ -1,11 +1,15 @@
 // The milestones of a run that later decisions hang on, noted in the ledger as they are reached.
-import type { Ledger } from '../model/ledger.js';
 import { hasStarted } from '../observe/replica.js';
-import type { Pass } from '../pass.js';
+import { noted, type Pass } from '../pass.js';
 
 /** The kind of Service is fixed once the job has started. */
 export function chooseService(pass: Pass): Pass {
   return pass.started ? pass : noted(pass, 'perJobService', pass.job.options.perJobService);
+}
+
+/** They follow the operator's file until the job starts, and the ledger from then on. */
+export function noteDefaults(pass: Pass): Pass {
+  return noted(pass, 'defaults', pass.job.defaults);
 }
 
 /** Until this is stored, the next instance would take a lost pod for one that was never made. */
@@ -35,10 +39,4 @@ export function runStartDeadline(pass: Pass): Pass {
 
 export function haveAllStarted({ inventory }: Pass): boolean {
   return inventory.replicas.every(hasStarted);
-}
-
-/** The same pass if that is nothing new, so that an unchanged ledger is not written out again. */
-function noted<Field extends keyof Ledger>(pass: Pass, field: Field, value: Ledger[Field]): Pass {
-  const isKnown = (pass.ledger[field] || undefined) === (value || undefined);
-  return isKnown ? pass : { ...pass, ledger: { ...pass.ledger, [field]: value } };
 }

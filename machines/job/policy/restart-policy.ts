@@ -4,13 +4,14 @@ import type { Pod } from '../model/pod.js';
 import type { ReplicaGroup, RestartPolicy } from '../model/spec.js';
 
 /** What a failed pod means for its job. */
-export type Consequence = 'retry' | 'tolerate' | 'failJob' | 'failJobByExitCode';
+export type Consequence = 'retry' | 'tolerate' | 'failJob' | 'failJobByExitCode' | 'failJobByFatalCode';
 
 export function podRestartPolicy(job: Job, group: ReplicaGroup): Exclude<RestartPolicy, 'ExitCode'> {
   return job.options.restartWholeJob || group.restartPolicy === 'ExitCode' ? 'Never' : group.restartPolicy;
 }
 
 export function consequenceOf(pod: Pod, job: Job, group: ReplicaGroup): Consequence {
+  if (hasFatalCode(pod, job)) return 'failJobByFatalCode';
   if (job.options.restartWholeJob) return 'retry';
   switch (group.restartPolicy) {
     case 'Always':
@@ -23,6 +24,11 @@ export function consequenceOf(pod: Pod, job: Job, group: ReplicaGroup): Conseque
     case 'Never':
       return toleratesFailure(job, group) ? 'tolerate' : 'failJob';
   }
+}
+
+/** `fatal-exit-codes` comes before every policy. */
+export function hasFatalCode({ crash }: Pod, { options, kind }: Job): boolean {
+  return crash?.container === kind.container && options.fatalExitCodes?.has(crash.code) === true;
 }
 
 export function toleratesFailure(job: Job, group: ReplicaGroup): boolean {

@@ -1,13 +1,13 @@
 // Replacing a replica whose pod has failed.
 import { withRecords } from '../model/ledger.js';
-import type { Pod } from '../model/pod.js';
-import { changeOf, hasOpenFailure, type Replica } from '../observe/replica.js';
+import { changeOf, hasOpenFailure, type ReplicaWithPod } from '../observe/replica.js';
 import { announceRestart, withLedger, type Pass } from '../pass.js';
 import { describeFailure } from '../status/messages.js';
+import { inOrderOfBlame } from './blame.js';
 import { consequenceOf } from './restart-policy.js';
 import { nextStart } from './retry-delay.js';
 
-export function retryableFailures({ job, inventory }: Pass): (Replica & { pod: Pod })[] {
+export function retryableFailures({ job, inventory }: Pass): ReplicaWithPod[] {
   return inventory.replicas
     .filter(hasOpenFailure)
     .filter(({ pod, group }) => consequenceOf(pod, job, group) === 'retry');
@@ -16,7 +16,7 @@ export function retryableFailures({ job, inventory }: Pass): (Replica & { pod: P
 /** Moves each failed replica on to its next attempt, which leaves its pod counting for nothing. */
 export function replaceFailed(pass: Pass): Pass {
   const failures = retryableFailures(pass);
-  const [first] = failures;
+  const [first] = inOrderOfBlame(failures);
   if (!first) return pass;
   const changes = failures.map((replica) => {
     const { record, pod } = replica;

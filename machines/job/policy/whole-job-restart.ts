@@ -2,12 +2,12 @@
 // together. The first replica to fail pays one retry for it, unless a peer's loss is to blame.
 import { isOwnedBy } from '../model/child.js';
 import { allRecords, recordOf, withRecords } from '../model/ledger.js';
-import type { Pod } from '../model/pod.js';
 import { clusterCause, lossOf } from '../observe/losses.js';
 import { stateOfPod } from '../observe/pod-state.js';
-import { hasOpenFailure, type Loss, type Replica } from '../observe/replica.js';
+import { hasOpenFailure, type Loss, type Replica, type ReplicaWithPod } from '../observe/replica.js';
 import { announceRestart, withLedger, type Pass } from '../pass.js';
 import { describeDisruption } from '../status/messages.js';
+import { inOrderOfBlame } from './blame.js';
 import { withDisruptions } from './disruption.js';
 import { nextRun, withoutOutcomes } from './next-run.js';
 import { anyFailedWithPeer, describeCause, notePeerFailures } from './peer-loss.js';
@@ -46,32 +46,35 @@ function wasResized({ inventory, ledger }: Pass): boolean {
 }
 
 /** The failures that would each cost a retry. */
-export function chargeableFailures(pass: Pass): (Replica & { pod: Pod })[] {
+export function chargeableFailures(pass: Pass): ReplicaWithPod[] {
   const failures = retryableFailures(pass);
   if (!pass.job.options.restartWholeJob) return failures;
   // When a peer is lost the survivors fail too, and they are not to blame. Otherwise the first to fail pays for all.
   if (owesFreeRound(pass)) return [];
-  return failures.sort((a, b) => (a.pod.exit?.at ?? 0) - (b.pod.exit?.at ?? 0)).slice(0, 1);
+  return inOrderOfBlame(failures).slice(0, 1);
 }
 
 export function restartWholeJob(pass: Pass): Pass {
-  const { job, now } = pass;
   const [payer] = chargeableFailures(pass);
   const culprit = lostReplica(pass) ?? payer ?? pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
   const resized = wasResized(pass) || !culprit;
   const deleted = resized || culprit.podState === 'leaving' || culprit.podState === 'missing';
-  const { streak, notBefore = now } = nextRoundStart(pass, deleted ? 'deleted' : 'ended');
-  const noted = notePeerFailures(pass);
-  const next = withLedger(noted, {
-    ...withoutOutcomes(nextRun(noted, payer ? [payer] : []), allRecords(pass.ledger)),
+  const cause = resized ? 'The number of replicas changed' : describeCause(pass, culprit);
+  const next = beginRound(notePeerFailures(pass), payer, deleted ? 'deleted' : 'ended', cause);
+  return announceRestart(next, culprit?.group.type ?? pass.job.kind.workerType);
+}
+
+export function beginRound(pass: Pass, payer: Replica | undefined, how: 'ended' | 'deleted', cause: string): Pass {
+  const { streak, notBefore = pass.now } = nextRoundStart(pass, how);
+  return withLedger(pass, {
+    ...withoutOutcomes(nextRun(pass, payer ? [payer] : []), allRecords(pass.ledger)),
     rounds: pass.ledger.rounds + 1,
     roundNotBefore: notBefore,
     roundStreak: streak,
     roundChargedTo: payer && { label: payer.group.label, index: payer.index },
-    startingSince: job.options.startDeadlineSeconds === undefined ? undefined : notBefore,
-    lastRestart: resized ? 'The number of replicas changed' : describeCause(pass, culprit),
+    startingSince: pass.job.options.startDeadlineSeconds === undefined ? undefined : notBefore,
+    lastRestart: cause,
   });
-  return announceRestart(next, culprit?.group.type ?? job.kind.workerType);
 }
 
 /** The loss of a pod of the last round, which shows only now that its peers' failure has been charged. */

@@ -9,6 +9,8 @@ import { lostNode } from './lost-node.js';
 import { describeFailure } from './messages.js';
 
 const IMAGE_REASONS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable)/;
+/** Katib's metrics collector, for one, outlives training by design. */
+const SIDECAR_PATIENCE_MS = 60_000;
 
 export function describeBlocker(pass: Pass): Explanation | undefined {
   return (
@@ -17,6 +19,7 @@ export function describeBlocker(pass: Pass): Explanation | undefined {
     takenName(pass) ??
     lostNode(pass) ??
     stuckPod(pass) ??
+    containersNotMade(pass) ??
     lingeringSidecar(pass)
   );
 }
@@ -97,10 +100,28 @@ function classify(pod: Pod, { container, reason }: Blocker): { reason: string; p
   return { reason: 'Unschedulable', problem: `Pod ${pod.name} cannot be scheduled` };
 }
 
-function lingeringSidecar({ inventory }: Pass): Explanation | undefined {
-  const pod = inventory.replicas.find(
-    ({ pod, podState }) => podState === 'running' && pod?.lingering && pod.exit?.final,
-  )?.pod;
+function containersNotMade({ ledger: { stuck } }: Pass): Explanation | undefined {
+  if (!stuck?.reason) return undefined;
+  const message = sentence(`Pod ${stuck.pod} cannot start its containers (${stuck.reason}): ${stuck.message}`);
+  return { reason: 'ContainerCannotStart', message, event: { type: 'Warning', reason: stuck.reason, message } };
+}
+
+/** The pods whose training has ended under a sidecar, each with the time at which that is worth saying. */
+function lingerers({ inventory }: Pass): { pod: Pod; at: number }[] {
+  return inventory.replicas.flatMap(({ pod, podState }) =>
+    podState === 'running' && pod?.lingering && pod.exit?.final
+      ? { pod, at: (pod.exit.at ?? 0) + SIDECAR_PATIENCE_MS }
+      : [],
+  );
+}
+
+export function nextSidecarNoticeAt(pass: Pass): number | undefined {
+  const first = lingerers(pass).reduce((earliest, { at }) => Math.min(earliest, at), Infinity);
+  return first > pass.now && first < Infinity ? first : undefined;
+}
+
+function lingeringSidecar(pass: Pass): Explanation | undefined {
+  const pod = lingerers(pass).find(({ at }) => at <= pass.now)?.pod;
   if (!pod?.lingering) return undefined;
   const message =
     `Training in pod ${pod.name} exited with code ${pod.exit?.code}, but the pod cannot end while its sidecar ` +

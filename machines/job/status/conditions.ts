@@ -9,6 +9,7 @@ export const conditionMessages = {
   created: ({ kind, name }: Job): string => `${kind.name} ${name} is created.`,
   running: (job: Job): string => `${job.kind.name} ${jobKey(job)} is running.`,
   restarting: ({ name }: Job, type: string): string => `job ${name} is restarting because ${type} replica(s) failed.`,
+  stalled: ({ name }: Job): string => `job ${name} is restarting because it has stalled.`,
   suspended: ({ kind, name }: Job): string => `${kind.name} ${name} is suspended.`,
   resumed: ({ kind, name }: Job): string => `${kind.name} ${name} is resumed.`,
 };

@@ -1,13 +1,14 @@
 // The Events that go with one status write. They are derived from the change, so each is recorded once.
-import { MAX_DISRUPTIONS, type Disruption } from '../model/ledger.js';
+import { MAX_DISRUPTIONS, STALLED, type Disruption } from '../model/ledger.js';
 import type { JobState } from '../model/state.js';
 import { listSome } from '../model/text.js';
 import type { Announcement, Pass } from '../pass.js';
 import type { Explanation, JobEvent } from '../plan/intents.js';
 import { undecidedPods } from '../policy/last-phase.js';
 import { conditionMessages, reasonFor } from './conditions.js';
-import { describeDisruption } from './messages.js';
+import { describeDisruption, describeStall } from './messages.js';
 import { describeProblems } from './reasons.js';
+import { warningsOf } from './warnings.js';
 
 const normal = (reason: string, message: string): JobEvent => ({ type: 'Normal', reason, message });
 const warning = (reason: string, message: string): JobEvent => ({ type: 'Warning', reason, message });
@@ -23,7 +24,10 @@ export function eventsFor(pass: Pass, state: JobState, explanation: Explanation 
     .filter((pod) => !undecided.has(pod))
     .flatMap(({ name, exit }) => (exit ? [`Pod: ${job.namespace}.${name} exited with code ${exit.code}`] : []));
   if (exits.length > 0) events.push(normal('ExitedWithCode', listSome(exits, '; ', 8)));
-  events.push(...disruptionEvents(pass));
+  events.push(...disruptionEvents(pass), ...newWarnings(pass));
+  const stall = pass.ledger.failures?.at(-1);
+  if (stall?.reason === STALLED && stall !== pass.stored.failures?.at(-1))
+    events.push(warning(STALLED, describeStall(job)));
   if (state === 'Suspended' && job.state !== state)
     events.push(normal(reasonFor(job, 'Suspended'), conditionMessages.suspended(job)));
   if (pass.resumed) events.push(normal(reasonFor(job, 'Resumed'), conditionMessages.resumed(job)));
@@ -34,6 +38,11 @@ export function eventsFor(pass: Pass, state: JobState, explanation: Explanation 
   const problems = describeProblems(pass);
   if (problems && !job.status.message?.includes(problems)) events.push(warning('InvalidSpec', problems));
   return events;
+}
+
+function newWarnings({ stored, ledger }: Pass): JobEvent[] {
+  const given = warningsOf(stored).map(({ message }) => message);
+  return warningsOf(ledger).flatMap(({ reason, message }) => (given.includes(message) ? [] : warning(reason, message)));
 }
 
 /** One for each node and cause, as a mass preemption may take hundreds of pods at once. */

@@ -1,15 +1,27 @@
 // How a pod's end is put into words, for the status, the ledger and Events alike.
-import { DELETED, PEER_DISRUPTED, type Disruption } from '../model/ledger.js';
+import type { Job } from '../model/job.js';
+import { DELETED, PEER_DISRUPTED, STALLED, type Disruption, type Failure } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { withoutFullStop } from '../model/text.js';
+import { COULD_NOT_START } from '../observe/containers.js';
+import { OUT_OF_MEMORY, failureOf } from '../observe/failure.js';
 
 /** One clause on how a pod failed, with no full stop. */
-export function describeFailure({ name, crash, blocker, mark }: Pod): string {
-  const ended = mark && mark.by !== 'cluster' ? mark : blocker?.container ? undefined : blocker;
-  const podCause = ended ? `${ended.reason}: ${withoutFullStop(ended.message)}` : '';
-  if (!crash) return `Pod ${name} failed${podCause && ` (${podCause})`}`;
-  const cause = crash.reason === 'OOMKilled' ? 'OOMKilled: it ran out of memory' : podCause;
-  return `Pod ${name} failed: container ${crash.container} exited with code ${crash.code}${cause && ` (${cause})`}`;
+export function describeFailure(pod: Pod): string {
+  return describeRecordedFailure(failureOf(pod, 0));
+}
+
+export function describeRecordedFailure({ pod, container, exitCode, reason, line }: Failure): string {
+  if (reason === STALLED) return `The job stalled: ${line}`;
+  const failed = `Pod ${pod} failed${container ? `: container ${container} exited with code ${exitCode}` : ''}`;
+  if (reason === OUT_OF_MEMORY) return `${failed} (${reason}: it ran out of memory)`;
+  if (line === undefined) return failed;
+  if (reason === COULD_NOT_START) return `${failed}, as it could not start: ${withoutFullStop(line)}`;
+  return reason === 'Error' ? `${failed}: "${line}"` : `${failed} (${reason}: ${withoutFullStop(line)})`;
+}
+
+export function describeStall({ options }: Job): string {
+  return `The job stalled: no replica logged a line for ${options.stallSeconds} s`;
 }
 
 /** One clause, with no full stop. */

@@ -2,7 +2,7 @@
 import { totalRetries } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { describeProblem } from '../model/problem.js';
-import { counted, listSome } from '../model/text.js';
+import { counted, listSome, sentence } from '../model/text.js';
 import { formatTime } from '../model/time.js';
 import { childName, hasStarted } from '../observe/replica.js';
 import { nextRetryAt, podsInTheWay } from '../observe/vacancies.js';
@@ -14,6 +14,7 @@ import { VOLCANO, ownPodGroup } from '../policy/gang.js';
 import { isNeededLead } from '../policy/restart-policy.js';
 import { describeBlocker, refusedChange, refusedChild, takenName } from './blockers.js';
 import { lostNode } from './lost-node.js';
+import { followedBy, warningsOf } from './warnings.js';
 
 /** The substates of a job that has no verdict. */
 export type Wait =
@@ -28,7 +29,13 @@ export type Wait =
   | 'paused';
 
 export function explain(pass: Pass, wait: Wait): Explanation | undefined {
-  const explanation = explainWait(pass, wait);
+  const explanation = withProblems(pass, explainWait(pass, wait));
+  const warnings = warningsOf(pass.ledger);
+  const lead = explanation ?? warnings[0];
+  return lead && { ...lead, message: followedBy(explanation?.message, warnings) ?? '' };
+}
+
+function withProblems(pass: Pass, explanation: Explanation | undefined): Explanation | undefined {
   const warning = describeProblems(pass);
   if (!warning) return explanation;
   return !explanation || explanation.reason === 'PodsPending'
@@ -70,7 +77,10 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       const waiting = inventory.replicas.filter((replica) => !hasStarted(replica));
       const names = listSome(waiting.map((replica) => childName(pass.job.name, replica)));
       const message = `${lastRestart(pass)}Waiting for ${waiting.length} of ${counted(inventory.replicas.length, 'replica')} to start: ${names}.`;
-      return waiting.length > 0 ? { reason: 'PodsPending', message } : undefined;
+      const slow = ledger.stuck
+        ? ` ${sentence(`Pod ${ledger.stuck.pod} is slow to start: ${ledger.stuck.message}`)}`
+        : '';
+      return waiting.length > 0 ? { reason: 'PodsPending', message: message + slow } : undefined;
     }
     case 'stoppingPods':
       return (

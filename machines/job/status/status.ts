@@ -8,6 +8,7 @@ import type { Pass } from '../pass.js';
 import type { Explanation } from '../plan/intents.js';
 import { waitsForGang } from '../policy/gang.js';
 import { conditionsFor } from './conditions.js';
+import { followedBy, warningsOf } from './warnings.js';
 
 export function nextStatus(pass: Pass, state: JobState, explanation: Explanation | undefined): JobStatus {
   const { job, now, ledger, verdict, restart } = pass;
@@ -27,7 +28,7 @@ export function nextStatus(pass: Pass, state: JobState, explanation: Explanation
     lastReconcileTime: stored.lastReconcileTime ?? (heldByGang ? formatTime(now) : undefined),
     observedGeneration: job.generation,
     reason: verdict ? verdict.reason : explanation?.reason,
-    message: verdict ? verdict.detail : explanation?.message,
+    message: verdict ? followedBy(verdict.detail, warningsOf(ledger)) : explanation?.message,
     ledger: ledger === job.ledger ? stored.ledger : storeLedger(ledger),
   };
 }

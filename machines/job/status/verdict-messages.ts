@@ -1,17 +1,29 @@
 // The words for a verdict. The condition's are upstream's, and the reason and the detail are ours.
-import { totalRetries } from '../model/ledger.js';
+import { STALLED, totalRetries, type Failure } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
 import { jobKey, replicaName } from '../model/names.js';
 import { describeProblem } from '../model/problem.js';
 import { counted, listSome } from '../model/text.js';
-import { hasStarted } from '../observe/replica.js';
+import { OUT_OF_MEMORY } from '../observe/failure.js';
+import { hasStarted, type Replica } from '../observe/replica.js';
 import type { Announcement, Pass } from '../pass.js';
 import { backoffLimitOf, podOverBackoffLimit } from '../policy/backoff-limit.js';
-import { fatalReplica } from '../policy/failure.js';
+import { culpritBehind } from '../policy/blame.js';
+import { fatalProblems, fatalReplica, fatalRestart } from '../policy/failure.js';
+import { stallOf } from '../policy/stall.js';
 import { consequenceOf } from '../policy/restart-policy.js';
 import { describeBlocker } from './blockers.js';
-import { describeFailure } from './messages.js';
+import { describeFailure, describeRecordedFailure, describeStall } from './messages.js';
 
-export type VerdictCause = 'success' | 'invalidSpec' | 'replicaFailure' | 'backoffLimit' | 'deadline' | 'startDeadline';
+export type VerdictCause =
+  | 'success'
+  | 'invalidSpec'
+  | 'replicaFailure'
+  | 'fatalRestart'
+  | 'stall'
+  | 'backoffLimit'
+  | 'deadline'
+  | 'startDeadline';
 
 export function announceVerdict(pass: Pass, cause: VerdictCause): Announcement {
   const { job } = pass;
@@ -19,20 +31,23 @@ export function announceVerdict(pass: Pass, cause: VerdictCause): Announcement {
     case 'success':
       return { message: `${job.kind.name} ${jobKey(job)} successfully completed.` };
     case 'invalidSpec': {
-      const detail = `${listSome(job.problems.map(describeProblem), '; ')}.`;
+      const detail = `${listSome(fatalProblems(pass).map(describeProblem), '; ')}.`;
       const message = `${job.kind.name} ${jobKey(job)} has failed because its spec is invalid: ${detail}`;
       return { message, warning: true, reason: 'InvalidSpec', detail };
     }
     case 'replicaFailure':
-      return announceFailure(pass);
+      return announceFailure(pass, fatalReplica(pass));
+    case 'fatalRestart':
+      return announceFailure(pass, fatalRestart(pass));
     case 'backoffLimit': {
       const pod = podOverBackoffLimit(pass);
-      const retries = counted(totalRetries(pass.ledger), 'retry', 'retries');
-      return {
-        message: `Job ${job.name} has failed because it has reached the specified backoff limit`,
-        reason: 'BackoffLimitExceeded',
-        detail: `${pod ? `${describeFailure(pod)}. ` : ''}The job has had ${retries}, and backoffLimit is ${backoffLimitOf(job)}.`,
-      };
+      return announceBackoffLimit(pass, pod && blame(pass, pod));
+    }
+    case 'stall': {
+      const stall = { culprit: stallOf(pass), words: `${describeStall(job)}.` };
+      if (job.options.restartWholeJob) return announceBackoffLimit(pass, stall);
+      const message = `${job.kind.name} ${jobKey(job)} has failed because it has stalled.`;
+      return { message, warning: true, reason: STALLED, detail: stall.words, culprit: stall.culprit };
     }
     case 'deadline':
       return {
@@ -51,23 +66,46 @@ export function announceVerdict(pass: Pass, cause: VerdictCause): Announcement {
   }
 }
 
-function announceFailure(pass: Pass): Announcement {
+interface Blame {
+  readonly culprit: Failure;
+  readonly words: string;
+}
+
+/** `last` is the pod whose failure ends the job. */
+function blame(pass: Pass, last: Pod): Blame {
+  const culprit = culpritBehind(pass, last);
+  const followed = culprit.pod === last.name ? '' : ` After that: ${describeFailure(last)}.`;
+  return { culprit, words: `${describeRecordedFailure(culprit)}.${followed}` };
+}
+
+function announceBackoffLimit({ job, ledger }: Pass, blamed: Blame | undefined): Announcement {
+  const retries = counted(totalRetries(ledger), 'retry', 'retries');
+  return {
+    message: `Job ${job.name} has failed because it has reached the specified backoff limit`,
+    reason: 'BackoffLimitExceeded',
+    detail: `${blamed ? `${blamed.words} ` : ''}The job has had ${retries}, and backoffLimit is ${backoffLimitOf(job)}.`,
+    culprit: blamed?.culprit,
+  };
+}
+
+function announceFailure(pass: Pass, replica: Replica | undefined): Announcement {
   const { job } = pass;
-  const replica = fatalReplica(pass);
   if (!replica) throw new Error('no replica has failed');
   const { pod, group, index } = replica;
-  const reason = pod?.crash?.reason === 'OOMKilled' ? 'OOMKilled' : 'ReplicaFailed';
-  const detail = `${pod ? describeFailure(pod) : `Pod ${replicaName(job.name, group.label, index)} failed`}.`;
-  if (pod && consequenceOf(pod, job, group) === 'failJobByExitCode') {
+  const { culprit, words = `Pod ${replicaName(job.name, group.label, index)} failed.` } = pod ? blame(pass, pod) : {};
+  const reason = culprit?.reason === OUT_OF_MEMORY ? OUT_OF_MEMORY : 'ReplicaFailed';
+  const consequence = pod && consequenceOf(pod, job, group);
+  if (consequence === 'failJobByExitCode' || consequence === 'failJobByFatalCode') {
     const message = `job "${job.name}" is failing because "${group.type}" replica(s) failed.`;
-    return { message, warning: true, reason, detail: `${detail} ExitCode does not retry code ${pod.exit?.code}.` };
+    const rule =
+      consequence === 'failJobByExitCode'
+        ? `ExitCode does not retry code ${pod?.exit?.code}.`
+        : `Code ${pod?.crash?.code} is among the job's fatal-exit-codes.`;
+    return { message, warning: true, reason, detail: `${words} ${rule}`, culprit };
   }
   const failed = group.replicas.filter(({ podState }) => podState === 'failed').length;
-  return {
-    message: `${job.kind.name} ${jobKey(job)} has failed because ${failed} ${group.type} replica(s) failed.`,
-    reason,
-    detail,
-  };
+  const message = `${job.kind.name} ${jobKey(job)} has failed because ${failed} ${group.type} replica(s) failed.`;
+  return { message, reason, detail: words, culprit };
 }
 
 function describeStragglers(pass: Pass): string {

@@ -105,7 +105,9 @@ export class JobCache implements WatchHandler<JobObject> {
   }
 
   #read(object: JobObject): Job {
-    const job = readJob(object, this.#options.kind, this.#options.settings);
+    const known = this.#entries.get(jobKey(object.metadata))?.job;
+    const defaults = known?.uid === object.metadata.uid ? known.defaults : undefined;
+    const job = readJob(object, this.#options.kind, this.#options.settings, defaults);
     // A finished job may be kept for months, and never needs its templates again.
     if (!isFinished(job.state)) return job;
     const groups = job.spec.groups.map((group) => ({ ...group, template: undefined }));

@@ -6,6 +6,7 @@ import { clip, listSome } from '../../../machines/job/model/text.js';
 import type { RefusedChange } from '../../../machines/job/observe/observation.js';
 import type { KubeRequest } from '../../kube/client.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
+import type { FieldFindings } from '../enquiries/fields.js';
 import { childrenPath, needsMetadataOnly } from '../paths.js';
 import { recordEvent, send, type ShardContext } from '../shard-context.js';
 import { Refusals, refusalReason } from './refusals.js';
@@ -20,6 +21,7 @@ const NOUNS: Record<ChildKind, string> = { Pod: 'pod', Service: 'service', PodGr
 export class ChildWrites {
   readonly context: ShardContext;
   readonly refusals: Refusals;
+  readonly fields: FieldFindings;
   /** Before this one, in a row. */
   readonly failedPasses: number;
   /** At the version that the pass last knew. */
@@ -30,10 +32,11 @@ export class ChildWrites {
   refused: { readonly change: RefusedChange; readonly error: ApiError } | undefined;
   readonly #done = new Map<`${'Create' | 'Delete'}${ChildKind}`, { text: string; names: string[] }>();
 
-  constructor(context: ShardContext, job: Job, refusals: Refusals, failedPasses: number) {
+  constructor(context: ShardContext, job: Job, refusals: Refusals, fields: FieldFindings, failedPasses: number) {
     this.context = context;
     this.job = job;
     this.refusals = refusals;
+    this.fields = fields;
     this.failedPasses = failedPasses;
   }
 

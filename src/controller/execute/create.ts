@@ -84,16 +84,19 @@ export async function createChild(writes: ChildWrites, creation: Creation): Prom
 async function createOrClaim(writes: ChildWrites, creation: Creation): Promise<string | undefined> {
   const { kind, name } = creation;
   let created: KubeObject;
+  let warnings: readonly string[] = [];
   try {
     // A new pod has no status to speak of, and its spec may be mostly the list of its peers.
     const metadataOnly = kind !== 'PodGroup';
-    created = await writes.send(kind, undefined, { method: 'POST', body: creation.build(), metadataOnly });
+    const onWarnings = (headers: readonly string[]): void => void (warnings = headers);
+    created = await writes.send(kind, undefined, { method: 'POST', body: creation.build(), metadataOnly, onWarnings });
   } catch (error) {
     if (!hasStatus(error, 409) || error.reason !== 'AlreadyExists') throw error;
     await claim(writes, creation);
     return undefined;
   }
   writes.context.children[kind].overlay(created);
+  if (kind === 'Pod' && creation.label) writes.fields.note(writes.job, creation.label, warnings);
   const flaw = creation.flaw?.(created);
   if (flaw) return flaw;
   writes.refusals.clear(creation);

@@ -115,6 +115,7 @@ export class ApiServer {
     const shaped = (object: KubeObject) => (request.metadataOnly ? { metadata: object.metadata } : object);
     switch (request.method) {
       case 'POST':
+        if (request.query?.dryRun) return undefined;
         return shaped(this.create(kind, request.body as KubeObject));
       case 'DELETE':
         return this.delete(kind, name!, request.body as DeleteOptions);

@@ -5,6 +5,8 @@ import { readChild, readPodGroup } from '../../../machines/job/model/child.js';
 import { readJob, type Settings } from '../../../machines/job/model/job.js';
 import type { Kind } from '../../../machines/job/model/kind.js';
 import type { Pod } from '../../../machines/job/model/pod.js';
+import type { Findings } from '../../../machines/job/observe/findings.js';
+import type { Draft } from '../../../machines/job/observe/replica.js';
 import type { Observation } from '../../../machines/job/observe/observation.js';
 import { readPod } from '../../../machines/job/observe/read-pod.js';
 import type { JobEvent } from '../../../machines/job/plan/intents.js';
@@ -48,10 +50,12 @@ export class World {
   /** Such as `create Pod j-worker-0`, since the last `settle`. */
   writes: string[] = [];
   decision!: Decision;
-  extra: Partial<Observation> = {};
+  extra: Draft<Partial<Observation>> = {};
   deleted = false;
   /** How far the nodes' clocks are ahead. */
   nodeSkewMs = 0;
+  /** What a dry run finds, by lower-case type. One is made only once `find` has been called. */
+  unknownFields: Record<string, string[]> = {};
   /** Stands for a mutating webhook. */
   admit = (_pod): unknown => undefined;
   #watching = true;
@@ -134,6 +138,13 @@ export class World {
     };
     const decision = (this.decision = this.#actor.decide(observation));
     if (decision.needsLivePods) return this.pass(true);
+    if (decision.fieldCheck) {
+      const { generation } = job;
+      const labels = decision.fieldCheck.replicas.map(({ group }) => group.label);
+      this.writes.push(...labels.map((label) => `check Pod ${label}`));
+      const found = labels.map((label) => [label, { generation, unknown: this.unknownFields[label] ?? [] }] as const);
+      return this.find({ fields: new Map([...this.extra.findings!.fields, ...found]) }).pass();
+    }
     this.#gone = this.#gone.filter((pod) => decision.undecided?.includes(pod));
     for (const intent of decision.intents) {
       if (intent.type === 'writeStatus') {
@@ -223,11 +234,26 @@ export class World {
     return this;
   }
 
+  /** Answers the enquiry into the logs that is due. The next pass is shown the finding. */
+  hear(result: 'heard' | 'silent' | 'blind', details = {}): this {
+    const enquiry = this.pass().enquiries?.find((each) => each.type === 'logs');
+    if (!enquiry) throw new Error('no look at the logs is due');
+    const { now } = this;
+    const usual = { lineAt: now, cause: 'it is dark', since: now - enquiry.seconds * 1000, lastLines: new Map() };
+    return this.find({ logs: { ...usual, watch: enquiry.watch, askedAt: now, answeredAt: now, result, ...details } });
+  }
+
+  find(findings: Partial<Findings>): this {
+    this.extra = { ...this.extra, findings: { fields: new Map(), ...this.extra.findings, ...findings } };
+    return this;
+  }
+
   /** Until the next `settle`, by a new instance, nothing is seen. */
   stopOperator(): this {
     this.#watching = false;
     this.#actor = new JobActor();
     this.#seen.clear();
+    delete this.extra.findings;
     this.#gone = [];
     return this;
   }

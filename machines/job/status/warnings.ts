@@ -1,0 +1,30 @@
+// What is amiss with a job that goes on all the same. Each follows whatever else its message says.
+import type { Ledger } from '../model/ledger.js';
+import { listSome, sentence } from '../model/text.js';
+
+export interface Warning {
+  readonly reason: string;
+  readonly message: string;
+}
+
+function unknownFieldsWarning({ unknownFields }: Ledger): Warning | undefined {
+  if (!unknownFields?.length) return undefined;
+  const message = `These fields of the pod template are unknown, and were ignored: ${listSome(unknownFields, '; ', 10)}.`;
+  return { reason: 'UnknownFields', message };
+}
+
+function blindWatchWarning({ blind }: Ledger): Warning | undefined {
+  return blind === undefined
+    ? undefined
+    : { reason: 'StallWatchBlind', message: sentence(`The watch for a stall is blind, as ${blind}`) };
+}
+
+export function warningsOf(ledger: Ledger): Warning[] {
+  return [unknownFieldsWarning(ledger), blindWatchWarning(ledger)].filter((warning) => warning !== undefined);
+}
+
+export function followedBy(message: string | undefined, warnings: readonly Warning[]): string | undefined {
+  return warnings.length === 0
+    ? message
+    : [...(message ? [message] : []), ...warnings.map((each) => each.message)].join(' ');
+}

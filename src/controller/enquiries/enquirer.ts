@@ -1,0 +1,53 @@
+// Makes one job's enquiries beside its passes, so that a kubelet out of reach holds up no verdict, and keeps the findings.
+import type { Job } from '../../../machines/job/model/job.js';
+import type { Enquiry, EventsFinding, Findings, LogsFinding } from '../../../machines/job/observe/findings.js';
+import type { KubeRequest } from '../../kube/client.js';
+import { send, type ShardContext } from '../shard-context.js';
+import { askEvents } from './events.js';
+import { FieldFindings } from './fields.js';
+import { LogListener } from './logs.js';
+
+export class Enquirer {
+  readonly fields = new FieldFindings();
+  readonly #context: ShardContext;
+  readonly #onFinding: () => void;
+  #underWay: readonly Enquiry['type'][] = [];
+  #listener: LogListener | undefined;
+  #events: EventsFinding | undefined;
+  #logs: LogsFinding | undefined;
+
+  constructor(context: ShardContext, onFinding: () => void) {
+    this.#context = context;
+    this.#onFinding = onFinding;
+  }
+
+  get findings(): Findings {
+    return { fields: this.fields.byType, events: this.#events, logs: this.#logs };
+  }
+
+  /** One of each type at a time. */
+  start(job: Job, enquiries: readonly Enquiry[] = []): void {
+    for (const enquiry of enquiries) {
+      if (this.#underWay.includes(enquiry.type)) continue;
+      this.#underWay = [...this.#underWay, enquiry.type];
+      void this.#ask(job, enquiry).then(() => {
+        this.#underWay = this.#underWay.filter((type) => type !== enquiry.type);
+        this.#onFinding();
+      });
+    }
+  }
+
+  /** Never rejects: what cannot be read is a finding too. */
+  async #ask(job: Job, enquiry: Enquiry): Promise<void> {
+    const { clock } = this.#context;
+    const client = {
+      request: <T>(request: KubeRequest): Promise<T> => send(this.#context, job, { ...request, lane: 'idle' }),
+    };
+    if (enquiry.type === 'logs') {
+      this.#logs = await (this.#listener ??= new LogListener(clock)).ask(client, job, enquiry);
+    } else {
+      const stuck = await askEvents(client, job.namespace, enquiry.pod);
+      this.#events = { at: clock.wallTime(), stuck };
+    }
+  }
+}

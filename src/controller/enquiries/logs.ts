@@ -1,0 +1,78 @@
+// Asks whether any of a job's pods has logged a line lately. It reads the last line's time and no text, of one pod after
+// another, and stops at the first that has.
+import type { Job } from '../../../machines/job/model/job.js';
+import type { Pod } from '../../../machines/job/model/pod.js';
+import { clip } from '../../../machines/job/model/text.js';
+import type { Enquiry, LogsFinding } from '../../../machines/job/observe/findings.js';
+import type { Clock } from '../../clock.js';
+import type { KubeClient } from '../../kube/client.js';
+import { hasStatus } from '../../kube/errors.js';
+import { readLastLine } from '../../kube/logs.js';
+import { inParallel } from '../../limiter.js';
+
+const PARALLEL_READS = 4;
+/** After this many, the watch is called blind without asking the rest. */
+const MAX_UNREADABLE = 8;
+/** A line's time, and little else. */
+const LIMIT_BYTES = 64;
+const NO_RIGHT = 'the operator may not read logs (get on pods/log)';
+
+export class LogListener {
+  readonly #clock: Clock;
+  #lastHeard: string | undefined;
+  /** By UID. A log is empty just after it was rotated, so one look at an empty log proves nothing. */
+  #emptySince = new Map<string, number>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  async ask(
+    client: Pick<KubeClient, 'request'>,
+    job: Job,
+    { watch, pods, seconds }: Extract<Enquiry, { type: 'logs' }>,
+  ): Promise<LogsFinding> {
+    const clock = this.#clock;
+    const [askedAt, startedAt] = [clock.wallTime(), clock.now()];
+    const lastLines = new Map<string, number>();
+    const emptySince = new Map<string, number>();
+    const causes: string[] = [];
+    let lineAt: number | undefined;
+
+    /** Resolves to whether to go on. */
+    const listen = async ({ name, uid }: Pod): Promise<boolean> => {
+      const log = { namespace: job.namespace, pod: name, container: job.kind.container, limitBytes: LIMIT_BYTES };
+      try {
+        const last = await readLastLine(client, log);
+        if (!last) {
+          emptySince.set(uid, this.#emptySince.get(uid) ?? clock.wallTime());
+          return true;
+        }
+        // A line that is old by our clock must be so by its node's too. Every pod is asked about the same stretch of time.
+        const sinceSeconds = seconds + Math.ceil((clock.now() - startedAt) / 1000);
+        const recent = last.at > askedAt - seconds * 1000 ? last : await readLastLine(client, { ...log, sinceSeconds });
+        lastLines.set(uid, last.at);
+        if (recent) [lineAt, this.#lastHeard] = [recent.at, name];
+        return !recent;
+      } catch (error) {
+        const words = clip(error instanceof Error ? error.message : String(error), 300);
+        causes.push(hasStatus(error, 403) ? NO_RIGHT : `the log of pod ${name} cannot be read: ${words}`);
+        return !hasStatus(error, 403) && causes.length < MAX_UNREADABLE;
+      }
+    };
+    const first = pods.find(({ name }) => name === this.#lastHeard) ?? pods[0];
+    if (first && (await listen(first))) {
+      await inParallel(
+        pods.filter((pod) => pod !== first),
+        PARALLEL_READS,
+        listen,
+      );
+    }
+
+    this.#emptySince = emptySince;
+    const asked = { watch, askedAt, answeredAt: clock.wallTime() };
+    if (lineAt !== undefined) return { ...asked, result: 'heard', lineAt };
+    if (causes[0] !== undefined) return { ...asked, result: 'blind', cause: causes[0] };
+    return { ...asked, result: 'silent', since: Math.max(askedAt - seconds * 1000, ...emptySince.values()), lastLines };
+  }
+}

@@ -1,0 +1,47 @@
+// The end of a container's log, which the API server fetches from the pod's kubelet.
+import type { KubeClient } from './client.js';
+import { ApiError } from './errors.js';
+
+/** A kubelet that is out of reach is not waited for. */
+const TIMEOUT_MS = 5000;
+/** A container runtime cuts a longer line into parts of 16 KiB, each of which counts as a line here. */
+const LONGEST_LINE_BYTES = 17 * 1024;
+
+export interface LogRequest {
+  readonly namespace: string;
+  readonly pod: string;
+  readonly container: string;
+  /** Only a line that is this recent, by its own node's clock. */
+  readonly sinceSeconds?: number;
+  /** The line's time takes 31 of them. */
+  readonly limitBytes?: number;
+  readonly signal?: AbortSignal;
+}
+
+export interface LogLine {
+  /** By its node's clock. */
+  readonly at: number;
+  readonly text: string;
+}
+
+/** Resolves to undefined if the log has no such line. It is empty just after it was rotated, too. */
+export async function readLastLine(
+  client: Pick<KubeClient, 'request'>,
+  { namespace, pod, container, sinceSeconds, limitBytes = LONGEST_LINE_BYTES, signal }: LogRequest,
+): Promise<LogLine | undefined> {
+  const query = { container, tailLines: '1', timestamps: 'true', limitBytes: String(limitBytes) };
+  const reply = await client.request<string>({
+    method: 'GET',
+    path: `/api/v1/namespaces/${namespace}/pods/${pod}/log`,
+    query: sinceSeconds === undefined ? query : { ...query, sinceSeconds: String(sinceSeconds) },
+    textReply: true,
+    timeoutMs: TIMEOUT_MS,
+    signal,
+  });
+  if (reply === '') return undefined;
+  const [, time = '', text = ''] = /^(\d{4}-\S+) ([^\n]*)/.exec(reply) ?? [];
+  const at = Date.parse(time);
+  // A kubelet that cannot open the log has already answered 200, and says so in the body.
+  if (Number.isNaN(at)) throw new ApiError(502, { message: reply.slice(0, 200).trim() });
+  return { at, text };
+}
