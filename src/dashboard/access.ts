@@ -5,6 +5,7 @@ import { API_GROUP } from '../../machines/job/model/names.js';
 import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import type { KubeClient } from '../kube/client.js';
 import { inParallel } from '../limiter.js';
+import { NO_TOKEN } from './api.js';
 import { HttpError } from './http-error.js';
 import { SharedReads } from './shared-reads.js';
 
@@ -57,13 +58,14 @@ export function kubernetesAuthentication(client: KubeClient): Authenticate {
   }
 
   return async (token) => {
-    if (!token) throw new HttpError(401, 'Present a Kubernetes token.');
+    if (!token) throw new HttpError(401, NO_TOKEN);
     const digest = createHash('sha256').update(token).digest('base64');
     const user = await users.get(digest, async () => {
       const { status } = await review<V1TokenReview>('/apis/authentication.k8s.io/v1/tokenreviews', { token });
       return status?.authenticated ? status.user : undefined;
     });
-    if (!user) throw new HttpError(401, 'The cluster does not accept this token. It may have expired.');
+    if (!user)
+      throw new HttpError(401, 'The cluster does not accept this token. It may have expired, or been revoked.');
 
     const isAllowed = (resourceAttributes: V1ResourceAttributes): Promise<boolean> =>
       rights.get(JSON.stringify([digest, resourceAttributes]), async () => {

@@ -2,10 +2,15 @@
 
 export type { PassFailure } from '../queue/report-format.js';
 
+/** The message of a 401 to a request that brought no token. Any other means that its token was refused. */
+export const NO_TOKEN = 'Present a Kubernetes token.';
+
 export interface Session {
   /** Absent when authentication is off. */
   username: string | undefined;
   clusterWide: boolean;
+  /** The viewer may list jobs in none of the namespaces that hold some. */
+  listsNothing: boolean;
   watchedNamespace: string | undefined;
 }
 
@@ -18,8 +23,11 @@ export interface QueueRow {
   oldestWaitMs: number | undefined;
   /** A running tally of passes. It starts again when the shard changes hands. */
   finished: number;
+  /** The figures are the owner's. Otherwise they count BullMQ's items, resyncs among them. */
+  reported: boolean;
 }
 
+/** A job's latest failed pass. */
 export interface FailedPass {
   shard: number;
   /** `namespace/name`. A resync has none. */
@@ -27,8 +35,37 @@ export interface FailedPass {
   cause: string;
   error: string;
   at: number;
+  /** How many of the job's passes are known to have failed. */
+  count: number;
+  /** None has succeeded since, by its owner's word. */
+  ongoing: boolean;
 }
 
-export type QueueOverview =
-  | { redis: 'up'; degraded: boolean; readAt: number; queues: QueueRow[]; failedPasses: FailedPass[] }
-  | { redis: 'down'; error: string };
+export interface BlockedJobs {
+  total: number;
+  /** The newest of them. */
+  jobs: { namespace: string; name: string; reason: string | undefined; message: string | undefined }[];
+}
+
+export interface QueuesUp {
+  redis: 'up';
+  degraded: boolean;
+  readAt: number;
+  queues: QueueRow[];
+  failedPasses: FailedPass[];
+  /** How many entries there are, of which `failedPasses` has the first. */
+  failedJobs: number;
+}
+
+/** This instance cannot read Redis. Others may. */
+export interface QueuesDown {
+  redis: 'down';
+  error: string;
+  /** What the instance met when it last tried to connect. */
+  cause: string | undefined;
+  /** Redis is there, and answers with an error. */
+  refused: boolean;
+}
+
+export type QueueReading = QueuesUp | QueuesDown;
+export type QueueOverview = QueueReading & { blocked: BlockedJobs };

@@ -3,8 +3,10 @@ import { readdir, readFile } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
 import { extname } from 'node:path';
 import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { admitEveryone, kubernetesAuthentication, type Viewer } from './access.js';
 import type { QueueOverview, Session } from './api.js';
+import { blockedJobs } from './blocked-jobs.js';
 import { BULL_BOARD_PATH, registerBullBoard } from './bull-board.js';
 import { SESSION_PATH, type AuthMode } from './guards.js';
 import type { History } from './history.js';
@@ -12,7 +14,7 @@ import { HttpError } from './http-error.js';
 import type { JobIndex } from './job-index.js';
 import { registerJobRoutes } from './job-routes.js';
 import type { DashboardOptions } from './options.js';
-import { readQueueOverview } from './queue-overview.js';
+import { readQueues } from './queue-overview.js';
 import { withinRedisDeadline } from './redis-deadline.js';
 import { bearerToken, presentedToken, sessionCookies } from './session.js';
 import { SharedReads } from './shared-reads.js';
@@ -38,8 +40,14 @@ export async function createApp(
   const sessionOf = async (viewer: Viewer): Promise<Session> => ({
     username: viewer.username,
     clusterWide: await viewer.mayListEverywhere(),
+    listsNothing: await listsNothing(viewer),
     watchedNamespace: options.namespace,
   });
+
+  async function listsNothing(viewer: Viewer): Promise<boolean> {
+    if (!options.index.listed || (await viewer.mayListEverywhere())) return false;
+    return (await viewer.listable(options.namespace ? [options.namespace] : options.index.namespaces())).size === 0;
+  }
 
   function sendError(error: FastifyError | HttpError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
     const status = error instanceof HttpError ? error.status : (error.statusCode ?? 500);
@@ -53,12 +61,18 @@ export async function createApp(
 
   async function requireClusterWide(request: FastifyRequest): Promise<void> {
     if (await (await viewerOf(request)).mayListEverywhere()) return;
-    throw new HttpError(403, 'Queues and instances are shown only to those who may list TFJobs in every namespace.');
+    throw new HttpError(
+      403,
+      `Queues and instances are shown only to those who may list ${DEFAULT_KIND.name}s in every namespace.`,
+    );
   }
 
   async function requireRedis(): Promise<void> {
     await withinRedisDeadline(queues.client, () => queues.client.ping()).catch((cause: Error) => {
-      throw new HttpError(503, `Redis is down. ${cause.message}`, { cause });
+      const message = queues.refused
+        ? `Redis refuses this instance: ${queues.degradedReason}`
+        : `Redis is down. ${cause.message}`;
+      throw new HttpError(503, message, { cause });
     });
   }
 
@@ -92,7 +106,7 @@ export async function createApp(
 
   app.get('/api/shards', { onRequest: requireClusterWide }, async () => options.shardingView());
   app.get('/api/queues', { onRequest: requireClusterWide }, () =>
-    overviews.get('all', () => readQueueOverview(queues)),
+    overviews.get('all', async () => ({ ...(await readQueues(queues)), blocked: blockedJobs(options.index) })),
   );
 
   await app.register(async (board) => {

@@ -2,6 +2,7 @@ import { createBullBoard } from '@bull-board/api';
 import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import { FastifyAdapter } from '@bull-board/fastify';
 import type { FastifyInstance } from 'fastify';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
 import type { Queues } from '../queue/queues.js';
 import { contentSecurityPolicy } from './guards.js';
@@ -9,6 +10,11 @@ import { contentSecurityPolicy } from './guards.js';
 export const BULL_BOARD_PATH = '/queues';
 
 const WEB_FONT_LINK = /<link href="https:[^>]*>/g;
+/** Bull Board puts links of ours only in a menu. This one lies over its page, in a corner that it leaves empty. */
+const WAY_BACK =
+  '<a href="/queue-overview" style="position:fixed;right:16px;bottom:16px;z-index:1000;padding:9px 16px;' +
+  'border-radius:8px;background:#4651dc;color:#fff;font:600 14px system-ui,sans-serif;text-decoration:none">' +
+  '← Back to the dashboard</a>';
 /** Bull Board styles its elements inline. Its scripts are held to the same policy as ours. */
 const POLICY = contentSecurityPolicy("'self' 'unsafe-inline'");
 
@@ -23,18 +29,15 @@ export async function registerBullBoard(scope: FastifyInstance, queues: Queues):
     ),
     options: {
       // Its list of workers takes CLIENT LIST, which a shared Redis should not grant.
-      uiConfig: {
-        showWorkers: false,
-        boardTitle: 'TFJob queues',
-        miscLinks: [{ text: 'Back to the dashboard', url: '/queue-overview' }],
-      },
+      uiConfig: { showWorkers: false, boardTitle: `${DEFAULT_KIND.name} queues` },
     },
   });
 
   scope.addHook('onSend', async (_request, reply, payload) => {
     reply.header('content-security-policy', POLICY);
     const isPage = String(reply.getHeader('content-type')).startsWith('text/html');
-    return isPage && typeof payload === 'string' ? payload.replace(WEB_FONT_LINK, '') : payload;
+    if (!isPage || typeof payload !== 'string') return payload;
+    return payload.replace(WEB_FONT_LINK, '').replace('<div id="root">', `${WAY_BACK}$&`);
   });
   await scope.register(serverAdapter.registerPlugin(), { prefix: BULL_BOARD_PATH });
 }

@@ -30,6 +30,8 @@ export async function openPage(browser: Browser, baseURL: string): Promise<Page>
     viewport: { width: 1360, height: 900 },
     locale: 'en-GB',
     reducedMotion: 'reduce',
+    // The TLS proxy's certificate is made by the test.
+    ignoreHTTPSErrors: true,
   });
   context.setDefaultTimeout(PATIENCE_MS);
   const page = await context.newPage();

@@ -1,11 +1,12 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Session } from '../api.js';
+import { Account, IfMayList } from './account.js';
 import { InstancesView } from './instances-view.js';
 import { JobView } from './job-view.js';
 import { JobsView } from './jobs-view.js';
-import { request, SIGNED_OUT } from './live.js';
-import { Failed } from './parts.js';
+import { request, SIGNED_OUT, type Failure } from './live.js';
+import { Failed, Notice } from './parts.js';
 import { QueuesView } from './queues-view.js';
 import { useLocation } from './router.js';
 import { SignIn } from './sign-in.js';
@@ -19,17 +20,17 @@ const SECTIONS = [
 
 function View({ url }: { url: URL }): JSX.Element {
   const { pathname } = url;
-  if (pathname === '/') return <JobsView query={url.searchParams} />;
+  if (pathname === '/')
+    return (
+      <IfMayList>
+        <JobsView query={url.searchParams} />
+      </IfMayList>
+    );
   if (/^\/jobs\/[^/]+\/[^/]+$/.test(pathname)) return <JobView key={pathname} path={pathname} />;
   // The server sends this page for Bull Board's addresses when it cannot show Bull Board; the overview says why.
   if (/^\/(queue-overview$|queues($|\/))/.test(pathname)) return <QueuesView />;
   if (pathname === '/instances') return <InstancesView />;
   return <Failed failure={{ status: 404, message: 'There is no such page.' }} />;
-}
-
-async function signOut(): Promise<void> {
-  await request('/api/session', { method: 'DELETE' });
-  location.assign('/');
 }
 
 export function App(): JSX.Element {
@@ -38,6 +39,7 @@ export function App(): JSX.Element {
   const shownPath = useRef(url.pathname);
   const [session, setSession] = useState<Session>();
   const [signedOut, setSignedOut] = useState(false);
+  const [signOutFailure, setSignOutFailure] = useState<Failure>();
 
   useEffect(() => {
     addEventListener(SIGNED_OUT, () => setSignedOut(true));
@@ -69,17 +71,15 @@ export function App(): JSX.Element {
           ))}
         </nav>
         {session?.watchedNamespace && <span class="muted">Watching only {session.watchedNamespace}</span>}
-        {session?.username && !signedOut && (
-          <>
-            <span class="muted user">{session.username}</span>
-            <button type="button" onClick={signOut}>
-              Sign out
-            </button>
-          </>
-        )}
+        {session?.username && !signedOut && <Account username={session.username} onSignOutFailed={setSignOutFailure} />}
         <ThemeSwitch />
       </header>
       <main id="main" tabIndex={-1} ref={main}>
+        {signOutFailure && !signedOut && (
+          <Notice tone="error">
+            You are still signed in. {signOutFailure.message} Try again, or clear this site’s cookies.
+          </Notice>
+        )}
         {signedOut ? <SignIn /> : <View url={url} />}
       </main>
     </>

@@ -3,12 +3,14 @@ import { useRef } from 'preact/hooks';
 import charts from 'virtual:charts';
 import { formatShortDuration } from '../../report/durations.js';
 import type { InstanceView, ShardingView } from '../../sharding/view.js';
+import { assignHues, type Hues } from './hues.js';
+import { InstallationNotices } from './installation-notices.js';
 import { useLive } from './live.js';
-import { Badge, Card, Figure, Loaded, Notice, formatShard } from './parts.js';
+import { Badge, Card, Figure, Loaded, formatShard } from './parts.js';
 import { useTitle } from './router.js';
 import { StateChart, type Move } from './state-chart.js';
 
-const HUES = 5;
+const HUES_KEY = 'instance-hues';
 const STATE_TONES: Record<InstanceView['state'], string> = {
   active: 'good',
   unavailable: 'warning',
@@ -28,18 +30,25 @@ export function InstancesView(): JSX.Element {
   );
 }
 
+function rememberedHues(ids: string[]): Hues {
+  const hues = assignHues(ids, JSON.parse(sessionStorage.getItem(HUES_KEY) ?? '{}') as Hues);
+  sessionStorage.setItem(HUES_KEY, JSON.stringify(hues));
+  return hues;
+}
+
 function Installation({ view }: { view: ShardingView }): JSX.Element {
   const { instances, shards, handovers } = view;
-  const hueOf = (id: string | null): number => instances.findIndex((instance) => instance.id === id) % HUES;
+  const hues = rememberedHues(instances.map(({ id }) => id));
+  const running = shards.filter(({ attended }) => attended).length;
   return (
     <>
-      {view.leader === null && (
-        <Notice tone="warning">No instance leads just now. Jobs go on, but no shard can move until one does.</Notice>
-      )}
+      <InstallationNotices view={view} />
       <div class="figures">
         <Figure label="Instances">{instances.length}</Figure>
-        <Figure label="Shards settled">
-          {shards.filter((shard) => shard.settled).length} of {shards.length}
+        <Figure label="Shards running" tone="error">
+          <span class={running < shards.length ? 'toned' : undefined}>
+            {running} of {shards.length}
+          </span>
         </Figure>
         <Figure label="Handovers under way">{handovers.length}</Figure>
         <Figure label="Shard table version">{view.tableVersion ?? '–'}</Figure>
@@ -56,17 +65,18 @@ function Installation({ view }: { view: ShardingView }): JSX.Element {
             </tr>
           </thead>
           <tbody>
-            {instances.map(({ id, lease, leader, state, shards: held, leaseAgeMs }) => (
+            {instances.map(({ id, lease, leader, state, shards: held, leaseAgeMs, redisFault }) => (
               <tr key={lease}>
                 <td>
-                  <b class="dotted" data-hue={hueOf(id)}>
+                  <b class="dotted" data-hue={hues[id]}>
                     {id}
                   </b>{' '}
                   {id === view.self && <span class="muted">serves this page</span>}
                 </td>
                 <td>{leader ? <Badge tone="accent">Leader</Badge> : <span class="muted">Follower</span>}</td>
                 <td>
-                  <Badge tone={STATE_TONES[state]}>{state}</Badge>
+                  <Badge tone={STATE_TONES[state]}>{state}</Badge>{' '}
+                  {redisFault && <Badge tone="warning">Redis fault</Badge>}
                 </td>
                 <td>{held.map(formatShard).join(', ') || '–'}</td>
                 <td title={`Lease ${lease}`}>
@@ -74,7 +84,7 @@ function Installation({ view }: { view: ShardingView }): JSX.Element {
                     <div>
                       <i
                         data-tone={STATE_TONES[state]}
-                        style={{ width: `${(100 * leaseAgeMs) / view.leaseDurationMs}%` }}
+                        style={{ width: `${Math.min(100, (100 * leaseAgeMs) / view.leaseDurationMs)}%` }}
                       />
                     </div>
                     {(leaseAgeMs / 1000).toFixed(1)}s of {formatShortDuration(view.leaseDurationMs)}
@@ -87,14 +97,21 @@ function Installation({ view }: { view: ShardingView }): JSX.Element {
       </div>
       <Card title="Shards" aside="A job belongs to one shard for good; shards move between instances">
         <ol class="shards">
-          {shards.map(({ shard, owner }) => {
+          {shards.map(({ shard, owner, attended }) => {
             const handover = handovers.find((candidate) => candidate.shard === shard);
+            const holder = handover
+              ? `${handover.from ?? 'nobody'} → ${handover.to ?? 'nobody'}`
+              : (owner ?? 'unassigned');
             return (
-              <li key={shard} data-tone="neutral" data-hue={hueOf(owner)} class={handover ? 'moving' : undefined}>
-                <b>Shard {formatShard(shard)}</b>
-                <small>
-                  {handover ? `${handover.from ?? 'nobody'} → ${handover.to ?? 'nobody'}` : (owner ?? 'unassigned')}
-                </small>
+              <li
+                key={shard}
+                data-tone={attended ? 'neutral' : 'error'}
+                data-hue={attended && owner ? hues[owner] : undefined}
+                class={handover ? 'moving' : undefined}
+              >
+                <b>Shard {formatShard(shard)}</b>{' '}
+                {!attended && <span class="toned">{view.inContact ? 'not run' : 'no word'}</span>}
+                <small>{holder}</small>
               </li>
             );
           })}

@@ -1,18 +1,21 @@
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
+import { sentence } from '../../../machines/job/model/text.js';
 import { formatShortDuration } from '../../report/durations.js';
-import type { FailedPass, QueueOverview, QueueRow } from '../api.js';
+import type { ShardingView } from '../../sharding/view.js';
+import type { BlockedJobs, QueueOverview, QueueRow, QueuesDown, QueuesUp } from '../api.js';
+import { InstallationNotices } from './installation-notices.js';
 import { useLive } from './live.js';
-import { Age, Card, Empty, Figure, Loaded, Notice, formatCount, formatShard } from './parts.js';
-import { jobPath, useTitle } from './router.js';
-
-type Reading = Extract<QueueOverview, { redis: 'up' }>;
+import { Card, Empty, Figure, Loaded, formatCount } from './parts.js';
+import { BlockedJobsCard, FailedPassesCard } from './queue-troubles.js';
+import { useTitle } from './router.js';
 
 const READINGS_KEPT = 120;
 const READINGS_PER_RATE = 5;
 
 export function QueuesView(): JSX.Element {
   const live = useLive<QueueOverview>('/api/queues');
+  const installation = useLive<ShardingView>('/api/shards').data;
   useTitle('Queues');
   return (
     <>
@@ -24,17 +27,16 @@ export function QueuesView(): JSX.Element {
           </a>
         )}
       </div>
+      {installation && <InstallationNotices view={installation} />}
       <Loaded live={live}>
         {(overview) =>
           overview.redis === 'up' ? (
-            <Overview reading={overview} />
+            <Overview reading={overview} blocked={overview.blocked} />
           ) : (
-            <div class="card" role="alert" data-tone="warning">
-              <Empty title="Redis is down">
-                {overview.error} Jobs go on: each instance hands work straight to its actors, and returns to the queues
-                by itself.
-              </Empty>
-            </div>
+            <>
+              <WithoutRedis {...overview} />
+              <BlockedJobsCard {...overview.blocked} />
+            </>
           )
         }
       </Loaded>
@@ -42,22 +44,37 @@ export function QueuesView(): JSX.Element {
   );
 }
 
-/** Passes a second. A tally that fell was reset with its queue, and counts for nothing. */
-function rate(earlier: Reading | undefined, later: Reading, queues: QueueRow[] = later.queues): number | undefined {
-  if (!earlier || earlier.readAt === later.readAt) return undefined;
-  const passes = queues.reduce(
-    (sum, { shard, finished }) => sum + Math.max(0, finished - (earlier.queues[shard]?.finished ?? 0)),
-    0,
+function WithoutRedis({ error, cause, refused }: QueuesDown): JSX.Element {
+  return (
+    <div class="card" role="alert" data-tone="warning">
+      <Empty title={refused ? 'Redis refuses this instance' : 'Redis is down, or out of this instance’s reach'}>
+        {cause ? `The cause: ${sentence(cause)}` : error} Jobs go on: the instance hands work straight to its actors,
+        and returns to the queues by itself.
+      </Empty>
+    </div>
   );
-  return (1000 * passes) / (later.readAt - earlier.readAt);
 }
 
-function Overview({ reading }: { reading: Reading }): JSX.Element {
-  const readings = useRef<Reading[]>([]).current;
+/**
+ * Passes a second, by the owners' tallies: BullMQ's own counts resyncs too. A tally that fell was reset with its queue,
+ * and counts for nothing.
+ */
+function rate(earlier: QueuesUp | undefined, later: QueuesUp, queues: QueueRow[] = later.queues): number | undefined {
+  if (!earlier || earlier.readAt === later.readAt) return undefined;
+  const passes = queues.flatMap(({ shard, finished, reported }) => {
+    const before = earlier.queues[shard];
+    return reported && before?.reported ? Math.max(0, finished - before.finished) : [];
+  });
+  if (passes.length === 0) return undefined;
+  return (1000 * passes.reduce((sum, each) => sum + each, 0)) / (later.readAt - earlier.readAt);
+}
+
+function Overview({ reading, blocked }: { reading: QueuesUp; blocked: BlockedJobs }): JSX.Element {
+  const readings = useRef<QueuesUp[]>([]).current;
   if (readings.at(-1)?.readAt !== reading.readAt) readings.push(reading);
   if (readings.length > READINGS_KEPT) readings.shift();
 
-  const { queues, failedPasses } = reading;
+  const { queues, failedPasses, failedJobs } = reading;
   const earlier = readings.at(-1 - READINGS_PER_RATE) ?? readings[0];
   const total = (field: 'waiting' | 'active' | 'failed'): number =>
     queues.reduce((sum, queue) => sum + queue[field], 0);
@@ -67,9 +84,6 @@ function Overview({ reading }: { reading: Reading }): JSX.Element {
   );
   return (
     <>
-      {reading.degraded && (
-        <Notice tone="warning">Redis answers, but this instance is handing work straight to its actors for now.</Notice>
-      )}
       <div class="figures">
         <Figure label="Waiting">{formatCount(total('waiting'))}</Figure>
         <Figure label="In a pass">{formatCount(total('active'))}</Figure>
@@ -78,6 +92,7 @@ function Overview({ reading }: { reading: Reading }): JSX.Element {
           {rate(earlier, reading)?.toFixed(1) ?? '–'}
           <Sparkline values={readings.flatMap((later, index) => rate(readings[index - 1], later) ?? [])} />
         </Figure>
+        <Figure label="Blocked jobs">{formatCount(blocked.total)}</Figure>
         <Figure label="Failed passes kept">{formatCount(total('failed'))}</Figure>
       </div>
       <div class="columns">
@@ -115,29 +130,12 @@ function Overview({ reading }: { reading: Reading }): JSX.Element {
             </table>
           </div>
         </Card>
-        <Card title="Failed passes" aside="The job’s timer retries each with backoff">
-          {failedPasses.length === 0 ? (
-            <Empty title="No pass has failed" />
-          ) : (
-            <ol class="entries">{failedPasses.map(failedPassEntry)}</ol>
-          )}
-        </Card>
+        <div class="stack">
+          <BlockedJobsCard {...blocked} />
+          <FailedPassesCard passes={failedPasses} total={failedJobs} />
+        </div>
       </div>
     </>
-  );
-}
-
-function failedPassEntry({ key, shard, cause, error, at }: FailedPass): JSX.Element {
-  const [namespace, name] = key?.split('/') ?? [];
-  return (
-    <li data-tone="error">
-      <div>
-        {namespace && name ? <a href={jobPath(namespace, name)}>{key}</a> : <b>Shard {formatShard(shard)}</b>}
-        <code>{cause}</code>
-        <Age since={at} suffix=" ago" />
-      </div>
-      <p>{error}</p>
-    </li>
   );
 }
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Session } from '../api.js';
+import { useEffect, useState } from 'preact/hooks';
+import { NO_TOKEN, type Session } from '../api.js';
 import { request } from './live.js';
 import { Notice } from './parts.js';
 import { useTitle } from './router.js';
@@ -8,6 +8,13 @@ import { useTitle } from './router.js';
 export function SignIn(): JSX.Element {
   const [refusal, setRefusal] = useState<string>();
   useTitle('Sign in');
+  // Only the server sees the cookie, and so whether there was a token that has stopped working.
+  useEffect(() => {
+    void request<Session>('/api/session').then(({ failure }) => {
+      if (failure?.status !== 401 || failure.message === NO_TOKEN) return;
+      setRefusal((later) => later ?? `You were signed out. ${failure.message}`);
+    });
+  }, []);
 
   async function submit(event: SubmitEvent): Promise<void> {
     event.preventDefault();

@@ -1,0 +1,56 @@
+// The jobs that the API server holds up: by refusing a child, or by failing a pass.
+import type { JSX } from 'preact';
+import type { BlockedJobs, FailedPass } from '../api.js';
+import { Age, Card, Empty, formatCount, formatShard } from './parts.js';
+import { jobPath } from './router.js';
+
+function More({ count }: { count: number }): JSX.Element | null {
+  return count > 0 ? <p class="footnote">And {formatCount(count)} more.</p> : null;
+}
+
+export function BlockedJobsCard({ jobs, total }: BlockedJobs): JSX.Element | null {
+  if (total === 0) return null;
+  return (
+    <Card title="Blocked jobs" aside="The API server refuses what they need">
+      <ol class="entries">
+        {jobs.map(({ namespace, name, reason, message }) => (
+          <li key={`${namespace}/${name}`} data-tone="warning">
+            <div>
+              <a href={jobPath(namespace, name)}>{`${namespace}/${name}`}</a>
+              <code>{reason}</code>
+            </div>
+            <p>{message}</p>
+          </li>
+        ))}
+      </ol>
+      <More count={total - jobs.length} />
+    </Card>
+  );
+}
+
+export function FailedPassesCard({ passes, total }: { passes: FailedPass[]; total: number }): JSX.Element {
+  return (
+    <Card title="Failed passes" aside="The job’s timer retries each with backoff">
+      {total === 0 ? <Empty title="No pass has failed" /> : <ol class="entries">{passes.map(failedPassEntry)}</ol>}
+      <More count={total - passes.length} />
+    </Card>
+  );
+}
+
+function failedPassEntry({ key, shard, cause, error, at, count, ongoing }: FailedPass): JSX.Element {
+  const [namespace, name] = key?.split('/') ?? [];
+  return (
+    <li key={key ?? shard} data-tone={ongoing ? 'error' : 'neutral'}>
+      <div>
+        {namespace && name ? <a href={jobPath(namespace, name)}>{key}</a> : <b>Shard {formatShard(shard)}</b>}
+        <code>{cause}</code>
+        <span class="toned">
+          {count === 1 ? 'once' : `${formatCount(count)} times`}
+          {ongoing && ', still failing'}
+        </span>
+        <Age since={at} suffix=" ago" />
+      </div>
+      <p>{error}</p>
+    </li>
+  );
+}

@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { PassFailures } from '../../src/controller/pass-failures.js';
+import { failedPassesOf } from '../../src/dashboard/failed-passes.js';
+import { assignHues } from '../../src/dashboard/web/hues.js';
+
+test('instances differ in colour, and keep theirs through a rolling upgrade', () => {
+  // The same letters, so that all names point at one colour.
+  const names = ['dcba', 'dcab', 'dbca', 'cdba', 'bcda', 'abcd'];
+  let hues = assignHues(names.slice(0, 3), {});
+  for (const [from, to] of [
+    [0, 4],
+    [1, 4],
+    [1, 5],
+    [2, 5],
+    [2, 6],
+    [3, 6],
+  ]) {
+    const ids = names.slice(from, to).sort();
+    const next = assignHues(ids, hues);
+    expect(new Set(Object.values(next)).size).toBe(ids.length);
+    for (const id of ids.filter((each) => each in hues)) expect(next[id]).toBe(hues[id]);
+    hues = next;
+  }
+});
+
+test('failed passes are one entry a job: the latest, with a count', () => {
+  const item = (key: string, at: number) => ({ data: { key }, name: 'timer', failedReason: `at ${at}`, timestamp: at });
+  const now = { key: 'ns/c', uid: 'c', cause: 'timer', error: 'denied', at: 9, count: 70 };
+  expect(failedPassesOf(0, [item('ns/c', 8), item('ns/a', 7), item('ns/b', 6), item('ns/a', 5)], [now])).toMatchObject([
+    { key: 'ns/c', error: 'denied', count: 70, ongoing: true },
+    { key: 'ns/a', error: 'at 7', count: 2, ongoing: false },
+    { key: 'ns/b', error: 'at 6', count: 1, ongoing: false },
+  ]);
+});
+
+test("a shard counts each UID's failures in a row, and reports a bounded number of them", () => {
+  const failures = new PassFailures();
+  const fail = (key: string, uid: string) =>
+    failures.note({ key, uid, cause: 'timer', at: 1 }, new Error('x'.repeat(9999)));
+  for (const uid of ['old', 'new', 'new']) fail('ns/a', uid);
+  for (let index = 0; index < 500; index++) fail(`ns/${index}`, 'uid');
+  expect(failures.list()).toHaveLength(100);
+  expect(failures.list()[0]).toMatchObject({ uid: 'new', count: 2, error: `${'x'.repeat(499)}…` });
+  failures.clear('ns/a');
+  expect(failures.list()[0]!.key).toBe('ns/0');
+});
