@@ -15,7 +15,7 @@ import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
 import { restartRuleFlags } from './node/restart-rules.js';
 import { type OperatorLaunch, OperatorProcess } from './operator-process.js';
-import { findTensorFlow, findTool } from './tools.js';
+import { findTensorFlow, findTool, frameworkFor } from './tools.js';
 import { Valkey } from './valkey.js';
 import { waitFor } from './wait-for.js';
 
@@ -73,7 +73,8 @@ class Sandbox {
     this.#options.signal.throwIfAborted();
     for (const server of SERVERS) await findTool(server, install);
     const kubectl = await findTool('kubectl', install);
-    const python = await findTensorFlow({ ...install, install: this.#options.installTensorFlow });
+    const framework = frameworkFor(manifest?.text ?? '');
+    const python = await findTensorFlow({ ...install, framework, install: this.#options.installTensorFlow });
 
     print('Starting etcd, kube-apiserver, kube-controller-manager and Valkey');
     const apiServerArgs = await restartRuleFlags(await findTool('kube-apiserver', install));

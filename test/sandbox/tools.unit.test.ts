@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { findOnPath } from '../../src/sandbox/conda.js';
 import { scratchDirectory } from '../../src/sandbox/processes.js';
-import { findTool } from '../../src/sandbox/tools.js';
+import { findTensorFlow, findTool, frameworkFor } from '../../src/sandbox/tools.js';
 import { waitFor } from '../../src/sandbox/wait-for.js';
 
 /** A machine whose only conda tool is a script: it makes the programs, and then runs `afterwards`. */
@@ -19,7 +19,7 @@ function machine(tool: string | undefined, afterwards = '') {
   const install = (name: string, script = '') =>
     writeFileSync(join(bin, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   const installer = (last: string) =>
-    `PATH='${process.env.PATH}'; mkdir -p "$5/bin"; for p in etcd kube-apiserver; do ln -s ${findOnPath('true', process.env.PATH)} "$5/bin/$p"; done; echo "$9" >> ${calls}; ${last}`;
+    `PATH='${process.env.PATH}'; mkdir -p "$5/bin"; for p in etcd kube-apiserver python; do ln -s ${findOnPath('true', process.env.PATH)} "$5/bin/$p"; done; echo "$9" >> ${calls}; ${last}`;
   if (tool) install(tool, installer(afterwards));
   return {
     bin,
@@ -44,6 +44,18 @@ test.each(['micromamba', 'mamba', 'conda'])('installs once with %s, however many
   expect(new Set(found)).toEqual(new Set([join(cache, 'etcd', 'bin', 'etcd')]));
   expect(existsSync(found[0]!)).toBe(true);
   expect(calls()).toEqual(['etcd']);
+});
+
+test.each([
+  ['import keras', 'tensorflow-cpu'],
+  ['import tf_keras as keras', 'tf-keras'],
+  ['{ name: TF_USE_LEGACY_KERAS, value: "1" }', 'tf-keras'],
+])('for a manifest with %s, installs only %s, and only if it may', async (manifest, installed) => {
+  const { options, calls } = machine('micromamba');
+  const wanted = { ...options, framework: frameworkFor(manifest) };
+  expect(await findTensorFlow({ ...wanted, install: false })).toBeUndefined();
+  expect(await findTensorFlow(wanted)).toContain(installed);
+  expect(calls()).toEqual([installed]);
 });
 
 test('says what to install when there is no conda tool', async () => {

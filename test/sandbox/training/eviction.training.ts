@@ -1,37 +1,23 @@
 // Synchronous training that knows nothing of evictions loses a worker to one, and the other dies of it.
-import type { CoreV1EventList } from '@kubernetes/client-node';
 import { expect, test } from 'vitest';
-import { findTool, run, type TFJobObject } from '../../kit/real/harness.js';
-import { lossesOf, startSandbox } from '../sandbox-process.js';
-import { edit, example, expectLearning } from './examples.js';
+import { lossesOf } from '../sandbox-process.js';
+import { edit, example, expectLearning, trainAndInspect } from './examples.js';
 
 /** Runs the job to its verdict, evicting worker 1 once it has trained for 100 steps. */
-async function trainThroughEviction(name: string, manifest: string) {
-  const sandbox = startSandbox(['--file', 'job.yaml'], { 'job.yaml': manifest });
-  const [, kubeconfig] = await sandbox.printed(/Kubeconfig +(\S+)\n/);
-  const program = await findTool('kubectl');
-  const kubectl = async (args: string[], input?: string) =>
-    (await run(program, [`--kubeconfig=${kubeconfig}`, ...args], { input })).stdout;
-
-  const pod = `${name}-worker-1`;
-  await sandbox.printed(new RegExp(`${pod} \\| step +100 |${name}: Failed`));
-  // TensorFlow catches SIGTERM and trains on, so a job this short would finish within the usual 30 s.
-  const deleteOptions = { gracePeriodSeconds: 1 };
-  const eviction = JSON.stringify({
-    apiVersion: 'policy/v1',
-    kind: 'Eviction',
-    metadata: { name: pod },
-    deleteOptions,
+function trainThroughEviction(name: string, manifest: string) {
+  return trainAndInspect(name, manifest, async (sandbox, kubectl) => {
+    const pod = `${name}-worker-1`;
+    await sandbox.printed(new RegExp(`${pod} \\| step +100 |${name}: Failed`));
+    // TensorFlow catches SIGTERM and trains on, so a job this short would finish within the usual 30 s.
+    const deleteOptions = { gracePeriodSeconds: 1 };
+    const eviction = JSON.stringify({
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name: pod },
+      deleteOptions,
+    });
+    await kubectl(['create', '--raw', `/api/v1/namespaces/default/pods/${pod}/eviction`, '-f', '-'], eviction);
   });
-  await kubectl(['create', '--raw', `/api/v1/namespaces/default/pods/${pod}/eviction`, '-f', '-'], eviction);
-  await sandbox.printed(/The sandbox stays up/);
-
-  const { status } = JSON.parse(await kubectl(['get', 'tfjob', name, '-o', 'json'])) as TFJobObject;
-  const events = JSON.parse(await kubectl(['get', 'events', '-o', 'json'])) as CoreV1EventList;
-  sandbox.signal('SIGINT');
-  await sandbox.exited;
-  await sandbox.leftNothing();
-  return { status, events: events.items, output: sandbox.output() };
 }
 
 /** The example with 300 steps, paced so that the eviction falls in mid-training on a machine of any speed. */

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { CoreV1EventList } from '@kubernetes/client-node';
 import { expect } from 'vitest';
-import { PACKAGE_ROOT } from '../../kit/real/harness.js';
+import { cli, findTool, PACKAGE_ROOT, run, type TFJobObject } from '../../kit/real/harness.js';
+import { startSandbox } from '../sandbox-process.js';
 
 export const example = (name: string) => readFileSync(join(PACKAGE_ROOT, 'examples', `${name}.yaml`), 'utf8');
 
@@ -12,4 +14,29 @@ export function edit(text: string, from: string, to: string): string {
 
 export function expectLearning(losses: number[]): void {
   expect(losses.at(-1)).toBeLessThan(losses[0]! * 0.6);
+}
+
+type Kubectl = (args: string[], input?: string) => Promise<string>;
+
+/** Runs the job to its verdict, and reads what a user then could. */
+export async function trainAndInspect(
+  name: string,
+  manifest: string,
+  meanwhile?: (sandbox: ReturnType<typeof startSandbox>, kubectl: Kubectl) => Promise<unknown>,
+) {
+  const sandbox = startSandbox(['--file', 'job.yaml'], { 'job.yaml': manifest });
+  const [, kubeconfig] = await sandbox.printed(/Kubeconfig +(\S+)\n/);
+  const program = await findTool('kubectl');
+  const kubectl: Kubectl = async (args, input) =>
+    (await run(program, [`--kubeconfig=${kubeconfig}`, ...args], { input })).stdout;
+  await meanwhile?.(sandbox, kubectl);
+  await sandbox.printed(/The sandbox stays up/);
+
+  const { status } = JSON.parse(await kubectl(['get', 'tfjob', name, '-o', 'json'])) as TFJobObject;
+  const events = JSON.parse(await kubectl(['get', 'events', '-o', 'json'])) as CoreV1EventList;
+  const { stdout: explanation } = await cli(['explain', name, `--kubeconfig=${kubeconfig}`]);
+  sandbox.signal('SIGINT');
+  await sandbox.exited;
+  await sandbox.leftNothing();
+  return { status, events: events.items, explanation, output: sandbox.output() };
 }
