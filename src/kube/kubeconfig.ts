@@ -35,8 +35,9 @@ async function findConfigured(
   env: NodeJS.ProcessEnv,
   serviceAccountDirectory: string,
 ): Promise<Configured> {
-  const home = env.HOME || homedir();
-  const expand = (path: string): string => resolve(path.replace(/^~(?=\/)/, () => home));
+  // Only when needed: homedir() throws for a user id that the image does not know.
+  const home = (): string => env.HOME || homedir();
+  const expand = (path: string): string => resolve(path.replace(/^~(?=\/)/, home));
   if (kubeconfig) return fromFiles([expand(kubeconfig)]);
   if (env.KUBECONFIG) {
     const present = env.KUBECONFIG.split(delimiter).filter(Boolean).map(expand).filter(existsSync);
@@ -45,7 +46,7 @@ async function findConfigured(
   }
   const inPod = Boolean(env.KUBERNETES_SERVICE_HOST);
   if (inPod && existsSync(join(serviceAccountDirectory, 'token'))) return fromPod(env, serviceAccountDirectory);
-  const usual = join(home, '.kube', 'config');
+  const usual = join(home(), '.kube', 'config');
   if (existsSync(usual)) return fromFiles([usual]);
   throw new UsageError(
     inPod
