@@ -27,9 +27,32 @@ export const wait =
   (pod, now) =>
     withContainers(pod, now, 'Pending', (container) => ({ ...container, state: { waiting: { reason, message } } }));
 
-/** One container ends. The phase follows only with `finish`. */
-export const exit = (code: number, { container = TRAINING, reason }: { container?: string; reason?: string } = {}) =>
-  eachContainer((each, now) => (each.name === container ? { ...each, state: ended(each, now, code, reason) } : each));
+/** One container ends. The phase follows only with `finish`. `log` is kept if the container's policy asks for that. */
+export const exit =
+  (
+    code: number,
+    { container = TRAINING, reason, log }: { container?: string; reason?: string; log?: string } = {},
+  ): Step =>
+  (pod, now) => {
+    const policy = pod.spec?.containers?.find(({ name }) => name === container)?.terminationMessagePolicy;
+    const message = code !== 0 && policy === 'FallbackToLogsOnError' ? log?.slice(-2048) : undefined;
+    const end = (each: ContainerStatus) => ({
+      terminated: { ...ended(each, now, code, reason).terminated, ...(message && { message }) },
+    });
+    return eachContainer((each) => (each.name === container ? { ...each, state: end(each) } : each))(pod, now);
+  };
+
+/** The containers that have ended wait to run again. */
+export const backOff = () =>
+  eachContainer((each) =>
+    each.state?.terminated
+      ? {
+          ...each,
+          lastState: each.state,
+          state: { waiting: { reason: 'CrashLoopBackOff', message: 'back-off 10s restarting failed container' } },
+        }
+      : each,
+  );
 
 /** The containers that still run are stopped, and exit with this code. */
 export const stop = (code: number) =>

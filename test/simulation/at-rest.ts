@@ -1,6 +1,7 @@
 // What must hold once nothing is left to happen.
 import { CHILD_KINDS, isTerminal, ownerOf } from '../kit/fake/api-server.js';
 import type { Cluster } from './cluster.js';
+import { checkExplainedAtRest } from './explained.js';
 import { checkRetries } from './scripted-verdict.js';
 import { isTrue, type JobTruth, type PodTruth } from './truth.js';
 
@@ -8,6 +9,7 @@ export function checkAtRest(cluster: Cluster) {
   for (const job of cluster.truth.jobs.values()) {
     const { plot, name } = job.script;
     if (job.deleted || plot === 'foreign') continue;
+    if (!cluster.scenario.pruned) checkExplainedAtRest(cluster.timeline, job);
     if (job.finishedAt !== undefined) checkCleanedUp(cluster, job);
     else if (plot === 'endless') checkRunning(cluster, job);
     else cluster.timeline.fail('no lost wake-up', `nothing is left to happen, and ${name} has no verdict`);

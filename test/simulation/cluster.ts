@@ -7,6 +7,7 @@ import type { Instance } from './instance.js';
 import { Invariants } from './invariants.js';
 import { Kubelet } from './kubelet.js';
 import { OneHolder, RealLeases, type Leases } from './leases.js';
+import { Logs } from './logs.js';
 import type { RunningShard } from './running-shard.js';
 import type { Fault, Scenario } from './scenario.js';
 import type { Timeline } from './timeline.js';
@@ -20,6 +21,7 @@ export class Cluster {
   readonly server: ApiServer;
   readonly truth: Truth;
   readonly invariants: Invariants;
+  readonly logs: Logs;
   readonly leases: Leases;
   readonly jobsByShard = new Map<number, string[]>();
   /** Who started each shard last. */
@@ -40,7 +42,9 @@ export class Cluster {
     this.invariants = new Invariants(this);
     collectGarbage(timeline, server);
     admitGangs(timeline, server);
-    const users = new Users(timeline, server, this.truth, new Kubelet(timeline, server, this.truth, scenario));
+    const kubelet = new Kubelet(timeline, server, this.truth, scenario);
+    this.logs = new Logs(timeline, server, this.truth, kubelet, scenario);
+    const users = new Users(timeline, server, this.truth, kubelet, scenario.byDefaults);
     for (const script of scenario.jobs) {
       const shard = shardOf(`${NAMESPACE}/${script.name}`);
       this.jobsByShard.set(shard, [...(this.jobsByShard.get(shard) ?? []), script.name]);

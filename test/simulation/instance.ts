@@ -7,9 +7,25 @@ import { Metrics } from '../../src/telemetry/metrics.js';
 import type { Cluster } from './cluster.js';
 import { RunningShard } from './running-shard.js';
 import { EPOCH } from './timeline.js';
+import { defaultsOf } from './users.js';
+import { NAMESPACE } from '../kit/fake/api-server.js';
+import { NO_DEFAULTS, readJobDefaults } from '../../machines/job/model/defaults.js';
 
 const logger = createLogger({ level: 'silent' });
 const metrics = new Metrics();
+
+/** What would end and delete at once any job that it reached. */
+const RUINOUS = {
+  runPolicy: { activeDeadlineSeconds: 0, ttlSecondsAfterFinished: 0 },
+  options: { 'stall-seconds': 1 },
+};
+
+function jobDefaultsNow({ scenario, truth, timeline }: Cluster) {
+  if (!scenario.byDefaults) return NO_DEFAULTS;
+  const hasStarted = [...truth.jobs.values()].some(({ object }) => object.status?.startTime);
+  timeline.count(hasStarted ? 'mode: defaults changed under a job' : 'mode: job defaults');
+  return readJobDefaults(hasStarted ? RUINOUS : { namespaces: { [NAMESPACE]: defaultsOf(scenario.jobs[0]!) } }, []);
+}
 
 export class Instance implements ShardHost {
   life: 'running' | 'paused' | 'dead' = 'running';
@@ -34,7 +50,7 @@ export class Instance implements ShardHost {
         after: (ms: number, callback: () => void) => this.after(ms, callback),
       },
       events: { record: () => undefined },
-      settings: { gangScheduler: scenario.gang ? 'volcano' : undefined },
+      settings: { gangScheduler: scenario.gang ? 'volcano' : undefined, jobDefaults: jobDefaultsNow(cluster) },
       priorities: new Map<string, number>(),
       pruning: new StatusPruning(TFJOB, logger, metrics),
       metrics,

@@ -5,7 +5,7 @@ import type { KubeRequest } from '../../src/kube/client.js';
 import { isTerminal, ownerOf, type DeleteOptions, type Target } from '../kit/fake/api-server.js';
 import { GRACE_SECONDS } from './control-plane.js';
 import type { Cluster } from './cluster.js';
-import { onlyNoticesChanged } from './explained.js';
+import { checkAvoidance, checkFailuresOnRecord, checkStall, onlyNoticesChanged } from './explained.js';
 import { mayBeReplaced } from './justified.js';
 import type { RunningShard } from './running-shard.js';
 import { checkVerdict } from './scripted-verdict.js';
@@ -96,6 +96,8 @@ export class Invariants {
     if (verdictOf(before) && !onlyNoticesChanged(job, before)) {
       timeline.fail('one verdict', `the status of ${script.name} changed after its verdict`);
     }
+    if (!verdictOf(before)) checkStall(this.cluster, job, before, write.sentAt);
+    checkFailuresOnRecord(timeline, job, scenario.pruned);
     const mayRefund =
       job.restartsWhole && job.pods.some(({ run, loss, lostLate }) => run === job.ledger.run - 1 && (loss ?? lostLate));
     if (
@@ -125,7 +127,8 @@ export class Invariants {
     const { options, plot } = job.script;
     const { metadata, spec } = pod.object;
     if (late) this.cluster.truth.noteLateCreate(pod);
-    if (plot === 'invalid') timeline.fail('option', `${metadata.name} was made for a job with a bad option`);
+    if (plot === 'invalid') timeline.fail('option', `${metadata.name} was made for a job with a bad option or field`);
+    if (!scenario.pruned && !late) checkAvoidance(timeline, pod);
     if (Boolean(spec!.subdomain) !== Boolean(options.service) && !job.ledgerLost) {
       timeline.fail('option', `${metadata.name} is not named for the kind of Service that the job started with`);
     }

@@ -7,6 +7,8 @@ export function mayBeReplaced(pod: PodTruth): boolean {
   const { job } = pod;
   if (pod.disturbedAt !== undefined || hasFailed(pod) || pod.scaledAway || pod.suspended || pod.late) return true;
   if (isExcusedSuccess(pod)) return true;
+  const hasStalled = [...job.stalledRuns].some((run) => run === pod.run || (pod.hasEnded && run > pod.run));
+  if (hasStalled && (job.restartsWhole || !pod.hasEnded || !isTerminal(pod.object))) return true;
   if (pod.outlivedSuspension && !isTerminal(pod.object)) return true;
   if (job.successesOf(pod.replica).some((success) => success.pod !== pod)) return true;
   // A pod that has succeeded outlives its run, though its sidecars do not.

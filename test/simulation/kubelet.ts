@@ -4,9 +4,14 @@ import * as steps from '../kit/pod-steps.js';
 import type { PodObject } from '../../machines/job/model/api.js';
 import { isTerminal, type ApiServer, type Change } from '../kit/fake/api-server.js';
 import { GRACE_SECONDS } from './control-plane.js';
-import type { Disruption, Scenario } from './scenario.js';
+import { checkStuckPod } from './explained.js';
+import { FATAL_CODE, type Disruption, type Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';
 import type { Ending, JobTruth, PodTruth, Truth } from './truth.js';
+
+/** Long enough for a look at its Events, on any of the clocks. */
+const SLOW_MOUNT_MS = 240_000;
+const TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 1\nValueError: corrupt record\n';
 
 const trainingOf = ({ status }: PodObject) => status?.containerStatuses?.[0];
 const isTraining = (pod: PodTruth) =>
@@ -31,7 +36,7 @@ export class Kubelet {
     private readonly timeline: Timeline,
     private readonly server: ApiServer,
     private readonly truth: Truth,
-    private readonly scenario: Pick<Scenario, 'nodeSkewMs'>,
+    private readonly scenario: Scenario,
   ) {
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
     truth.onExcused = () => this.#wakeWaiting();
@@ -50,6 +55,10 @@ export class Kubelet {
     else if (how === 'reboot') this.#reboot(pod);
     else this.#loseNode(pod);
     this.timeline.count(`user: ${how}`);
+  }
+
+  clockOf(pod: PodTruth, now = this.timeline.now) {
+    return EPOCH + now + (this.#skews.get(pod) ?? 0);
   }
 
   #evictByApi(pod: PodTruth, reason: string) {
@@ -156,7 +165,16 @@ export class Kubelet {
     const { nodeSkewMs } = this.scenario;
     this.#skews.set(pod, this.timeline.random.between(-nodeSkewMs, nodeSkewMs));
     if (nodeSkewMs > 0) this.timeline.count('fault: skewed node clock');
-    this.#report(pod, steps.start(), { ...pod.object, spec: { ...pod.object.spec, nodeName: 'node' } });
+    const bound = { ...pod.object, spec: { ...pod.object.spec, nodeName: `node-${pod.object.metadata.uid}` } };
+    if (pod.job.script.slowMount && pod.job.pods.every(({ object }) => !object.spec!.nodeName)) {
+      this.#report(pod, steps.wait('ContainerCreating'), bound);
+      this.timeline.after(SLOW_MOUNT_MS, () => {
+        if (!this.scenario.pruned) checkStuckPod(this.timeline, pod);
+        this.#start(pod);
+      });
+      return;
+    }
+    this.#report(pod, steps.start(), bound);
     this.#train(pod);
   }
 
@@ -193,7 +211,16 @@ export class Kubelet {
     const { random } = timeline;
     const { script, setbacksLeft } = pod.job;
     const custom = script.options['retry-exit-codes'] !== undefined;
-    const codes = move === 'success' ? [0] : (move === 'fatal') === custom ? [128, 137, 143] : [1, 70, 75];
+    const isByCode = move === 'fatal' && script.options['fatal-exit-codes'] !== undefined;
+    const codes =
+      move === 'success'
+        ? [0]
+        : isByCode
+          ? [FATAL_CODE]
+          : (move === 'fatal') === custom
+            ? [128, 137, 143]
+            : [1, 70, 75];
+    const exit = steps.exit(random.pick(codes), { log: TRACEBACK });
     if (move === 'collateral') this.truth.noteCollateral(pod, setbackOf(pod));
     else {
       if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
@@ -201,18 +228,21 @@ export class Kubelet {
     }
     if (move !== 'success' && restartsInPlace(pod)) {
       if (pod.object.spec!.restartPolicy === 'Never') timeline.count('option: a container has its own restart policy');
-      this.#report(pod, steps.together(steps.exit(random.pick(codes)), steps.restart()));
+      if (isByCode) {
+        timeline.count('option: a fatal code is restarted in place');
+        return this.#report(pod, steps.together(exit, steps.backOff()));
+      }
+      this.#report(pod, steps.together(exit, steps.restart()));
       // A real kubelet backs off too. Without an end to it, a job that no operator stops would never let time pass.
       if (trainingOf(pod.object)!.restartCount! < 12) this.#train(pod);
       return;
     }
-    if ((move === 'fatal' || move === 'failure') && random.chance(0.15)) {
+    if ((move === 'fatal' || move === 'failure') && !isByCode && random.chance(0.15)) {
       timeline.count('user: a pod outgrows its storage limit');
       // Training then has no code of its own, which `ExitCode` retries, or exits with 0, which it does not.
       const stopped = move === 'fatal' ? steps.stop(0) : steps.loseContainers();
       this.#finish(pod, steps.together(stopped, steps.evict('storageLimit')));
     } else {
-      const exit = steps.exit(random.pick(codes));
       if (script.options.completion) this.#finish(pod, exit);
       else if (random.chance(0.3)) this.#finish(pod, steps.together(exit, steps.finish()));
       else {
@@ -239,8 +269,7 @@ export class Kubelet {
   }
 
   #report(pod: PodTruth, step: steps.Step, object = pod.object) {
-    const now = EPOCH + this.timeline.now + (this.#skews.get(pod) ?? 0);
-    this.server.update('Pod', steps.applyStep(object, step, now));
+    this.server.update('Pod', steps.applyStep(object, step, this.clockOf(pod)));
   }
 
   /** The control plane's steps go by the API server's clock. */

@@ -88,6 +88,24 @@ export const MUTANTS = {
     with: 'if (stopped.length >= 0) return 0;',
     breaks: ['scripted verdict', 'scripted retries', 'never run again'],
   },
+  'trusts-empty-log': {
+    file: 'src/controller/enquiries/logs.ts',
+    replace: 'this.#emptySince.get(uid) ?? clock.wallTime()',
+    with: '0',
+    breaks: ['never early', 'scripted verdict'],
+  },
+  'blind-is-silent': {
+    file: 'src/controller/enquiries/logs.ts',
+    replace: 'if (causes[0] !== undefined) return',
+    with: 'if (causes.length < 0) return',
+    breaks: ['never early', 'scripted verdict'],
+  },
+  'defaults-follow-file': {
+    file: 'machines/job/model/job.ts',
+    replace: 'status.startTime !== undefined || isFinished(state)',
+    with: 'isFinished(state)',
+    breaks: ['scripted verdict', 'never early', 'option'],
+  },
   'no-timer': {
     file: 'src/controller/job-timer.ts',
     replace: 'this.#onDue();',

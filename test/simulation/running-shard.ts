@@ -144,7 +144,9 @@ export class RunningShard {
         try {
           const reply = write
             ? invariants.landing(write, () => server.serve(request, target))
-            : server.serve(request, target);
+            : cluster.logs.serves(request)
+              ? cluster.logs.serve(request)
+              : server.serve(request, target);
           if (write) cluster.noteWrite(instance);
           else if (target.kind === 'Pod' && request.method === 'GET' && !target.subresource && !mishap)
             this.#noteLiveRead(request);

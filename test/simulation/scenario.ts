@@ -9,9 +9,11 @@ export type Plot =
   | 'backoff'
   | 'deadline'
   | 'startDeadline'
+  | 'stall'
   | 'endless'
   | 'invalid'
   | 'foreign';
+export const FATAL_CODE = 99;
 export type Policy = 'Never' | 'OnFailure' | 'ExitCode';
 
 export interface Options {
@@ -22,6 +24,10 @@ export interface Options {
   completion?: 'container';
   'evaluator-wait-seconds'?: number;
   'force-delete-after-seconds'?: number;
+  'stall-seconds'?: number;
+  'fatal-exit-codes'?: typeof FATAL_CODE;
+  'avoid-failed-nodes'?: true;
+  'strict-fields'?: true;
 }
 
 export type Disruption = 'drain' | 'deletePod' | 'evict' | 'loseNode' | 'reboot' | 'refuse';
@@ -61,6 +67,12 @@ export interface JobScript {
   ownRestartPolicy: boolean;
   /** Something deletes its pods soon after they end. */
   swept: boolean;
+  /** Of each pod. */
+  gpus: number;
+  /** Its templates have a field that Kubernetes does not know. */
+  misspelt: boolean;
+  /** Its first pod to get a node waits long for a volume. */
+  slowMount: boolean;
   /** For this long, somebody else's pod holds the name of its first worker. */
   squatterMs?: number;
   actions: Action[];
@@ -102,6 +114,10 @@ export interface Scenario {
   pruned: boolean;
   gang: boolean;
   quota: { pods: number; untilMs: number } | undefined;
+  /** Until then, the operator may not read logs. */
+  logsForbiddenMs: number;
+  /** The one job's policies and options come from `--job-defaults`, which is changed once the job has started. */
+  byDefaults: boolean;
   /** Three instances run the real Lease protocol, in place of one holder at a time. */
   realLeases: boolean;
 }
@@ -120,6 +136,10 @@ export function scenarioOf(seed: number): Scenario {
   const jobs = random.some(1, realLeases ? 3 : random.chance(0.2) ? 2 : 1, (index) =>
     jobScript(random, `${'abc'[index]}${random.between(0, 9)}`, !realLeases),
   );
+  // A stall's rounds are told apart by the ledger.
+  const pruned = random.chance(0.12) && jobs.every(({ plot }) => plot !== 'stall');
+  const staysOne =
+    jobs.length === 1 && jobs[0]!.plot !== 'invalid' && jobs[0]!.actions.every(({ type }) => type !== 'recreate');
   const firstCrash = random.between(1, 12);
   return {
     seed,
@@ -135,9 +155,11 @@ export function scenarioOf(seed: number): Scenario {
     nodeSkewMs: random.pick([0, 3000, 25_000]),
     annotationsReplaced:
       jobs.every(({ options }) => options.restart !== 'job' && !options.service) && random.chance(0.1),
-    pruned: random.chance(0.12),
+    pruned,
     gang: random.chance(0.1),
     quota: random.chance(0.1) ? { pods: random.between(0, 2), untilMs: random.between(500, BUSY_MS) } : undefined,
+    logsForbiddenMs: random.chance(0.2) ? random.between(5000, 60_000) : 0,
+    byDefaults: staysOne && !pruned && random.chance(0.15),
     realLeases,
   };
 }
@@ -149,14 +171,27 @@ export function withoutFaults(scenario: Scenario): Scenario {
 
 const PLOTS: readonly Plot[] = [
   ...Array<Plot>(9).fill('success'),
-  ...(['failure', 'failure', 'race', 'backoff', 'backoff', 'deadline', 'startDeadline', 'endless', 'endless'] as const),
+  ...([
+    'failure',
+    'failure',
+    'race',
+    'backoff',
+    'backoff',
+    'deadline',
+    'startDeadline',
+    'stall',
+    'stall',
+    'endless',
+    'endless',
+  ] as const),
 ];
 
 function jobScript(random: Random, name: string, longWaits: boolean): JobScript {
   const plot = random.chance(0.03) ? random.pick(['invalid', 'foreign']) : random.pick(PLOTS);
   const hasFatalFailure = plot === 'failure' || plot === 'race';
   const options = optionsOf(random, plot, longWaits);
-  if (hasFatalFailure && options.restart === 'job') delete options.restart;
+  const needsPolicy = hasFatalFailure && !options['fatal-exit-codes'];
+  if (needsPolicy && options.restart === 'job') delete options.restart;
   const restartsWhole = options.restart === 'job';
 
   const group = (replicas: number) => ({
@@ -179,7 +214,7 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     })),
   );
   const culprit = random.pick(cast.filter(({ replica }) => plot !== 'race' || replica !== lead));
-  if (hasFatalFailure && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
+  if (needsPolicy && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
   if (plot === 'backoff' && culprit.group.policy === 'Never') culprit.group.policy = 'ExitCode';
 
   const retried = cast.filter(({ group }) => restartsWhole || group.policy !== 'Never');
@@ -202,7 +237,12 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     evaluatorFinishes: random.chance(0.5),
     allWorkers,
     cleanPodPolicy: random.pick(['None', 'Running', 'All']),
-    backoffLimit: plot === 'backoff' ? random.between(0, 2) : random.chance(0.6) ? tightLimit : undefined,
+    backoffLimit:
+      plot === 'backoff' || (plot === 'stall' && restartsWhole)
+        ? random.between(0, 2)
+        : random.chance(0.6)
+          ? tightLimit
+          : undefined,
     activeDeadlineSeconds: plot === 'deadline' ? random.between(1, 15) : distant,
     ttlSecondsAfterFinished: random.chance(0.25)
       ? random.pick([0, 3, longWaits && random.chance(0.1) ? MONTH_SECONDS : 10])
@@ -212,6 +252,9 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     fewestWorkers,
     ownRestartPolicy: random.chance(0.2),
     swept: random.chance(0.15),
+    gpus: random.pick([0, 0, 1, 4]),
+    misspelt: options['strict-fields'] ? plot === 'invalid' : random.chance(0.1),
+    slowMount: longWaits && random.chance(0.04),
     squatterMs: random.chance(0.06) ? random.between(500, BUSY_MS) : undefined,
     actions,
   };
@@ -226,6 +269,12 @@ function optionsOf(random: Random, plot: Plot, longWaits: boolean): Options {
   if (random.chance(0.2)) options.completion = 'container';
   if (random.chance(0.15)) options['evaluator-wait-seconds'] = random.pick([0, 4, 20]);
   if (random.chance(0.25)) options['force-delete-after-seconds'] = random.pick([0, 5]);
+  if (random.chance(0.3)) options['fatal-exit-codes'] = FATAL_CODE;
+  if (random.chance(0.2)) options['avoid-failed-nodes'] = true;
+  if (random.chance(plot === 'invalid' ? 0.5 : 0.1)) options['strict-fields'] = true;
+  // A job that is watched for a stall never comes to rest while it runs.
+  if (plot === 'stall' || (plot !== 'endless' && random.chance(0.2)))
+    options['stall-seconds'] = random.pick([2, 3, 10]);
   if (plot === 'startDeadline') options['start-deadline-seconds'] = random.between(1, 15);
   else if (longWaits && random.chance(0.15)) options['start-deadline-seconds'] = DISTANT_SECONDS;
   return options;

@@ -9,6 +9,7 @@ const FAILURE_REASONS: Partial<Record<Plot, string>> = {
   backoff: 'BackoffLimitExceeded',
   deadline: 'DeadlineExceeded',
   startDeadline: 'StartDeadlineExceeded',
+  stall: 'Stalled',
   invalid: 'InvalidSpec',
 };
 
@@ -58,11 +59,13 @@ function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
 function objectionToFailure({ invariants, scenario }: Cluster, job: JobTruth) {
   const { name, plot, lead, options, backoffLimit, activeDeadlineSeconds } = job.script;
   const { reason, ledger } = job.object.status!;
-  const expected = FAILURE_REASONS[plot];
+  const expected = plot === 'stall' && job.restartsWhole ? 'BackoffLimitExceeded' : FAILURE_REASONS[plot];
   const blamesPeer = job.endings.some(({ blameless }) => blameless);
   if (blamesPeer && (reason === 'ReplicaFailed' || job.retries.most >= (backoffLimit ?? Infinity))) return undefined;
   if (!expected || (!scenario.pruned && reason !== expected))
     return `its plot is ${plot}, and the reason given is ${reason}`;
+  if (plot === 'stall' && !job.stalledRuns.has(job.ledger.run)) return 'it has not stalled';
+  if (plot === 'stall' && job.restartsWhole && (ledger?.retries ?? 0) !== backoffLimit) return 'it has retries left';
   if (plot === 'deadline') invariants.checkNotEarly(`${name} met its deadline`, job.activeSince, activeDeadlineSeconds);
   if (plot === 'startDeadline') {
     invariants.checkNotEarly(`${name} met its start deadline`, job.activeSince, options['start-deadline-seconds']);

@@ -15,6 +15,7 @@ export type Rule =
   | 'scripted retries'
   | 'never early'
   | 'option'
+  | 'explained'
   | 'no lost wake-up'
   | 'nothing leaks'
   | 'quiet at rest'

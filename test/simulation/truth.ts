@@ -73,6 +73,9 @@ export class PodTruth {
   /** Its create was overtaken by later writes. */
   late = false;
   nodeLost = false;
+  /** When its training container last began to run, and when it was first seen not to since. */
+  trainedFrom: number | undefined;
+  trainedUntil: number | undefined;
   /** It was lost after its round had been charged. */
   lostLate = false;
   /** It trains in step with this peer, which has been lost, and so it is about to fail. */
@@ -120,6 +123,8 @@ export class JobTruth {
   /** In this run. */
   resized = false;
   readonly resizedRuns = new Set<number>();
+  /** The runs that were ended for a silence that had really lasted long enough. */
+  readonly stalledRuns = new Set<number>();
   /** The UIDs of its Services and PodGroups that a suspension or a scale-down has made unwanted. */
   readonly unwanted = new Set<string>();
   /** The version at which the operator last read its pods from the API server. */
@@ -175,7 +180,10 @@ export class JobTruth {
   /** The fewest and the most retries that the job may have on record, once the operator has caught up. */
   get retries() {
     const failures = this.endings.filter(({ kind }) => kind === 'failure' || kind === 'restart');
-    return { least: failures.filter(({ excused }) => !excused).length, most: failures.length };
+    return {
+      least: failures.filter(({ excused }) => !excused).length,
+      most: failures.length + (this.restartsWhole ? this.stalledRuns.size : 0),
+    };
   }
 }
 
@@ -282,7 +290,7 @@ export class Truth {
     const { job } = lost;
     const { synchronous, fewestWorkers } = job.script;
     const stays = ({ index, late, disowned }: PodTruth) => index < fewestWorkers && !late && !disowned;
-    if (!synchronous || this.scenario.pruned || !stays(lost) || !lost.object.spec!.nodeName) return;
+    if (!synchronous || this.scenario.pruned || !stays(lost) || lost.trainedFrom === undefined) return;
     for (const pod of job.pods) {
       if (pod !== lost && stays(pod) && !pod.loss && pod.object.status?.phase === 'Running') pod.lostPeer ??= lost;
     }
@@ -464,6 +472,9 @@ export class Truth {
       this.pods.set(object.metadata.uid, pod);
     }
     const pod = this.pods.get(object.metadata.uid)!;
+    const isTraining = type !== 'DELETED' && object.status?.containerStatuses?.[0]?.state?.running !== undefined;
+    if (!isTraining) pod.trainedUntil ??= this.timeline.now;
+    else if (pod.trainedUntil !== undefined) [pod.trainedFrom, pod.trainedUntil] = [this.timeline.now, undefined];
     pod.object = object;
     pod.gone = type === 'DELETED';
     for (const ending of pod.gone ? job.endings : []) {

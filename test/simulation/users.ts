@@ -15,12 +15,13 @@ export class Users {
     private readonly server: ApiServer,
     private readonly truth: Truth,
     private readonly kubelet: Kubelet,
+    private readonly byDefaults: boolean,
   ) {}
 
   play(script: JobScript) {
     const { timeline } = this;
     if (script.squatterMs !== undefined) this.#squat(script, script.squatterMs);
-    timeline.after(script.createdAt, () => this.server.create('TFJob', manifestOf(script)));
+    timeline.after(script.createdAt, () => this.server.create('TFJob', manifestOf(script, this.byDefaults)));
     for (const action of script.actions) timeline.after(script.createdAt + action.at, () => this.#act(script, action));
   }
 
@@ -54,7 +55,7 @@ export class Users {
       }
       case 'recreate':
         server.delete('TFJob', name);
-        timeline.after(action.afterMs, () => server.create('TFJob', manifestOf(script)));
+        timeline.after(action.afterMs, () => server.create('TFJob', manifestOf(script, false)));
         break;
       case 'delete':
         server.delete('TFJob', name);
@@ -103,26 +104,42 @@ export class Users {
   }
 }
 
-function manifestOf(script: JobScript) {
-  const { name, plot, groups, options, cleanPodPolicy, backoffLimit, activeDeadlineSeconds, ttlSecondsAfterFinished } =
-    script;
-  const entries = Object.entries({ ...options, ...(plot === 'invalid' && { restart: 'sometimes' }) });
+export function defaultsOf({
+  options,
+  cleanPodPolicy,
+  backoffLimit,
+  activeDeadlineSeconds,
+  ttlSecondsAfterFinished,
+}: JobScript) {
+  return { options, runPolicy: { cleanPodPolicy, backoffLimit, activeDeadlineSeconds, ttlSecondsAfterFinished } };
+}
+
+function manifestOf(script: JobScript, byDefaults: boolean) {
+  const { name, plot, groups, gpus, misspelt } = script;
+  const { options, runPolicy } = byDefaults ? { options: {}, runPolicy: {} } : defaultsOf(script);
+  const entries = Object.entries({
+    ...options,
+    ...(plot === 'invalid' && !script.options['strict-fields'] && { restart: 'sometimes' }),
+  });
   const annotations = Object.fromEntries(entries.map(([option, value]) => [OWN_PREFIX + option, String(value)]));
-  const containers = ['tensorflow', ...(options.completion ? ['mesh'] : [])].map((name) => ({ name, image: name }));
+  const training = {
+    name: 'tensorflow',
+    image: 'tensorflow',
+    resources: gpus ? { limits: { 'nvidia.com/gpu': String(gpus) } } : {},
+  };
+  const containers = [training, ...(script.options.completion ? [{ name: 'mesh', image: 'mesh' }] : [])];
+  const others = misspelt ? { nodeselector: {} } : {};
   const replicaSpec = ({ replicas, policy }: JobScript['groups'][string]) => {
     if (policy !== 'OnFailure' || !script.ownRestartPolicy)
-      return { replicas, restartPolicy: policy, template: { spec: { containers } } };
+      return { replicas, restartPolicy: policy, template: { spec: { containers, ...others } } };
     const own = containers.with(0, { ...containers[0]!, restartPolicy: policy });
-    return { replicas, restartPolicy: 'Never', template: { spec: { containers: own } } };
+    return { replicas, restartPolicy: 'Never', template: { spec: { containers: own, ...others } } };
   };
   const spec: TFJobSpec = {
     tfReplicaSpecs: Object.fromEntries(Object.entries(groups).map(([type, group]) => [type, replicaSpec(group)])),
     successPolicy: script.allWorkers ? 'AllWorkers' : undefined,
     runPolicy: {
-      cleanPodPolicy,
-      backoffLimit,
-      activeDeadlineSeconds,
-      ttlSecondsAfterFinished,
+      ...runPolicy,
       managedBy: plot === 'foreign' ? 'kueue.x-k8s.io/multikueue' : undefined,
     },
   };

@@ -114,9 +114,20 @@ export class ApiServer {
   serve(request: KubeRequest, { kind, name }: Target): unknown {
     const shaped = (object: KubeObject) => (request.metadataOnly ? { metadata: object.metadata } : object);
     switch (request.method) {
-      case 'POST':
-        if (request.query?.dryRun) return undefined;
-        return shaped(this.create(kind, request.body as KubeObject));
+      case 'POST': {
+        const isMisspelt = 'nodeselector' in ((request.body as PodObject).spec ?? {});
+        if (request.query?.dryRun) {
+          if (!isMisspelt) return undefined;
+          throw refusal(
+            400,
+            'BadRequest',
+            'Pod in version "v1" cannot be handled as a Pod: strict decoding error: unknown field "spec.nodeselector"',
+          );
+        }
+        const created = this.create(kind, request.body as KubeObject);
+        if (isMisspelt) request.onWarnings?.(['299 - "unknown field \\"spec.nodeselector\\""']);
+        return shaped(created);
+      }
       case 'DELETE':
         return this.delete(kind, name!, request.body as DeleteOptions);
       case 'PATCH':

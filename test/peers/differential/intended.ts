@@ -57,6 +57,13 @@ export const INTENDED: Intended[] = [
       added(/^pod [^.]+\.labels\.tfjob-operator\/place$/, /^\d+\.\d+\.\d+$/),
     ),
   },
+  {
+    name: 'Log excerpt',
+    explains: ({ path, ours, theirs }) =>
+      /^pod [^.]+\.spec\.containers\.\d+\.terminationMessagePolicy$/.test(path) &&
+      theirs === 'File' &&
+      ours === 'FallbackToLogsOnError',
+  },
   { name: 'More status', explains: added(/^status\.(observedGeneration|reason|message|ledger)\b/) },
   {
     name: 'Default runPolicy',
