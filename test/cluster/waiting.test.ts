@@ -249,7 +249,7 @@ describe.concurrent('a pod that does not get on', () => {
 
   test('a sidecar that outlives training is named', async () => {
     const job = await launch(ns(), 'meshed', { pod: WITH_SIDECAR });
-    await job.play('worker-0', exit(0));
+    await job.play('worker-0', (pod, now) => exit(0)(pod, now - 58_000));
     await job.waitsFor('SidecarRunning', 'meshed-worker-0', 'mesh ');
     await job.succeed('worker-0');
     await job.reaches('Succeeded');

@@ -7,7 +7,7 @@ import type { Enquiry, LogsFinding } from '../../../machines/job/observe/finding
 import type { Clock } from '../../clock.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
-import { readLastLine } from '../../kube/logs.js';
+import { readLastLine, type LogLine, type LogRequest } from '../../kube/logs.js';
 import { inParallel } from '../../limiter.js';
 
 const PARALLEL_READS = 4;
@@ -48,12 +48,12 @@ export class LogListener {
           emptySince.set(uid, this.#emptySince.get(uid) ?? clock.wallTime());
           return true;
         }
-        // A line that is old by our clock must be so by its node's too. Every pod is asked about the same stretch of time.
-        const sinceSeconds = seconds + Math.ceil((clock.now() - startedAt) / 1000);
-        const recent = last.at > askedAt - seconds * 1000 ? last : await readLastLine(client, { ...log, sinceSeconds });
         lastLines.set(uid, last.at);
-        if (recent) [lineAt, this.#lastHeard] = [recent.at, name];
-        return !recent;
+        // Every pod is asked about the same stretch of time.
+        const ageSeconds = seconds + Math.ceil((clock.now() - startedAt) / 1000);
+        if (last.at <= askedAt - seconds * 1000 && (await isOldOnItsNode(client, log, last, ageSeconds))) return true;
+        [lineAt, this.#lastHeard] = [last.at, name];
+        return false;
       } catch (error) {
         const words = clip(error instanceof Error ? error.message : String(error), 300);
         causes.push(hasStatus(error, 403) ? NO_RIGHT : `the log of pod ${name} cannot be read: ${words}`);
@@ -75,4 +75,14 @@ export class LogListener {
     if (causes[0] !== undefined) return { ...asked, result: 'blind', cause: causes[0] };
     return { ...asked, result: 'silent', since: Math.max(askedAt - seconds * 1000, ...emptySince.values()), lastLines };
   }
+}
+
+/** Its time is by its node's clock, so the node must judge its age. A log that is rotated meanwhile would only seem old. */
+async function isOldOnItsNode(
+  client: Pick<KubeClient, 'request'>,
+  log: LogRequest,
+  line: LogLine,
+  sinceSeconds: number,
+): Promise<boolean> {
+  return !(await readLastLine(client, { ...log, sinceSeconds })) && (await readLastLine(client, log))?.at === line.at;
 }
