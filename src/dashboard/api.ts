@@ -23,8 +23,8 @@ export interface QueueRow {
   oldestWaitMs: number | undefined;
   /** A running tally of passes. It starts again when the shard changes hands. */
   finished: number;
-  /** The figures are the owner's. Otherwise they count BullMQ's items, resyncs among them. */
-  reported: boolean;
+  /** The tally's age. Absent if no owner reports: the figures then count BullMQ's items, resyncs among them. */
+  tallyAgeMs: number | undefined;
 }
 
 /** A job's latest failed pass. */

@@ -47,7 +47,7 @@ async function readShard(shard: number, queues: Queues): Promise<{ row: QueueRow
       failed: failedItems.length,
       oldestWaitMs,
       finished,
-      reported: report !== undefined,
+      tallyAgeMs: report?.openMs,
     },
     failures: failedPassesOf(shard, failedItems, report?.failures ?? []),
   };

@@ -1,4 +1,5 @@
 // The ways in which a Redis that is up may refuse us, and what to do about each.
+import { withoutFullStop } from '../../machines/job/model/text.js';
 
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   // Which of the two comes first depends on the handshake, not on whether a password was sent.
@@ -15,5 +16,5 @@ export function isRefusal(error: unknown): boolean {
 
 export function withAdvice(message: string): string {
   const advice = ADVICE.find(([pattern]) => pattern.test(message))?.[1];
-  return advice ? `${advice} (${message})` : message;
+  return advice ? `${advice} (${withoutFullStop(message)})` : message;
 }

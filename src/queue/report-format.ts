@@ -23,5 +23,7 @@ export interface PassFailure {
 }
 
 export interface ShardReport extends Backlog {
+  /** For how long this owner has had the shard open. */
+  readonly openMs: number;
   readonly failures: readonly PassFailure[];
 }

@@ -46,6 +46,7 @@ export class BullShardQueue implements ShardQueue {
     },
     onOverdue: () => this.#options.onFault(new Error('an item was not delivered')),
   };
+  readonly #openedAt: number;
   #unsent: KeyItem[] = [];
   #bull: BullQueue | undefined;
   #resyncedAt: number;
@@ -54,7 +55,7 @@ export class BullShardQueue implements ShardQueue {
 
   constructor(options: BullShardQueueOptions) {
     this.#options = options;
-    this.#resyncedAt = options.clock.now();
+    this.#openedAt = this.#resyncedAt = options.clock.now();
     this.#work = new WorkQueue({
       ...options,
       patienceMs: PATIENCE_MS,
@@ -81,7 +82,12 @@ export class BullShardQueue implements ShardQueue {
   }
 
   report(): ShardReport {
-    return { ...this.#work.backlog, failures: this.#options.consumer.failures.list() };
+    const { clock, consumer } = this.#options;
+    return {
+      ...this.#work.backlog,
+      openMs: Math.round(clock.now() - this.#openedAt),
+      failures: consumer.failures.list(),
+    };
   }
 
   enqueue(key: string, cause: string): void {

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { PassFailures } from '../../src/controller/pass-failures.js';
 import { failedPassesOf } from '../../src/dashboard/failed-passes.js';
 import { assignHues } from '../../src/dashboard/web/hues.js';
+import { rate } from '../../src/dashboard/web/pass-rate.js';
 
 test('instances differ in colour, and keep theirs through a rolling upgrade', () => {
   // The same letters, so that all names point at one colour.
@@ -21,6 +22,22 @@ test('instances differ in colour, and keep theirs through a rolling upgrade', ()
     for (const id of ids.filter((each) => each in hues)) expect(next[id]).toBe(hues[id]);
     hues = next;
   }
+});
+
+type Tally = [finished: number, tallyAgeMs?: number];
+
+test.for<[string, Tally, Tally, number | undefined]>([
+  ['one owner', [10, 5000], [16, 7000], 3],
+  ['a new owner', [900, 5000], [4, 1500], 2],
+  ['a first owner', [900], [4, 1500], 2],
+  ['an owner that is back after an outage', [0], [900, 60_000], undefined],
+  ["an owner of the released version, whose tally is BullMQ's", [10], [16], undefined],
+])('the rate of passes over two seconds, under %s', ([, before, after, expected]) => {
+  const reading = (readAt: number, [finished, tallyAgeMs]: Tally) => ({
+    readAt,
+    queues: [{ shard: 0, finished, tallyAgeMs }],
+  });
+  expect(rate(reading(0, before), reading(2000, after))).toBe(expected);
 });
 
 test('failed passes are one entry a job: the latest, with a count', () => {

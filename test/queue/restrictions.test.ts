@@ -1,4 +1,4 @@
-// Servers that are up, but refuse some of what the queues need: ACLs and cluster mode.
+// Servers that are up, but not wholly ours: ACLs, cluster mode, and a prefix that another installation uses.
 import { readFileSync } from 'node:fs';
 import type { Redis } from 'ioredis';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
@@ -89,4 +89,14 @@ test('in cluster mode a prefix in braces works on the node that holds it, and bo
     new RegExp(`another node holds .*127.0.0.1:${holder.port}`),
   );
   await expectEverythingToWork(holder.url, '{tfjob}');
+});
+
+test('two installations under one prefix both say so', async () => {
+  const one = rig(cluster.redisUrl);
+  const two = rig(cluster.redisUrl, { prefix: one.prefix });
+  for (const { open } of [one, two]) open(0);
+  for (const { queues, logs } of [one, two]) {
+    await waitFor('the warning', () => logs.some((line) => line.includes('the Redis prefix is shared')));
+    expect(queues.fault).toBe(`another installation uses the prefix "${one.prefix}": give each its own --redis-prefix`);
+  }
 });

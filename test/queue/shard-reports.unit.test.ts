@@ -1,4 +1,4 @@
-// When a prefix counts as shared. reports.test.ts has the same against Valkey, a second a round.
+// When a prefix counts as shared. restrictions.test.ts has the same against Valkey, a second a round.
 import type { Redis } from 'ioredis';
 import { pino } from 'pino';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
@@ -8,7 +8,7 @@ import { ShardReports, type ReportingShard } from '../../src/queue/shard-reports
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
-const IDLE = { waiting: 0, active: 0, oldestWaitMs: undefined, finished: 0, failures: [] };
+const IDLE = { waiting: 0, active: 0, oldestWaitMs: undefined, finished: 0, openMs: 0, failures: [] };
 
 // A word is a second, and gives the shards that each of two instances runs. The released version reports on none.
 test.for<[string, string, string]>([

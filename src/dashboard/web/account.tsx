@@ -29,8 +29,8 @@ export function IfMayList({ children }: { children: ComponentChildren }): JSX.El
   return (
     <div class="card" role="alert">
       <Empty title="This token opens no list of jobs">
-        {session.username} has no right to list jobs in any namespace that holds some. Ask for one, or sign in with
-        another token.
+        {session.username} has no right to list jobs in any namespace that holds some. If yours is only empty, its first
+        job will show here. Otherwise ask for the right, or sign in with another token.
       </Empty>
     </div>
   );

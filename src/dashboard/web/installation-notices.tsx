@@ -9,7 +9,7 @@ export function InstallationNotices({ view }: { view: ShardingView }): JSX.Eleme
   if (!view.inContact) {
     return (
       <Notice tone="error">
-        This instance hears nothing from the API server. Unless the fault is its alone, nobody runs any of the{' '}
+        This instance hears nothing from the API server. If the others hear nothing either, nobody runs any of the{' '}
         {counted(view.shards.length, 'shard')}. Pods go on, but no job is looked after.
       </Notice>
     );
@@ -42,8 +42,8 @@ export function InstallationNotices({ view }: { view: ShardingView }): JSX.Eleme
 
 function groupByRedisFault({ instances }: ShardingView): [string, string[]][] {
   const groups = new Map<string, string[]>();
-  for (const { id, redisFault } of instances) {
-    if (redisFault) groups.set(redisFault, [...(groups.get(redisFault) ?? []), id]);
+  for (const { id, state, redisFault } of instances) {
+    if (redisFault && state !== 'silent') groups.set(redisFault, [...(groups.get(redisFault) ?? []), id]);
   }
   return [...groups];
 }

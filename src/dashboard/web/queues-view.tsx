@@ -3,10 +3,11 @@ import { useRef } from 'preact/hooks';
 import { sentence } from '../../../machines/job/model/text.js';
 import { formatShortDuration } from '../../report/durations.js';
 import type { ShardingView } from '../../sharding/view.js';
-import type { BlockedJobs, QueueOverview, QueueRow, QueuesDown, QueuesUp } from '../api.js';
+import type { BlockedJobs, QueueOverview, QueuesDown, QueuesUp } from '../api.js';
 import { InstallationNotices } from './installation-notices.js';
 import { useLive } from './live.js';
 import { Card, Empty, Figure, Loaded, formatCount } from './parts.js';
+import { rate } from './pass-rate.js';
 import { BlockedJobsCard, FailedPassesCard } from './queue-troubles.js';
 import { useTitle } from './router.js';
 
@@ -53,20 +54,6 @@ function WithoutRedis({ error, cause, refused }: QueuesDown): JSX.Element {
       </Empty>
     </div>
   );
-}
-
-/**
- * Passes a second, by the owners' tallies: BullMQ's own counts resyncs too. A tally that fell was reset with its queue,
- * and counts for nothing.
- */
-function rate(earlier: QueuesUp | undefined, later: QueuesUp, queues: QueueRow[] = later.queues): number | undefined {
-  if (!earlier || earlier.readAt === later.readAt) return undefined;
-  const passes = queues.flatMap(({ shard, finished, reported }) => {
-    const before = earlier.queues[shard];
-    return reported && before?.reported ? Math.max(0, finished - before.finished) : [];
-  });
-  if (passes.length === 0) return undefined;
-  return (1000 * passes.reduce((sum, each) => sum + each, 0)) / (later.readAt - earlier.readAt);
 }
 
 function Overview({ reading, blocked }: { reading: QueuesUp; blocked: BlockedJobs }): JSX.Element {
