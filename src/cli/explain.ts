@@ -1,5 +1,8 @@
 import { Command, Option } from 'commander';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { API_GROUP } from '../../machines/job/model/names.js';
 import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import { systemClock } from '../clock.js';
 import { UsageError } from '../usage-error.js';
 
 const TIMEOUT_MS = 60_000;
@@ -16,8 +19,8 @@ interface ExplainFlags {
 
 export function explainCommand(): Command {
   return new Command('explain')
-    .description('say what a TFJob waits for, or why it ended')
-    .argument('<name>', 'the TFJob')
+    .description(`say what a ${DEFAULT_KIND.name} waits for, or why it ended`)
+    .argument('<name>', `the ${DEFAULT_KIND.name}`)
     .option('-n, --namespace <namespace>', "its namespace (default: the kubeconfig context's)")
     .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, then ~/.kube/config)')
     .addOption(new Option('-o, --output <format>', 'how to print it').choices(['text', 'json']).default('text'))
@@ -26,29 +29,33 @@ export function explainCommand(): Command {
 }
 
 async function explain(name: string, flags: ExplainFlags): Promise<void> {
-  const [{ connect }, { ApiError, ConnectionError }, { readDiagnosis }, { diagnosisText, printable }] =
-    await Promise.all([
-      import('../kube/client.js'),
-      import('../kube/errors.js'),
-      import('../report/read-diagnosis.js'),
-      import('../report/terminal.js'),
-    ]);
+  const [
+    { connect },
+    { ApiError, ConnectionError },
+    { readDiagnosis },
+    { readLeadOutput },
+    { diagnosisText, printable },
+  ] = await Promise.all([
+    import('../kube/client.js'),
+    import('../kube/errors.js'),
+    import('../report/read-diagnosis.js'),
+    import('../report/lead-output.js'),
+    import('../report/terminal.js'),
+  ]);
   const client = await connect({ kubeconfig: flags.kubeconfig });
   const namespace = flags.namespace || client.namespace || 'default';
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    // `kubectl get -o name` prints names with their kind in front.
-    const job = await readDiagnosis(
-      client,
-      DEFAULT_KIND,
-      namespace,
-      name.replace(/^tfjobs?(\.kubeflow\.org)?\//i, ''),
-      signal,
-    );
+    const job = await readDiagnosis(client, DEFAULT_KIND, namespace, withoutKind(name, DEFAULT_KIND), signal);
     if (!job)
-      throw new UsageError(`there is no TFJob ${JSON.stringify(name)} in the namespace ${JSON.stringify(namespace)}`);
+      throw new UsageError(
+        `there is no ${DEFAULT_KIND.name} ${JSON.stringify(name)} in the namespace ${JSON.stringify(namespace)}`,
+      );
+    const output = job.lead && (await readLeadOutput(client, { namespace, ...job.lead, signal }));
     process.stdout.write(
-      flags.output === 'json' ? `${JSON.stringify(job, null, 2)}\n` : diagnosisText(job, Date.now()),
+      flags.output === 'json'
+        ? `${JSON.stringify({ ...job, output }, null, 2)}\n`
+        : diagnosisText(job, output, systemClock.wallTime()),
     );
   } catch (error) {
     if (signal.aborted) throw new UsageError(`${client.server} did not answer within ${TIMEOUT_MS / 1000} s`);
@@ -57,4 +64,10 @@ async function explain(name: string, flags: ExplainFlags): Promise<void> {
   } finally {
     await client.close();
   }
+}
+
+/** `kubectl get -o name` prints names with their kind in front. */
+function withoutKind(name: string, kind: Kind): string {
+  const prefixes = [kind.name.toLowerCase(), kind.plural].flatMap((word) => [`${word}/`, `${word}.${API_GROUP}/`]);
+  return name.slice(prefixes.find((prefix) => name.toLowerCase().startsWith(prefix))?.length);
 }

@@ -1,6 +1,7 @@
 import type { Decision } from '../../machines/job/actor.js';
 import type { JobStatus } from '../../machines/job/model/api.js';
 import type { Observation, WakeCause } from '../../machines/job/observe/observation.js';
+import { stepMessage } from '../report/step-message.js';
 import type { TransitionObserver } from './observers.js';
 
 /** Tells the dashboard's history of each step that one job has taken, once it is stored. */
@@ -18,7 +19,7 @@ export class StepReporter {
     this.#position = to;
     if ((from === to || from === decision.state) && decision.cause === undefined) return;
     const cause = decision.cause ?? (from === undefined ? 'submitted' : (status.reason ?? decision.substate));
-    const message = status.message ?? status.conditions?.at(-1)?.message ?? '';
+    const message = stepMessage(decision, status);
     this.#observer?.transition(job, { from, to, cause, event, message, at: now });
   }
 }

@@ -19,7 +19,7 @@ import { withinRedisDeadline } from './redis-deadline.js';
 import { bearerToken, presentedToken, sessionCookies } from './session.js';
 import { SharedReads } from './shared-reads.js';
 
-const PAGE_ROUTES = ['/', '/jobs/:namespace/:name', '/queue-overview', '/instances'];
+const PAGE_ROUTES = ['/', '/jobs/:namespace/:name', '/gpus', '/queue-overview', '/instances'];
 const BUILT_PAGE = new URL('public/', import.meta.url);
 const ASSET_TYPES: Record<string, string> = {
   '.js': 'text/javascript; charset=utf-8',

@@ -53,7 +53,7 @@ export function createDashboard(options: DashboardOptions): Dashboard {
       beginList: () => index.beginList(),
       change(type, job) {
         index.change(type, job);
-        if (type === 'DELETED') history.forget(job.metadata.uid);
+        if (type === 'DELETED') history.deletion(job);
       },
     },
     transitions: history,

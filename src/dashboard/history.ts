@@ -1,14 +1,18 @@
-// Each job's transitions, in a capped and expiring Redis list under its UID. Recording never waits and never throws.
+// Each job's transitions, in a capped and expiring Redis list under its UID, and at last its deletion. Recording never
+// waits and never throws.
 import type { Redis } from 'ioredis';
+import type { JobObject } from '../../machines/job/model/api.js';
+import { jobKey, type JobName } from '../../machines/job/model/names.js';
 import { clip } from '../../machines/job/model/text.js';
 import { systemClock, type CancelTimer } from '../clock.js';
 import { withoutCommand } from '../report/redact.js';
 import type { Step } from '../report/timeline.js';
 import type { Logger } from '../telemetry/logger.js';
+import { DeletedJobs, MAX_DELETED_JOBS, deletedJob, type DeletedJob } from './deleted-jobs.js';
 
 export const MAX_STEPS = 200;
 const KEEP_SECONDS = 7 * 24 * 3600;
-const MAX_MESSAGE_LENGTH = 500;
+const MAX_MESSAGE_LENGTH = 1000;
 const FLUSH_AFTER_MS = 250;
 const RETRY_AFTER_MS = 2000;
 /** What is held while Redis is away; later steps are dropped. */
@@ -21,7 +25,8 @@ export class History {
   readonly #prefix: string;
   readonly #logger: Logger;
   readonly #pending = new Map<string, Step[]>();
-  readonly #deleted: string[] = [];
+  readonly #deletedJobs: DeletedJobs;
+  readonly #pendingDeletions: DeletedJob[] = [];
   #pendingSteps = 0;
   #cancelTimer: CancelTimer | undefined;
   #closed = false;
@@ -30,6 +35,7 @@ export class History {
     this.#redis = redis;
     this.#prefix = prefix;
     this.#logger = logger;
+    this.#deletedJobs = new DeletedJobs(redis, prefix);
   }
 
   transition(job: { uid: string }, step: Step): void {
@@ -41,10 +47,9 @@ export class History {
     this.#flushAfter(FLUSH_AFTER_MS);
   }
 
-  /** No page shows a deleted job, and short jobs with a TTL would otherwise fill Redis for a week. */
-  forget(uid: string): void {
-    if (this.#closed || this.#deleted.length >= MAX_PENDING_STEPS) return;
-    this.#deleted.push(uid);
+  deletion(job: JobObject): void {
+    if (this.#closed || this.#pendingDeletions.length >= MAX_DELETED_JOBS) return;
+    this.#pendingDeletions.push(deletedJob(job, systemClock.wallTime()));
     this.#flushAfter(FLUSH_AFTER_MS);
   }
 
@@ -55,6 +60,14 @@ export class History {
     return stored.map((text) => JSON.parse(text) as Step).sort((a, b) => a.at - b.at);
   }
 
+  /** With no UID, the last job of that name to be deleted. Rejects when Redis does not answer. */
+  async readDeleted(name: JobName, uid?: string): Promise<DeletedJob | undefined> {
+    const pending = this.#pendingDeletions.findLast(
+      ({ job: { metadata } }) => jobKey(metadata) === jobKey(name) && metadata.uid === (uid ?? metadata.uid),
+    );
+    return pending ?? this.#deletedJobs.find(name, uid);
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     this.#cancelTimer?.();
@@ -62,7 +75,7 @@ export class History {
   }
 
   #hasWork(): boolean {
-    return this.#pendingSteps > 0 || this.#deleted.length > 0;
+    return this.#pendingSteps > 0 || this.#pendingDeletions.length > 0;
   }
 
   #keyOf(uid: string): string {
@@ -90,16 +103,19 @@ export class History {
         this.#pendingSteps -= steps.length;
         if (++jobs === JOBS_PER_BATCH) break;
       }
-      // Only after every pending step, which would bring a key back.
-      if (this.#pendingSteps === 0 && this.#deleted.length > 0) {
-        batch.unlink(this.#deleted.splice(0, JOBS_PER_BATCH).map((uid) => this.#keyOf(uid)));
+      const deletions = this.#pendingDeletions.splice(0, JOBS_PER_BATCH);
+      for (const deleted of deletions) {
+        this.#deletedJobs.store(batch, deleted, KEEP_SECONDS);
+        batch.expire(this.#keyOf(deleted.job.metadata.uid), KEEP_SECONDS);
       }
       // A batch that fails is not sent again: Redis may have taken it, and a gap misleads less than a repeat.
-      const error = await batch.exec().then(
-        (replies) => replies?.find(([failure]) => failure)?.[0],
-        (failure: unknown) => failure,
-      );
-      if (error) return this.#logger.debug({ err: error, jobs }, 'history was not stored');
+      try {
+        const failure = (await batch.exec())?.find(([error]) => error)?.[0];
+        if (deletions.length > 0) await this.#deletedJobs.trim((uid) => this.#keyOf(uid));
+        if (failure) throw failure;
+      } catch (error) {
+        return this.#logger.debug({ err: error, jobs }, 'history was not stored');
+      }
     }
   }
 }

@@ -1,7 +1,7 @@
 // A summary of every job of every shard, fed by the watch of jobs. A change costs one summary and one map entry:
 // ordering waits until a browser asks.
 import type { JobObject } from '../../machines/job/model/api.js';
-import { jobKey } from '../../machines/job/model/names.js';
+import { jobKey, type JobName } from '../../machines/job/model/names.js';
 import { clip } from '../../machines/job/model/text.js';
 import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
@@ -39,6 +39,10 @@ export class JobIndex {
     if (type === 'DELETED') this.#rows.delete(jobKey(job.metadata));
     else this.#store(this.#rows, job);
     this.#ordered = undefined;
+  }
+
+  find(name: JobName): JobRow | undefined {
+    return this.#rows.get(jobKey(name));
   }
 
   newestFirst(): readonly JobRow[] {

@@ -3,12 +3,15 @@ import { JOB_STATES, type JobState } from '../../machines/job/model/state.js';
 import { JOB_SORTS, type JobList, type JobRow, type JobSort } from './job-api.js';
 import { HttpError } from './http-error.js';
 import { byText } from './job-index.js';
+import { hasLabels, parseLabelFilter, type LabelTerm } from './job-labels.js';
+import { totalsOf } from './job-totals.js';
 
 const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 1000;
 
 export interface JobQuery {
   words: string[];
+  labels: LabelTerm[];
   namespace: string | undefined;
   state: JobState | undefined;
   sort: JobSort;
@@ -16,12 +19,14 @@ export interface JobQuery {
   limit: number;
 }
 
+export function singleParameter(query: Record<string, unknown>, name: string): string | undefined {
+  const value = query[name];
+  if (value !== undefined && typeof value !== 'string') throw new HttpError(400, `${name} may be given only once.`);
+  return value || undefined;
+}
+
 export function parseJobQuery(query: Record<string, unknown>): JobQuery {
-  function text(name: string): string | undefined {
-    const value = query[name];
-    if (value !== undefined && typeof value !== 'string') throw new HttpError(400, `${name} may be given only once.`);
-    return value || undefined;
-  }
+  const text = (name: string): string | undefined => singleParameter(query, name);
   function oneOf<T extends string>(name: string, choices: readonly T[]): T | undefined {
     const value = text(name);
     const choice = choices.find((candidate) => candidate.toLowerCase() === value?.toLowerCase());
@@ -37,6 +42,7 @@ export function parseJobQuery(query: Record<string, unknown>): JobQuery {
   }
   return {
     words: [...new Set(text('q')?.toLowerCase().match(/\S+/g))].slice(0, 10),
+    labels: parseLabelFilter(text('label') ?? ''),
     namespace: text('namespace'),
     state: oneOf('state', JOB_STATES),
     sort: oneOf('sort', JOB_SORTS) ?? 'newest',
@@ -46,15 +52,17 @@ export function parseJobQuery(query: Record<string, unknown>): JobQuery {
 }
 
 /** Nothing about a job outside `visible` reaches the answer, not even a count. */
-export function selectJobs(newestFirst: readonly JobRow[], visible: ReadonlySet<string>, query: JobQuery): JobList {
+export function selectJobs(
+  newestFirst: readonly JobRow[],
+  visible: ReadonlySet<string>,
+  query: JobQuery,
+  now: number,
+): JobList {
   const states = Object.fromEntries(JOB_STATES.map((state) => [state, 0])) as Record<JobState, number>;
   const matching: JobRow[] = [];
   for (const job of newestFirst) {
     if (!visible.has(job.namespace) || (query.namespace && job.namespace !== query.namespace)) continue;
-    if (query.words.length > 0) {
-      const text = `${job.namespace}/${job.name} ${job.reason ?? ''}`.toLowerCase();
-      if (!query.words.every((word) => text.includes(word))) continue;
-    }
+    if (!hasLabels(job.labels, query.labels) || !showsWords(job, query.words)) continue;
     states[job.state]++;
     if (!query.state || job.state === query.state) matching.push(job);
   }
@@ -67,5 +75,12 @@ export function selectJobs(newestFirst: readonly JobRow[], visible: ReadonlySet<
     total: matching.length,
     states,
     namespaces: [...visible].sort(),
+    totals: totalsOf(matching, now),
   };
+}
+
+function showsWords({ namespace, name, state, reason = '', message = '' }: JobRow, words: readonly string[]): boolean {
+  if (words.length === 0) return true;
+  const shown = `${namespace}/${name} ${state} ${reason} ${message}`.toLowerCase();
+  return words.every((word) => shown.includes(word));
 }

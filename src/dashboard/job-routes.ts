@@ -1,13 +1,20 @@
 // The routes about jobs, and who may see what of them.
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { jobKey } from '../../machines/job/model/names.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import { systemClock } from '../clock.js';
+import { readLeadOutput, type LeadOutput } from '../report/lead-output.js';
 import type { Viewer } from './access.js';
+import { isLoopback } from './guards.js';
 import type { History } from './history.js';
 import { HttpError } from './http-error.js';
-import type { JobList, JobPage } from './job-api.js';
+import { LATEST, type GpuOverview, type JobList, type JobPage } from './job-api.js';
 import type { JobIndex } from './job-index.js';
-import { parseJobQuery, selectJobs } from './job-list.js';
+import { parseJobQuery, selectJobs, singleParameter } from './job-list.js';
 import { JobPages } from './job-page.js';
+import { gpuOverview } from './job-totals.js';
 import type { DashboardOptions } from './options.js';
+import { SharedReads } from './shared-reads.js';
 
 interface JobRouteOptions extends DashboardOptions {
   index: JobIndex;
@@ -15,25 +22,62 @@ interface JobRouteOptions extends DashboardOptions {
   viewerOf: (request: FastifyRequest) => Promise<Viewer>;
 }
 
-export function registerJobRoutes(app: FastifyInstance, options: JobRouteOptions): void {
-  const { index, viewerOf } = options;
-  const jobPages = new JobPages(options);
+interface OfJobs {
+  Querystring: Record<string, unknown>;
+}
 
-  app.get<{ Querystring: Record<string, unknown> }>('/api/jobs', async (request): Promise<JobList> => {
+interface OfOneJob extends OfJobs {
+  Params: { namespace: string; name: string };
+}
+
+/** On loopback a viewer has had the right to port-forward to the operator. Beyond it, only a token says who they are. */
+export function isOpenToAnyone({ auth, address }: Pick<DashboardOptions, 'auth' | 'address'>): boolean {
+  return auth !== 'kubernetes' && !isLoopback(address?.host ?? '');
+}
+
+export function registerJobRoutes(app: FastifyInstance, options: JobRouteOptions): void {
+  const { client, index, viewerOf } = options;
+  const jobPages = new JobPages(options);
+  const outputs = new SharedReads<LeadOutput>({ keepMs: () => 1900, maxInFlight: 8, maxEntries: 64 });
+
+  function listable(viewer: Viewer): Promise<Set<string>> {
+    if (!index.listed)
+      throw new HttpError(503, `This instance has not listed the cluster’s ${DEFAULT_KIND.name}s yet.`);
+    return viewer.listable(index.namespaces());
+  }
+
+  async function readJob(viewer: Viewer, job: OfOneJob['Params'], uid: string | undefined): Promise<JobPage> {
+    if (await viewer.mayRead(job.namespace, job.name)) return jobPages.read(job, uid);
+    throw new HttpError(403, `You may not read ${DEFAULT_KIND.name}s in the namespace ${job.namespace}.`);
+  }
+
+  app.get<OfJobs>('/api/jobs', async (request): Promise<JobList> => {
     const viewer = await viewerOf(request);
     const query = parseJobQuery(request.query);
-    if (!index.listed) throw new HttpError(503, 'This instance has not listed the cluster’s TFJobs yet.');
-    return selectJobs(index.newestFirst(), await viewer.listable(index.namespaces()), query);
+    const visible = await listable(viewer);
+    return selectJobs(index.newestFirst(), visible, query, systemClock.wallTime());
   });
 
-  app.get<{ Params: { namespace: string; name: string } }>(
-    '/api/jobs/:namespace/:name',
-    async (request): Promise<JobPage> => {
-      const { namespace, name } = request.params;
-      if (!(await (await viewerOf(request)).mayRead(namespace, name))) {
-        throw new HttpError(403, `You may not read TFJobs in the namespace ${namespace}.`);
-      }
-      return jobPages.read(namespace, name);
-    },
+  app.get('/api/gpus', async (request): Promise<GpuOverview> => {
+    const visible = await listable(await viewerOf(request));
+    return gpuOverview(index.newestFirst(), visible, systemClock.wallTime());
+  });
+
+  app.get<OfOneJob>('/api/jobs/:namespace/:name', async (request): Promise<JobPage> =>
+    readJob(await viewerOf(request), request.params, singleParameter(request.query, 'uid')),
   );
+
+  // Apart from the job's page, which a kubelet that does not answer must not hold up.
+  app.get<OfOneJob>('/api/jobs/:namespace/:name/output', async (request): Promise<LeadOutput> => {
+    const viewer = await viewerOf(request);
+    const { namespace, uid, lead } = await readJob(viewer, request.params, LATEST);
+    if (!lead) throw new HttpError(404, 'The job’s lead has no pod that has started.');
+    if (isOpenToAnyone(options))
+      throw new HttpError(403, 'Beyond loopback, logs are shown only with --dashboard-auth=kubernetes.');
+    if (!(await viewer.mayReadLogs(namespace, lead.pod)))
+      throw new HttpError(403, `You may not read the logs of ${lead.pod}.`);
+    return outputs.get(`${uid} ${jobKey({ namespace, name: lead.pod })}`, () =>
+      readLeadOutput(client, { namespace, ...lead }),
+    );
+  });
 }

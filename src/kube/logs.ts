@@ -27,21 +27,40 @@ export interface LogLine {
 /** Resolves to undefined if the log has no such line. It is empty just after it was rotated, too. */
 export async function readLastLine(
   client: Pick<KubeClient, 'request'>,
-  { namespace, pod, container, sinceSeconds, limitBytes = LONGEST_LINE_BYTES, signal }: LogRequest,
+  request: LogRequest,
 ): Promise<LogLine | undefined> {
-  const query = { container, tailLines: '1', timestamps: 'true', limitBytes: String(limitBytes) };
-  const reply = await client.request<string>({
-    method: 'GET',
-    path: `/api/v1/namespaces/${namespace}/pods/${pod}/log`,
-    query: sinceSeconds === undefined ? query : { ...query, sinceSeconds: String(sinceSeconds) },
-    textReply: true,
-    timeoutMs: TIMEOUT_MS,
-    signal,
-  });
+  const { sinceSeconds, limitBytes = LONGEST_LINE_BYTES } = request;
+  const query = { tailLines: '1', timestamps: 'true', limitBytes: String(limitBytes) };
+  const reply = await readLog(
+    client,
+    request,
+    sinceSeconds === undefined ? query : { ...query, sinceSeconds: String(sinceSeconds) },
+  );
   if (reply === '') return undefined;
   const [, time = '', text = ''] = /^(\d{4}-\S+) ([^\n]*)/.exec(reply) ?? [];
   const at = Date.parse(time);
   // A kubelet that cannot open the log has already answered 200, and says so in the body.
   if (Number.isNaN(at)) throw new ApiError(502, { message: reply.slice(0, 200).trim() });
   return { at, text };
+}
+
+/** The last few lines, as the program wrote them. */
+export function readLogEnd(client: Pick<KubeClient, 'request'>, request: LogRequest, lines: number): Promise<string> {
+  return readLog(client, request, { tailLines: String(lines), limitBytes: String(lines * LONGEST_LINE_BYTES) });
+}
+
+function readLog(
+  client: Pick<KubeClient, 'request'>,
+  { namespace, pod, container, signal }: LogRequest,
+  query: Record<string, string>,
+): Promise<string> {
+  const path = `/api/v1/namespaces/${namespace}/pods/${pod}/log`;
+  return client.request({
+    method: 'GET',
+    path,
+    query: { container, ...query },
+    textReply: true,
+    timeoutMs: TIMEOUT_MS,
+    signal,
+  });
 }

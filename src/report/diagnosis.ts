@@ -1,64 +1,42 @@
 // Explains one job from the API server's objects alone, by the same chart and rules that run it. It serves the
 // dashboard and `explain`, so it must never carry a pod's environment or command.
-import { JobActor } from '../../machines/job/actor.js';
 import type { Condition, JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
-import { readChild } from '../../machines/job/model/child.js';
+import { isOwnedBy, readChild } from '../../machines/job/model/child.js';
+import { NO_GPUS, gpuSeconds, type GpuTime } from '../../machines/job/model/gpu-time.js';
 import { isOurs, readJob } from '../../machines/job/model/job.js';
 import type { Kind } from '../../machines/job/model/kind.js';
 import { totalRetries, type Disruption } from '../../machines/job/model/ledger.js';
 import { describeProblem } from '../../machines/job/model/problem.js';
 import { isFinished } from '../../machines/job/model/state.js';
-import { counted } from '../../machines/job/model/text.js';
-import { REFUSAL_REASONS, type Observation } from '../../machines/job/observe/observation.js';
+import type { Observation } from '../../machines/job/observe/observation.js';
 import { readPod } from '../../machines/job/observe/read-pod.js';
-import { childName, type PodState, type Replica } from '../../machines/job/observe/replica.js';
-import { totalRestarts } from '../../machines/job/observe/restarts.js';
 import { beginPass, type Pass } from '../../machines/job/pass.js';
-import type { Timer } from '../../machines/job/plan/intents.js';
 import { backoffLimitOf } from '../../machines/job/policy/backoff-limit.js';
-import type { Wait } from '../../machines/job/status/reasons.js';
+import { gpusOf, holders } from '../../machines/job/policy/gpu-use.js';
+import { appliedDefaults, type AppliedDefault } from './applied-defaults.js';
+import { withLogsCommands, type FailureDiagnosis } from './logs-command.js';
 import { optionEffects, type OptionEffect } from './option-effects.js';
+import { positionOf, positionOfOthers, type Position } from './position.js';
+import { describeReplica, ownPodOf, type ReplicaDiagnosis } from './replica-diagnosis.js';
 import { summarize, type JobSummary } from './summary.js';
+import { describeWarnings } from './warnings.js';
 
-export interface ReplicaDiagnosis {
-  readonly type: string;
-  readonly index: number;
-  readonly name: string;
-  /** What the operator makes of it, which outlives its pod. */
-  readonly fate: PodState | 'missing';
-  /** Undefined when it has no pod. */
-  readonly phase: string | undefined;
-  readonly terminating: boolean;
-  readonly exitCode: number | undefined;
-  /** Such as OOMKilled, ImagePullBackOff or Unschedulable. */
-  readonly reason: string | undefined;
-  /** Container restarts in its present pod. */
-  readonly restarts: number;
-  readonly retries: number;
-  readonly node: string | undefined;
-}
-
-export interface Diagnosis extends JobSummary {
-  readonly substate: string;
-  /** What the job waits for, or why it ended. Never empty. */
-  readonly sentence: string;
-  readonly nextTimer: Timer | undefined;
+export interface Diagnosis extends JobSummary, Position {
   readonly backoffLimit: number | undefined;
   /** The job's options, by their names without our prefix. */
   readonly options: Record<string, string>;
   readonly optionEffects: readonly OptionEffect[];
+  readonly defaults: readonly AppliedDefault[];
   readonly problems: readonly string[];
+  readonly warnings: readonly string[];
   readonly conditions: readonly Condition[];
   readonly replicaDetails: readonly ReplicaDiagnosis[];
-  /** The latest few, the newest last. */
+  /** The latest few of each, the newest last. */
+  readonly failures: readonly FailureDiagnosis[];
   readonly disruptions: readonly Disruption[];
+  /** Whose log shows how far training has come. Undefined until it has started, and once its pod is gone. */
+  readonly lead: { readonly pod: string; readonly container: string } | undefined;
 }
-
-/** The stored reasons that only the operator can know of, so that its word is taken over what the pods suggest. */
-const KNOWN_ONLY_TO_OPERATOR: ReadonlyMap<string | undefined, Wait> = new Map([
-  ...REFUSAL_REASONS.map((reason): [string, Wait] => [reason, 'blocked']),
-  ['WaitingForGang', 'waitingForGang'],
-]);
 
 export function diagnose(
   object: JobObject,
@@ -78,66 +56,48 @@ export function diagnose(
   };
   const pass = beginPass(observation);
   const summary = summarize(object, kind);
-  const decision = new JobActor().decide(observation);
-  const storedWait = KNOWN_ONLY_TO_OPERATOR.get(summary.reason);
-  const staysPut = decision.state === job.state;
-  const live = staysPut && !storedWait && !isFinished(job.state) ? decision.explanation : summary;
   const effects = optionEffects(object.metadata.annotations, job);
+  // Containers may go on restarting after the verdict, which costs the job nothing.
+  const ledger = (isFinished(job.state) ? job.ledger : undefined) ?? pass.ledger;
+  const backoffLimit = backoffLimitOf(job);
+  const runsElsewhere = summary.managedBy !== undefined && !observation.pods.some((pod) => isOwnedBy(pod, job));
   return {
     ...summary,
-    reason: live?.reason,
-    message: live?.message,
-    retries: totalRetries(pass.ledger),
-    substate: storedWait ?? (staysPut ? decision.substate : job.state === 'Suspended' ? 'paused' : 'starting'),
-    sentence:
-      whyUnattended(object, summary, storedWait ? job.state : decision.state) ??
-      live?.message ??
-      describeProgress(pass),
-    nextTimer: isOurs(object) && staysPut ? decision.timer : undefined,
-    backoffLimit: backoffLimitOf(job),
+    ...(isOurs(object) ? positionOf(pass, observation, summary) : positionOfOthers(pass, summary)),
+    // Where the CRD drops the ledger, the count at the verdict is lost, but the limit ended it.
+    retries: Math.min(
+      totalRetries(ledger),
+      isFinished(job.state) && !job.ledger ? (backoffLimit ?? Infinity) : Infinity,
+    ),
+    gpu: gpuTimeOf(observation),
+    backoffLimit,
     options: Object.fromEntries(effects.map(({ name, value }) => [name, value])),
     optionEffects: effects,
+    defaults: appliedDefaults(object, job),
     problems: job.problems.slice(0, 20).map(describeProblem),
+    warnings: describeWarnings(observation),
     conditions: job.status.conditions ?? [],
+    failures: withLogsCommands(observation, job.ledger?.failures ?? []),
     disruptions: job.ledger?.disruptions ?? [],
-    replicaDetails: pass.inventory.replicas.map((replica) => describeReplica(job.name, replica)),
+    lead: leadOf(pass),
+    replicaDetails: runsElsewhere
+      ? []
+      : pass.inventory.replicas.map((replica) => describeReplica(job, ledger, replica)),
   };
 }
 
-/** Why the stored state may not be what the job's pods call for. */
-function whyUnattended(
-  { metadata, status }: JobObject,
-  { managedBy, state }: JobSummary,
-  due: string,
-): string | undefined {
-  if (metadata.deletionTimestamp) return 'The job is being deleted.';
-  if (managedBy !== undefined) return `The job is managed by ${managedBy}, so this operator leaves it alone.`;
-  if (!status?.conditions)
-    return 'No operator has taken the job up yet. If this lasts, check that one runs and watches its namespace.';
-  if (state === due) return undefined;
-  return `The job is due to move from ${state} to ${due}. If this lasts, check that the operator is running.`;
+/** Up to now. The status counts what a finished job holds only after a while, so that is taken from its pods. */
+function gpuTimeOf(observation: Observation): GpuTime | undefined {
+  const { job, now } = observation;
+  const stored = job.ledger?.gpu;
+  if (!stored) return undefined;
+  const held = isFinished(job.state) ? { ...NO_GPUS, afterVerdict: gpusOf(holders(observation)) } : stored.held;
+  return { at: now, held, seconds: gpuSeconds(stored, now) };
 }
 
-function describeProgress({ job, inventory }: Pass): string {
-  if (isFinished(job.state)) return `The job has ${job.state.toLowerCase()}.`;
-  const running = inventory.replicas.filter(({ podState }) => podState === 'running').length;
-  return `Training: ${running} of ${counted(inventory.replicas.length, 'replica')} running.`;
-}
-
-function describeReplica(jobName: string, replica: Replica): ReplicaDiagnosis {
-  const pod = replica.pod ?? replica.occupant;
-  const exit = pod?.exit ?? pod?.crash;
-  return {
-    type: replica.group.type,
-    index: replica.index,
-    name: childName(jobName, replica),
-    fate: replica.podState,
-    phase: pod?.phase,
-    terminating: pod?.deleting ?? false,
-    exitCode: exit?.code,
-    reason: (pod?.silence && 'NodeLost') ?? pod?.blocker?.reason ?? pod?.mark?.reason ?? exit?.reason,
-    restarts: totalRestarts(pod?.restarts),
-    retries: replica.record.retries,
-    node: pod?.node,
-  };
+function leadOf({ job, inventory }: Pass): Diagnosis['lead'] {
+  const pod = inventory.lead?.replicas
+    .map((replica) => ownPodOf(job, replica))
+    .find((each) => each?.startedAt ?? each?.exit ?? each?.crash);
+  return pod && { pod: pod.name, container: job.kind.container };
 }

@@ -1,6 +1,7 @@
 // How the page and `explain` put a diagnosis into words, so that both say the same.
 import type { TimerPurpose } from '../../machines/job/plan/intents.js';
-import type { ReplicaDiagnosis } from './diagnosis.js';
+import type { Progress } from './progress.js';
+import type { ReplicaDiagnosis } from './replica-diagnosis.js';
 
 export const TIMER_LABELS: Record<TimerPurpose, string> = {
   deadline: 'Active deadline',
@@ -22,7 +23,7 @@ export const TIMER_LABELS: Record<TimerPurpose, string> = {
 export const REPLICA_STANDINGS = ['Failed', 'Terminating', 'Pending', 'Missing', 'Running', 'Succeeded'] as const;
 export type ReplicaStanding = (typeof REPLICA_STANDINGS)[number];
 
-const STANDING_BY_FATE: Record<ReplicaDiagnosis['fate'], ReplicaStanding> = {
+const STANDING_BY_POD_STATE: Record<ReplicaDiagnosis['fate'], ReplicaStanding> = {
   failed: 'Failed',
   disrupted: 'Terminating',
   leaving: 'Terminating',
@@ -32,8 +33,10 @@ const STANDING_BY_FATE: Record<ReplicaDiagnosis['fate'], ReplicaStanding> = {
   succeeded: 'Succeeded',
 };
 
-export function standingOf({ fate, terminating }: ReplicaDiagnosis): ReplicaStanding {
-  return fate === 'missing' && terminating ? 'Terminating' : STANDING_BY_FATE[fate];
+export function standingOf({ fate, terminating, culprit }: ReplicaDiagnosis): ReplicaStanding {
+  // Its kubelet may have started it again since the verdict.
+  if (culprit) return 'Failed';
+  return fate === 'missing' && terminating ? 'Terminating' : STANDING_BY_POD_STATE[fate];
 }
 
 export const standingLabel = (standing: ReplicaStanding): string => (standing === 'Missing' ? 'No pod' : standing);
@@ -48,11 +51,24 @@ export function countStandings(replicas: readonly ReplicaDiagnosis[]): [ReplicaS
   ]).filter(([, count]) => count > 0);
 }
 
-/** All of them in their own order if they fit, else those that most deserve attention. */
+/** The culprit, and then all the rest in their own order if they fit, else those that most deserve attention. */
 export function notableReplicas(replicas: readonly ReplicaDiagnosis[], limit: number): readonly ReplicaDiagnosis[] {
-  if (replicas.length <= limit) return replicas;
-  const rank = (replica: ReplicaDiagnosis): number => REPLICA_STANDINGS.indexOf(standingOf(replica));
+  if (replicas.length <= limit) return replicas.toSorted((a, b) => Number(b.culprit) - Number(a.culprit));
+  const rank = (replica: ReplicaDiagnosis): number =>
+    replica.culprit ? -1 : REPLICA_STANDINGS.indexOf(standingOf(replica));
   return replicas
     .toSorted((a, b) => rank(a) - rank(b) || Number(!a.reason) - Number(!b.reason) || restartsOf(b) - restartsOf(a))
     .slice(0, limit);
+}
+
+/** Such as `epoch 3 of 10, step 120 of 469 (25%)`. */
+export function describeProgress({ epoch, epochs, step, steps, percent }: Progress): string {
+  const share = steps === undefined ? '' : ` of ${steps} (${percent}%)`;
+  return [epoch === undefined ? [] : `epoch ${epoch} of ${epochs}`, step === undefined ? [] : `step ${step}${share}`]
+    .flat()
+    .join(', ');
+}
+
+export function logsCommand(namespace: string, pod: string, container: string): string {
+  return `kubectl logs -n ${namespace} ${pod} -c ${container}`;
 }

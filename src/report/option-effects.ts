@@ -1,8 +1,10 @@
 // What each of a job's options does, or why it does nothing.
 import type { StringMap } from '../../machines/job/model/api.js';
 import type { Job } from '../../machines/job/model/job.js';
-import { optionEntries } from '../../machines/job/model/options.js';
+import { NONE, optionEntries } from '../../machines/job/model/options.js';
 import { clip } from '../../machines/job/model/text.js';
+
+const OFF = [NONE, 'false'];
 
 export interface OptionEffect {
   /** Without our prefix. */
@@ -13,11 +15,18 @@ export interface OptionEffect {
 }
 
 export function optionEffects(annotations: StringMap | undefined, job: Job): OptionEffect[] {
-  return optionEntries(annotations).map(([name, value]) => {
-    const problem = job.problems.find(({ option }) => option === name);
-    const text = problem ? `Not in force: ${problem.text}.` : (meaningsFor(job)[name] ?? '');
-    return { name, value: clip(value, 200), inForce: !problem, text };
-  });
+  return optionEntries(annotations).map(([name, value]) => optionEffect(name, value, job));
+}
+
+export function optionEffect(name: string, value: string, job: Job): OptionEffect {
+  const problem = job.problems.find(({ option }) => option === name);
+  const meaning = OFF.includes(value.trim()) ? 'Turned off.' : (meaningsFor(job)[name] ?? '');
+  return {
+    name,
+    value: clip(value, 200),
+    inForce: !problem,
+    text: problem ? `Not in force: ${problem.text}.` : meaning,
+  };
 }
 
 function meaningsFor({ kind, options }: Job): Record<string, string> {
@@ -31,9 +40,9 @@ function meaningsFor({ kind, options }: Job): Record<string, string> {
     completion: `A replica is judged by its ${kind.container} container alone.`,
     'evaluator-wait-seconds': 'How long the verdict waits for the evaluator.',
     'force-delete-after-seconds': 'A pod still terminating this long after its grace period is force-deleted.',
-    'stall-seconds': 'The job has stalled if no replica logs a line for this long.',
+    'stall-seconds': `If no replica logs a line for this long, ${options.restartWholeJob ? 'all start again' : 'the job fails'}.`,
     'fatal-exit-codes': 'The exit codes that fail the job at once.',
-    'avoid-failed-nodes': 'Whether a new pod prefers other nodes than those where pods failed or were lost.',
-    'strict-fields': 'Whether an unknown field in a pod template fails the job before any pod runs.',
+    'avoid-failed-nodes': 'A replacement prefers nodes on which the job has not failed.',
+    'strict-fields': 'An unknown pod field fails the job before any pod runs.',
   };
 }

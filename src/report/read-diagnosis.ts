@@ -8,7 +8,7 @@ import type { KubeClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import { listAll } from '../kube/list.js';
 import { diagnose, type Diagnosis } from './diagnosis.js';
-import { withoutCommand } from './redact.js';
+import { withoutCommands } from './redact.js';
 
 const NAMESPACE = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 const OBJECT_NAME = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/;
@@ -48,26 +48,25 @@ export async function readDiagnosis(
       ),
     ]);
   }
-  const diagnosis = diagnose(job, kind, pods, services, systemClock.wallTime());
-  return {
-    ...diagnosis,
-    message: withoutCommand(diagnosis.message),
-    sentence: withoutCommand(diagnosis.sentence),
-    conditions: diagnosis.conditions.map((condition) => ({ ...condition, message: withoutCommand(condition.message) })),
-  };
+  return withoutCommands(diagnose(job, kind, pods, services, systemClock.wallTime()));
 }
 
 /** Each pod of a wide job names all the others in its environment, which would add up to many megabytes. */
 function withoutBulk({ metadata, spec, status }: PodObject): PodObject {
-  const policies = (containers: Container[] | undefined): Container[] | undefined =>
-    containers?.map(({ name, restartPolicy, restartPolicyRules }) => ({ name, restartPolicy, restartPolicyRules }));
+  const trimmed = (containers: Container[] | undefined): Container[] | undefined =>
+    containers?.map(({ name, resources, restartPolicy, restartPolicyRules }) => ({
+      name,
+      resources,
+      restartPolicy,
+      restartPolicyRules,
+    }));
   return {
     metadata: { ...metadata, managedFields: undefined },
     spec: {
       nodeName: spec?.nodeName,
       restartPolicy: spec?.restartPolicy,
-      containers: policies(spec?.containers),
-      initContainers: policies(spec?.initContainers),
+      containers: trimmed(spec?.containers),
+      initContainers: trimmed(spec?.initContainers),
     },
     status,
   };

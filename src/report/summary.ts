@@ -1,5 +1,7 @@
 // A job in one row, from its stored status alone. Cheap enough to compute for every change of every job.
-import type { JobObject } from '../../machines/job/model/api.js';
+import type { JobObject, JobStatus, StringMap } from '../../machines/job/model/api.js';
+import type { GpuTime } from '../../machines/job/model/gpu-time.js';
+import { readGpuTime } from '../../machines/job/model/history-format.js';
 import { replicaSpecsOf, type Kind } from '../../machines/job/model/kind.js';
 import { MANAGED_BY_US } from '../../machines/job/model/names.js';
 import { isFinished, stateOf, trueCondition, type JobState } from '../../machines/job/model/state.js';
@@ -9,14 +11,20 @@ export interface JobSummary {
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
+  readonly labels: StringMap;
   readonly state: JobState;
   readonly reason: string | undefined;
   readonly message: string | undefined;
   readonly replicas: { wanted: number; active: number; succeeded: number; failed: number };
   readonly retries: number;
+  /** Undefined if it has held none. */
+  readonly gpu: GpuTime | undefined;
   readonly createdAt: number | undefined;
   readonly startedAt: number | undefined;
   readonly completedAt: number | undefined;
+  /** Set while it is suspended. */
+  readonly suspendedAt: number | undefined;
+  readonly deleting: boolean;
   /** The controller that manages it, if that is not us. */
   readonly managedBy: string | undefined;
 }
@@ -30,19 +38,41 @@ export function summarize({ metadata, spec, status = {} }: JobObject, kind: Kind
     replicas.succeeded += counts.succeeded ?? 0;
     replicas.failed += counts.failed ?? 0;
   }
-  const managedBy = spec?.runPolicy?.managedBy;
+  const deleting = metadata.deletionTimestamp !== undefined;
+  const manager = spec?.runPolicy?.managedBy;
+  const managedBy = manager === MANAGED_BY_US ? undefined : manager;
   return {
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,
+    labels: metadata.labels ?? {},
     state,
-    reason: status.reason,
-    message: status.message ?? (isFinished(state) ? trueCondition(status, state)?.message : undefined),
+    ...wordsFor(status, state, deleting, managedBy),
     replicas,
     retries: Number(status.ledger?.retries) || 0,
+    gpu: readGpuTime(status.ledger?.gpu),
     createdAt: parseTime(metadata.creationTimestamp),
     startedAt: parseTime(status.startTime),
     completedAt: parseTime(status.completionTime),
-    managedBy: managedBy === MANAGED_BY_US ? undefined : managedBy,
+    suspendedAt: state === 'Suspended' ? parseTime(trueCondition(status, state)?.lastTransitionTime) : undefined,
+    deleting,
+    managedBy,
+  };
+}
+
+/** Nobody keeps the stored reason of a job that is not ours up to date. A verdict's stays true. */
+function wordsFor(
+  status: JobStatus,
+  state: JobState,
+  deleting: boolean,
+  managedBy: string | undefined,
+): Pick<JobSummary, 'reason' | 'message'> {
+  const { reason, message } = status;
+  if (isFinished(state)) return { reason, message: message ?? trueCondition(status, state)?.message };
+  if (deleting) return { reason: 'BeingDeleted', message: 'The job is being deleted.' };
+  if (managedBy === undefined) return { reason, message };
+  return {
+    reason: 'ManagedElsewhere',
+    message: `The job is managed by ${managedBy}, so this operator leaves it alone.`,
   };
 }

@@ -1,15 +1,28 @@
 // A diagnosis as `explain` prints it.
+import { STALLED } from '../../machines/job/model/ledger.js';
 import { OWN_PREFIX } from '../../machines/job/model/names.js';
 import { formatTime } from '../../machines/job/model/time.js';
 import type { Diagnosis } from './diagnosis.js';
 import { formatDuration } from './durations.js';
-import { TIMER_LABELS, countStandings, notableReplicas, restartsOf, standingLabel, standingOf } from './labels.js';
+import { allUses, describeGpuTime } from './gpu-words.js';
+import { incidentsOf } from './incidents.js';
+import type { LeadOutput } from './lead-output.js';
+import {
+  TIMER_LABELS,
+  countStandings,
+  describeProgress,
+  logsCommand,
+  notableReplicas,
+  restartsOf,
+  standingLabel,
+  standingOf,
+} from './labels.js';
 import { stepsOf } from './timeline.js';
 
 const REPLICAS_SHOWN = 20;
 
-export function diagnosisText(job: Diagnosis, now: number): string {
-  const { nextTimer, replicaDetails } = job;
+export function diagnosisText(job: Diagnosis, output: LeadOutput | undefined, now: number): string {
+  const { nextTimer, replicaDetails, gpu, lead } = job;
   const when = (at: number): string =>
     `${formatTime(at)} (${at > now ? `in ${formatDuration(at - now)}` : `${formatDuration(now - at)} ago`})`;
   const facts: [string, string | undefined][] = [
@@ -22,7 +35,12 @@ export function diagnosisText(job: Diagnosis, now: number): string {
         .map(([standing, count]) => `${count} ${standingLabel(standing).toLowerCase()}`)
         .join(', '),
     ],
+    ['GPUs', gpu && `${allUses(gpu.held)} held; ${describeGpuTime(gpu.seconds)}`],
+    ['Progress', output?.progress && describeProgress(output.progress)],
+    ['Last line', output && describeOutput(output, now)],
+    ["Lead's log", lead && logsCommand(job.namespace, lead.pod, lead.container)],
     ['Created', job.createdAt === undefined ? undefined : when(job.createdAt)],
+    ['Suspended', job.suspendedAt === undefined ? undefined : when(job.suspendedAt)],
     ['Ended', job.completedAt === undefined ? undefined : when(job.completedAt)],
   ];
   const replicas = notableReplicas(replicaDetails, REPLICAS_SHOWN);
@@ -30,6 +48,7 @@ export function diagnosisText(job: Diagnosis, now: number): string {
 
   const sections = [
     [`${job.namespace}/${job.name}: ${job.state} (${job.substate})`, job.sentence],
+    job.warnings.filter((warning) => !job.sentence.includes(warning)).map((warning) => `Warning: ${warning}`),
     table(
       [],
       facts.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : [])),
@@ -43,10 +62,14 @@ export function diagnosisText(job: Diagnosis, now: number): string {
       job.optionEffects.map(({ name, value, text }) => [OWN_PREFIX + name, value, text]),
     ),
     table(
+      ['DEFAULT', 'VALUE', 'EFFECT'],
+      job.defaults.map(({ name, value, text }) => [name, value, text]),
+    ),
+    table(
       ['REPLICA', 'PHASE', 'EXIT', 'RESTARTS', 'NODE', 'REASON'],
       replicas.map((replica) => [
         replica.name,
-        standingLabel(standingOf(replica)),
+        standingLabel(standingOf(replica)) + (replica.culprit ? ' (culprit)' : ''),
         replica.exitCode,
         restartsOf(replica),
         replica.node,
@@ -54,8 +77,27 @@ export function diagnosisText(job: Diagnosis, now: number): string {
       ]),
     ).concat(omitted > 0 ? [`and ${omitted} more; -o json lists them all`] : []),
     table(
-      ['DISRUPTED', 'POD', 'NODE', 'REASON', 'MESSAGE'],
-      job.disruptions.map(({ at, pod, node, reason, message }) => [formatTime(at), pod, node, reason, message]),
+      ['FAILED', 'POD', 'NODE', 'EXIT', 'REASON', 'MESSAGE'],
+      job.failures.map(({ at, pod, node, exitCode, reason, line }) => [
+        formatTime(at),
+        pod,
+        node,
+        exitCode,
+        reason,
+        line,
+      ]),
+    ),
+    lastWords(job),
+    table(
+      ['DISRUPTED', 'POD', 'NODE', 'EXIT', 'REASON', 'MESSAGE'],
+      job.disruptions.map(({ at, pod, node, exitCode, reason, message }) => [
+        formatTime(at),
+        pod,
+        node,
+        exitCode,
+        reason,
+        message,
+      ]),
     ),
     table(
       ['SINCE', 'STATE', 'MESSAGE'],
@@ -72,9 +114,28 @@ export function diagnosisText(job: Diagnosis, now: number): string {
     .join('\n\n')}\n`;
 }
 
+function describeOutput({ pod, line, at, unreadable }: LeadOutput, now: number): string {
+  if (unreadable) return `the log of ${pod} cannot be read: ${unreadable}`;
+  return at === undefined ? `the log of ${pod} is empty` : `${line} (${pod}, ${formatDuration(now - at)} ago)`;
+}
+
+/** The end of the text of the failure that matters most, and how to see the rest. */
+function lastWords(job: Diagnosis): string[] {
+  const failure = incidentsOf(job).find(({ kind }) => kind === 'Failure');
+  if (!failure || failure.reason === STALLED) return [];
+  const { pod, message, logsCommand: command } = failure;
+  return [
+    ...(message ? [`The last that ${pod} wrote:`, ...message.split('\n').map((each) => `  ${each}`)] : []),
+    command ? `The log of ${pod}: ${command}` : `The log of that failure of ${pod} is gone.`,
+  ];
+}
+
 /** Messages come from pods and users, and an escape sequence in one would be obeyed by the terminal. */
 export function printable(text: string): string {
-  return text.replace(/\s*\n\s*/g, ' ').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\uFFFD');
+  return text
+    .replaceAll('\t', ' ')
+    .replace(/\s*\n\s*/g, ' ')
+    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\uFFFD');
 }
 
 function table(header: string[], rows: (string | number | undefined)[][]): string[] {

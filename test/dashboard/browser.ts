@@ -8,6 +8,7 @@ const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-s
 const NO_CHROMIUM = 'put Chromium on PATH, or set CHROMIUM to its path';
 const PATIENCE_MS = 60_000;
 
+export const PHONE = { width: 390, height: 844 };
 export const MARKUP = '<img src=x onerror=alert(1)>';
 
 /** One browser for the file. No conda package has Chromium, so without it the file's tests are skipped, saying so. */
@@ -23,8 +24,11 @@ export function suiteBrowser(): () => Browser {
   return () => browser!;
 }
 
-/** The test fails if the page throws, opens a dialog, breaks its security policy or asks another host for anything. */
-export async function openPage(browser: Browser, baseURL: string): Promise<Page> {
+/**
+ * The test fails if the page throws, opens a dialog, breaks its security policy or asks another host for anything.
+ * A concurrent test must pass its context's own hook.
+ */
+export async function openPage(browser: Browser, baseURL: string, whenDone = onTestFinished): Promise<Page> {
   const context = await browser.newContext({
     baseURL,
     viewport: { width: 1360, height: 900 },
@@ -46,7 +50,7 @@ export async function openPage(browser: Browser, baseURL: string): Promise<Page>
       return route.abort();
     },
   );
-  onTestFinished(async () => {
+  whenDone(async () => {
     await context.close();
     expect(faults).toEqual([]);
   });

@@ -89,7 +89,9 @@ test('a job is followed live as it runs, restarts, is suspended and ends', async
   for (const each of [page, await open(1)]) {
     await each.goto(`/jobs/${ns.name}/resnet`);
     const states = async () =>
-      (await each.locator('.entries li > div > b').allTextContents()).filter((state, i, all) => state !== all[i - 1]);
+      (await each.getByLabel('Transitions').locator('li > div > b').allTextContents()).filter(
+        (state, i, all) => state !== all[i - 1],
+      );
     await until(states).toEqual([
       'Succeeded',
       'Running',
@@ -216,7 +218,11 @@ test('without Redis the queues say so, and a job’s page falls back on its cond
   await page.goto(`/jobs/${ns.name}/late`);
   await lit(page).toMatch(/^Failed/);
   await page.getByText('From the job’s conditions').waitFor();
-  expect(await page.locator('.entries li > div > b').allTextContents()).toEqual(['Failed', 'Running', 'Creating']);
+  expect(await page.getByLabel('Transitions').locator('li > div > b').allTextContents()).toEqual([
+    'Failed',
+    'Running',
+    'Creating',
+  ]);
   await screenshots(page, 'job-failed');
 });
 

@@ -69,7 +69,10 @@ test('markup in a name, a reason or a message stays text', async () => {
   list.add({ metadata: { ...metadata, name: MARKUP }, status: { ...status, reason: MARKUP, message: MARKUP } });
   list.commit();
   await page.goto('/');
-  await until(() => page.locator('tbody td.clipped').allTextContents()).toEqual([MARKUP + MARKUP, MARKUP + MARKUP]);
+  await until(() => page.locator('tbody :is(.name, .reason)').allTextContents()).toEqual([
+    MARKUP + MARKUP,
+    MARKUP + MARKUP,
+  ]);
   await page.locator('tbody a').click();
   await page.getByText(`There is no TFJob ${MARKUP}`).waitFor();
   expect(await page.locator('main img').count()).toBe(0);
@@ -140,7 +143,7 @@ test('a person signs in with a token, sees only their namespace, and signs out',
 
   await page.getByRole('link', { name: 'See all jobs' }).click();
   await until(() => page.locator('tbody a').allTextContents()).toEqual(['train-1']);
-  await until(() => page.getByLabel('Sections').getByRole('link').allTextContents()).toEqual(['Jobs']);
+  await until(() => page.getByLabel('Sections').getByRole('link').allTextContents()).toEqual(['Jobs', 'GPUs']);
   expect(await page.evaluate('document.cookie + JSON.stringify([localStorage, sessionStorage])')).not.toContain(token);
 
   await page.getByRole('button', { name: 'Sign out' }).click();

@@ -1,5 +1,6 @@
 import { request } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { MAX_DELETED_JOBS } from '../../src/dashboard/deleted-jobs.js';
 import { MAX_STEPS } from '../../src/dashboard/history.js';
 import { type Namespace, sharedCluster, Valkey, waitFor } from '../kit/real/index.js';
 import { serveDashboard, type ServedDashboard } from './serve.js';
@@ -73,6 +74,7 @@ describe('on loopback', () => {
   test.each([
     ['/api/jobs?state=Sleeping', 400, /state must be one of Creating/],
     ['/api/jobs?limit=-1', 400, /limit must be a whole number/],
+    ['/api/jobs?label=a!%3Db', 400, /label must be KEY or KEY=VALUE/],
     ['/api/jobs?q=a&q=b', 400, /only once/],
     ['/api/jobs/default/missing', 404, /no TFJob missing/],
     ['/api/jobs/default/..%2F..%2Fpods', 404, /no TFJob/],
@@ -94,17 +96,41 @@ describe('on loopback', () => {
     expect(await jobReads()).toBeLessThanOrEqual(1 + (Date.now() - startedAt) / 900);
   });
 
-  test('history keeps the latest steps of each UID, expires, and goes with its job', async () => {
+  test('history keeps the latest steps of each UID, and expires', async () => {
     for (let at = 1; at <= MAX_STEPS + 50; at++) dashboard.transitions.transition({ uid: 'one' }, step(at));
     await waitFor('the flush', async () => (await dashboard.transitions.read('one')).length > 0);
     const steps = await dashboard.transitions.read('one');
     expect([steps.length, steps[0]?.at, steps.at(-1)?.at]).toEqual([MAX_STEPS, 51, MAX_STEPS + 50]);
     expect(await dashboard.queues.client.ttl(`${dashboard.prefix}:history:one`)).toBeGreaterThan(0);
     expect(await dashboard.transitions.read('two')).toEqual([]);
+  });
 
-    dashboard.transitions.transition({ uid: 'one' }, step(0));
-    dashboard.jobs.change('DELETED', { metadata: { namespace: 'n', name: 'one', uid: 'one', resourceVersion: '1' } });
-    await waitFor('the key to go', async () => (await dashboard.transitions.read('one')).length === 0);
+  test('a deleted job is served only when asked for, under its own name, until too many have followed it', async () => {
+    const { client } = dashboard.queues;
+    const statusOf = async (path: string) => (await get(`/api/jobs/default/${path}`)).status;
+    const deleted = (name: string, uid: string) => {
+      const template = { spec: { containers: [{ name: 'tensorflow', env: [{ name: 'KEY', value: 'hunter2' }] }] } };
+      dashboard.jobs.change('DELETED', {
+        metadata: { namespace: 'default', name, uid, resourceVersion: '1', annotations: { applied: 'hunter2' } },
+        spec: { tfReplicaSpecs: { Worker: { template } } },
+        status: { message: 'runc: exec: "hunter2"' },
+      });
+      return waitFor('its record', () => client.get(`${dashboard.prefix}:deleted:default/${name}/${uid}`));
+    };
+    dashboard.transitions.transition({ uid: 'first' }, step(1));
+    expect(await deleted('gone', 'first')).not.toContain('hunter2');
+    await deleted('gone', 'second');
+    expect(await (await get('/api/jobs/default/gone?uid=latest')).json()).toMatchObject({
+      uid: 'second',
+      reason: 'Deleted',
+      problems: [],
+    });
+    expect(await Promise.all(['gone', 'gone?uid=first', 'another?uid=first'].map(statusOf))).toEqual([404, 200, 404]);
+
+    await Promise.all(Array.from({ length: MAX_DELETED_JOBS }, (_, index) => deleted('short', `uid-${index}`)));
+    await waitFor('the oldest to go', async () => (await client.keys(`${dashboard.prefix}:*[:/]first`)).length === 0);
+    expect(await client.keys(`${dashboard.prefix}:deleted:default/gone*`)).toEqual([]);
+    expect(await client.zcard(`${dashboard.prefix}:deleted`)).toBe(MAX_DELETED_JOBS);
   });
 });
 
@@ -152,7 +178,14 @@ describe('with Kubernetes authentication', () => {
   afterAll(() => dashboard.stop());
 
   test.each([undefined, 'not-a-token'])('token %s sees nothing', async (token) => {
-    const paths = ['/api/jobs', `/api/jobs/${team.name}/ours`, '/api/session', ...INSTALLATION];
+    const paths = [
+      '/api/jobs',
+      '/api/gpus',
+      `/api/jobs/${team.name}/ours`,
+      `/api/jobs/${team.name}/ours/output`,
+      '/api/session',
+      ...INSTALLATION,
+    ];
     expect(await statuses(as(token), paths)).toEqual(paths.map(() => 401));
   });
 
@@ -171,9 +204,10 @@ describe('with Kubernetes authentication', () => {
       await statuses(get, [
         `/api/jobs/${team.name}/ours`,
         `/api/jobs/${other.name}/theirs`,
-        `/api/jobs/${other.name}/missing`,
+        `/api/jobs/${other.name}/missing?uid=latest`,
+        `/api/jobs/${other.name}/theirs/output`,
       ]),
-    ).toEqual([200, 403, 403]);
+    ).toEqual([200, 403, 403, 403]);
     expect(await statuses(get, INSTALLATION)).toEqual([403, 403, 403, 403]);
   });
 

@@ -80,7 +80,7 @@ function readStuck(stored: StoredLedger['stuck']): Stuck | undefined {
   return pod && uid && message ? { pod, uid, reason: text(stored?.reason, 64), message } : undefined;
 }
 
-function readGpuTime(stored: StoredGpuTime | undefined): GpuTime | undefined {
+export function readGpuTime(stored: StoredGpuTime | undefined): GpuTime | undefined {
   const at = parseTime(stored?.at);
   const amounts = (values: StoredGpuTime['held']): ByUse =>
     byUse((use) => {

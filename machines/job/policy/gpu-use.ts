@@ -7,11 +7,11 @@ import { hasStarted, type Replica } from '../observe/replica.js';
 import { noted, type Pass } from '../pass.js';
 import { toleratesFailure } from './restart-policy.js';
 
-function holders({ job, pods }: Observation): Pod[] {
+export function holders({ job, pods }: Observation): Pod[] {
   return pods.filter((pod) => pod.gpus > 0 && pod.node && !pod.gone && !hasEnded(pod) && isOwnedBy(pod, job));
 }
 
-function gpusOf(pods: readonly Pod[]): number {
+export function gpusOf(pods: readonly Pod[]): number {
   return pods.reduce((sum, { gpus }) => sum + gpus, 0);
 }
 

@@ -32,10 +32,9 @@ export function noticeWrite(observation: Observation): Extract<Intent, { type: '
   if (held > 0 && !isEarly) notices.push('holdsGpus');
   if (held === heldBefore && notices.join() === said.join()) return undefined;
 
-  const old = said.map((notice) => wordsOf(notice, job, heldBefore)).join(' ');
-  const verdict =
-    old && status.message?.endsWith(old) ? status.message.slice(0, -old.length).trimEnd() : status.message;
-  const message = [verdict, ...notices.map((notice) => wordsOf(notice, job, held))].filter(Boolean).join(' ');
+  const message = [withoutNotices(job), ...notices.map((notice) => wordsOf(notice, job, held))]
+    .filter(Boolean)
+    .join(' ');
   const gpu = storeGpuTime(holding(ledger?.gpu, { ...NO_GPUS, afterVerdict: held }, now));
   const eventOf = (notice: Notice): JobEvent => ({
     type: 'Warning',
@@ -52,6 +51,18 @@ export function noticeWrite(observation: Observation): Extract<Intent, { type: '
     },
     events: notices.filter((notice) => !said.includes(notice)).map(eventOf),
   };
+}
+
+/** The verdict's own words. */
+export function withoutNotices(job: Job): string | undefined {
+  const {
+    status: { message },
+    ledger,
+  } = job;
+  const said = (ledger?.notices ?? [])
+    .map((notice) => wordsOf(notice, job, ledger?.gpu?.held.afterVerdict ?? 0))
+    .join(' ');
+  return said && message?.endsWith(said) ? message.slice(0, -said.length).trimEnd() : message;
 }
 
 function wordsOf(notice: Notice, { kind }: Job, gpus: number): string {

@@ -8,7 +8,7 @@ export interface GraphState {
 }
 
 export interface GraphTransition {
-  /** Dotted paths, such as `Running.steady`. */
+  /** Dotted paths, such as `Running.training`. */
   source: string;
   target: string;
   /** Absent when the transition needs no event. */

@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Session } from '../api.js';
 import { Account, IfMayList } from './account.js';
 import { InstancesView } from './instances-view.js';
+import { GpusView } from './job-gpus-view.js';
 import { JobView } from './job-view.js';
 import { JobsView } from './jobs-view.js';
 import { request, SIGNED_OUT, type Failure } from './live.js';
@@ -14,6 +15,7 @@ import { ThemeSwitch } from './theme-switch.js';
 
 const SECTIONS = [
   { label: 'Jobs', href: '/', paths: /^\/($|jobs\/)/, clusterWide: false },
+  { label: 'GPUs', href: '/gpus', paths: /^\/gpus/, clusterWide: false },
   { label: 'Queues', href: '/queue-overview', paths: /^\/queue/, clusterWide: true },
   { label: 'Instances', href: '/instances', paths: /^\/instances/, clusterWide: true },
 ];
@@ -26,7 +28,13 @@ function View({ url }: { url: URL }): JSX.Element {
         <JobsView query={url.searchParams} />
       </IfMayList>
     );
-  if (/^\/jobs\/[^/]+\/[^/]+$/.test(pathname)) return <JobView key={pathname} path={pathname} />;
+  if (pathname === '/gpus')
+    return (
+      <IfMayList>
+        <GpusView />
+      </IfMayList>
+    );
+  if (/^\/jobs\/[^/]+\/[^/]+$/.test(pathname)) return <JobView key={pathname + url.search} url={url} />;
   // The server sends this page for Bull Board's addresses when it cannot show Bull Board; the overview says why.
   if (/^\/(queue-overview$|queues($|\/))/.test(pathname)) return <QueuesView />;
   if (pathname === '/instances') return <InstancesView />;

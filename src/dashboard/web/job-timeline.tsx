@@ -3,14 +3,20 @@ import { formatShortDuration } from '../../report/durations.js';
 import type { Timeline } from '../../report/timeline.js';
 import { Card, Empty, Moment } from './parts.js';
 
-export function JobTimeline({ timeline: { source, steps } }: { timeline: Timeline }): JSX.Element {
+export function JobTimeline({
+  timeline: { source, steps },
+  deletedAt,
+}: {
+  timeline: Timeline;
+  deletedAt: number | undefined;
+}): JSX.Element {
   const entries = steps.map((step, index) => {
     const [state = '', substate] = step.to.split('.');
     const next = steps[index + 1];
     const ended = state === 'Succeeded' || state === 'Failed';
-    const until = next ? next.at : ended ? undefined : Date.now();
+    const until = next ? next.at : ended ? undefined : (deletedAt ?? Date.now());
     const spentMs = step.at === undefined || until === undefined ? undefined : until - step.at;
-    return { ...step, index, state, substate, spentMs, ongoing: !next };
+    return { ...step, index, state, substate, spentMs, ongoing: !next && deletedAt === undefined };
   });
   return (
     <Card

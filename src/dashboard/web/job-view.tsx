@@ -1,47 +1,55 @@
 import type { JSX } from 'preact';
+import { useRef } from 'preact/hooks';
 import charts from 'virtual:charts';
-import { OWN_PREFIX } from '../../../machines/job/model/names.js';
 import { formatTime } from '../../../machines/job/model/time.js';
 import { formatDuration } from '../../report/durations.js';
 import { TIMER_LABELS } from '../../report/labels.js';
-import type { JobPage } from '../job-api.js';
+import { LATEST, type JobPage } from '../job-api.js';
+import { JobHeading } from './job-heading.js';
+import { JobIncidents } from './job-incidents.js';
+import { Succession, Warnings } from './job-notices.js';
+import { JobOptions } from './job-options.js';
+import { JobOutput } from './job-output.js';
 import { JobTimeline } from './job-timeline.js';
 import { useLive } from './live.js';
-import { Age, Badge, Card, Loaded, Notice, formatShard } from './parts.js';
+import { Card, Loaded } from './parts.js';
 import { Replicas } from './replicas.js';
 import { useTitle } from './router.js';
 import { StateChart } from './state-chart.js';
 
-export function JobView({ path }: { path: string }): JSX.Element {
-  const live = useLive<JobPage>(`/api${path}`);
-  useTitle(live.data ? `${live.data.name} · ${live.data.state}` : 'Job');
+export function JobView({ url }: { url: URL }): JSX.Element {
+  const uid = url.searchParams.get('uid') ?? LATEST;
+  const live = useLive<JobPage>(`/api${url.pathname}?${new URLSearchParams({ uid })}`);
+  const { data } = live;
+  const firstUid = useRef<string>();
+  firstUid.current ??= data?.uid;
+  useTitle(data ? `${data.name} · ${data.deletedAt === undefined ? data.state : 'Deleted'}` : 'Job');
   return (
     <Loaded live={live}>
       {(job) => (
         <>
-          <Heading job={job} />
+          <JobHeading job={job} />
+          <Succession job={job} firstUid={firstUid.current} />
           <Verdict job={job} />
-          {job.problems
-            .filter((problem) => !job.sentence.includes(problem))
-            .map((problem) => (
-              <Notice key={problem} tone="warning">
-                {problem}
-              </Notice>
-            ))}
+          <Warnings job={job} />
           <Card title="State chart" aside="The current state is lit, and the path taken is marked">
             <StateChart
               label="The job’s state chart"
               drawing={charts.tfjob}
-              current={[`${job.state}.${job.substate}`]}
+              current={job.reason === 'Deleted' ? [] : [`${job.state}.${job.substate}`]}
               moves={job.timeline.steps}
             />
           </Card>
-          <div class="columns">
+          <div class="columns" key={job.uid}>
             <div class="stack">
-              <Replicas replicas={job.replicaDetails} />
-              <Options job={job} />
+              <JobIncidents job={job} />
+              {job.lead && <JobOutput job={job} lead={job.lead} />}
+              <Replicas replicas={job.replicaDetails} managedBy={job.managedBy} />
             </div>
-            <JobTimeline timeline={job.timeline} />
+            <div class="stack">
+              <JobTimeline timeline={job.timeline} deletedAt={job.deletedAt} />
+              <JobOptions job={job} />
+            </div>
           </div>
         </>
       )}
@@ -49,42 +57,11 @@ export function JobView({ path }: { path: string }): JSX.Element {
   );
 }
 
-function Heading({ job }: { job: JobPage }): JSX.Element {
-  const { namespace, startedAt, completedAt, backoffLimit } = job;
-  const facts = {
-    Age: <Age since={job.createdAt} />,
-    [completedAt === undefined ? 'This run' : 'Ran for']:
-      startedAt === undefined ? '–' : formatDuration((completedAt ?? Date.now()) - startedAt),
-    Retries: `${job.retries}${backoffLimit === undefined ? '' : ` of ${backoffLimit}`}`,
-    Shard: formatShard(job.shard),
-  };
-  return (
-    <div class="heading">
-      <div class="title">
-        <h1>
-          <a href={`/?${new URLSearchParams({ namespace })}`}>{namespace}</a>
-          <span> / </span>
-          {job.name}
-        </h1>
-        <Badge tone={job.state} />
-      </div>
-      <dl class="facts">
-        {Object.entries(facts).map(([label, value]) => (
-          <div key={label}>
-            <dt>{label}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
-    </div>
-  );
-}
-
-function Verdict({ job: { state, substate, reason, sentence, nextTimer } }: { job: JobPage }): JSX.Element {
+function Verdict({ job }: { job: JobPage }): JSX.Element {
+  const { state, reason, sentence, nextTimer } = job;
   const dueInMs = (nextTimer?.at ?? 0) - Date.now();
-  const heldUp = substate === 'blocked' || reason === 'InvalidSpec';
   return (
-    <div class="card diagnosis" data-tone={heldUp && state !== 'Failed' ? 'warning' : state}>
+    <div class="card diagnosis" data-tone={toneOf(job) ?? state}>
       <div role="status">
         <small>{reason}</small>
         <p>{sentence}</p>
@@ -99,26 +76,10 @@ function Verdict({ job: { state, substate, reason, sentence, nextTimer } }: { jo
   );
 }
 
-function Options({ job }: { job: JobPage }): JSX.Element | null {
-  if (job.optionEffects.length === 0) return null;
-  return (
-    <Card title="Options" aside={`Annotations under ${OWN_PREFIX}`}>
-      <table class="compact options">
-        <tbody>
-          {job.optionEffects.map(({ name, value, inForce, text }) => (
-            <tr key={name}>
-              <td>
-                <code>
-                  {name}: <b>{value}</b>
-                </code>
-              </td>
-              <td class={inForce ? 'muted' : 'toned'} data-tone="warning">
-                {text}
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </Card>
-  );
+function toneOf({ state, substate, reason, sentence, warnings, behind, passFailure }: JobPage): string | undefined {
+  if (behind && passFailure) return 'error';
+  if (reason === 'Deleted') return 'neutral';
+  const isAmiss =
+    substate === 'blocked' || reason === 'InvalidSpec' || warnings.some((each) => sentence.includes(each));
+  return isAmiss && state !== 'Failed' ? 'warning' : undefined;
 }

@@ -1,12 +1,14 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { JOB_STATES, isFinished } from '../../../machines/job/model/state.js';
-import { JOB_SORTS, type JobList, type JobRow, type JobSort } from '../job-api.js';
+import { JOB_STATES } from '../../../machines/job/model/state.js';
+import { allUses, describeGpuTime } from '../../report/gpu-words.js';
+import { JOB_SORTS, type JobList, type JobSort, type JobTotals } from '../job-api.js';
+import { PAGE_SIZE, Pages, lastOffset } from './jobs-pages.js';
+import { JobTable } from './jobs-table.js';
 import { useLive } from './live.js';
-import { Age, Badge, Empty, Loaded, formatCount, formatShard } from './parts.js';
-import { jobPath, navigate, useTitle } from './router.js';
+import { Empty, Facts, Loaded, formatCount } from './parts.js';
+import { navigate, useTitle } from './router.js';
 
-const PAGE_SIZE = 50;
 const SORT_LABELS: Record<JobSort, string> = {
   newest: 'Newest first',
   oldest: 'Oldest first',
@@ -15,14 +17,13 @@ const SORT_LABELS: Record<JobSort, string> = {
 };
 
 export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
-  const live = useLive<JobList>(
-    `/api/jobs?${new URLSearchParams({ ...Object.fromEntries(query), limit: String(PAGE_SIZE) })}`,
-  );
+  const url = `/api/jobs?${new URLSearchParams({ ...Object.fromEntries(query), limit: String(PAGE_SIZE) })}`;
+  const live = useLive<JobList>(url);
   const search = useRef<HTMLInputElement>(null);
   useTitle('Jobs');
   useEffect(() => {
     const focusSearch = (event: KeyboardEvent): void => {
-      if (event.key !== '/' || event.target === search.current) return;
+      if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
       event.preventDefault();
       search.current?.focus();
     };
@@ -42,6 +43,14 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
   const namespace = query.get('namespace') ?? '';
   const namespaces = [...new Set([...(live.data?.namespaces ?? []), namespace])].filter(Boolean);
   const offset = Number(query.get('offset'));
+  const urlAt = (first: number): string => urlWith('offset', first > 0 ? String(first) : '');
+  // Jobs finish and go while their page is open.
+  const matches = live.url === url ? live.data?.total : undefined;
+  const fallback = matches !== undefined && offset > 0 && offset >= matches ? urlAt(lastOffset(matches)) : undefined;
+  useEffect(() => {
+    if (fallback) navigate(fallback, { replace: true });
+  }, [fallback]);
+
   return (
     <>
       <div class="heading">
@@ -52,9 +61,16 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
             type="search"
             aria-label="Search jobs"
             aria-keyshortcuts="/"
-            placeholder="Search names and reasons ( / )"
+            placeholder="Search ( / )"
             value={query.get('q') ?? ''}
             onInput={(event) => navigate(urlWith('q', event.currentTarget.value), { replace: true })}
+          />
+          <input
+            type="search"
+            aria-label="Filter by label"
+            placeholder="label=value"
+            value={query.get('label') ?? ''}
+            onInput={(event) => navigate(urlWith('label', event.currentTarget.value), { replace: true })}
           />
           <select
             aria-label="Namespace"
@@ -82,7 +98,7 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
         </div>
       </div>
       <Loaded live={live}>
-        {({ jobs, total, states, namespaces: known }) => (
+        {({ jobs, total, states, totals, namespaces: known }) => (
           <>
             <nav class="figures" aria-label="Filter by state">
               <a class="figure" href={urlWith('state', '')} aria-current={!query.get('state')}>
@@ -102,8 +118,9 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
                 </a>
               ))}
             </nav>
+            {total > 0 && <Totals {...totals} />}
             <div class="card">
-              {jobs.length > 0 ? (
+              {total > 0 ? (
                 <JobTable jobs={jobs} />
               ) : known.length > 0 ? (
                 <Empty title="No job matches">
@@ -114,23 +131,7 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
                   A job appears here as soon as it is submitted to a namespace that you may read.
                 </Empty>
               )}
-              {jobs.length > 0 && total > PAGE_SIZE && (
-                <nav class="pages" aria-label="Pages">
-                  <span class="muted">
-                    {formatCount(offset + 1)}–{formatCount(offset + jobs.length)} of {formatCount(total)}
-                  </span>
-                  {offset > 0 && (
-                    <a class="button" href={urlWith('offset', offset > PAGE_SIZE ? String(offset - PAGE_SIZE) : '')}>
-                      Previous
-                    </a>
-                  )}
-                  {offset + PAGE_SIZE < total && (
-                    <a class="button" href={urlWith('offset', String(offset + PAGE_SIZE))}>
-                      Next
-                    </a>
-                  )}
-                </nav>
-              )}
+              {total > PAGE_SIZE && <Pages offset={offset} total={total} urlAt={urlAt} />}
             </div>
           </>
         )}
@@ -139,71 +140,16 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
   );
 }
 
-/** Waits that end by themselves. Any other reason of an unfinished job may need someone to act. */
-const ORDINARY_WAIT = /^(PodsPending|RetryDelay|Suspended|WaitingFor\w+)$/;
-
-function needsAttention({ state, reason }: JobRow): boolean {
-  return !isFinished(state) && reason !== undefined && !ORDINARY_WAIT.test(reason);
-}
-
-function JobTable({ jobs }: { jobs: JobRow[] }): JSX.Element {
-  return (
-    <div class="scroll">
-      <table class="jobs">
-        <thead>
-          <tr>
-            <th>Job</th>
-            <th>State</th>
-            <th>Reason</th>
-            <th>Replicas</th>
-            <th class="number">Retries</th>
-            <th class="number">Age</th>
-            <th class="number">Shard</th>
-          </tr>
-        </thead>
-        <tbody>
-          {jobs.map((job) => (
-            <tr key={`${job.namespace}/${job.name}`}>
-              <td class="clipped" title={`${job.namespace}/${job.name}`}>
-                <a href={jobPath(job.namespace, job.name)}>{job.name}</a>
-                <small>{job.namespace}</small>
-              </td>
-              <td>
-                <Badge tone={job.state} />
-              </td>
-              <td class="clipped" title={job.message}>
-                <span class={needsAttention(job) ? 'toned' : undefined} data-tone="warning">
-                  {job.managedBy ? `Managed by ${job.managedBy}` : job.reason}
-                </span>
-                <small>{job.message}</small>
-              </td>
-              <td>
-                <ReplicaBar {...job.replicas} />
-              </td>
-              <td class={job.retries > 0 ? 'number' : 'number muted'}>{job.retries}</td>
-              <td class="number">
-                <Age since={job.createdAt} />
-              </td>
-              <td class="number muted">{formatShard(job.shard)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
-  );
-}
-
-function ReplicaBar({ wanted, active, succeeded, failed }: JobRow['replicas']): JSX.Element {
-  const share = (count: number): JSX.CSSProperties => ({ width: `${(100 * count) / Math.max(wanted, 1)}%` });
-  const description = `${active} active, ${succeeded} succeeded and ${failed} failed of ${wanted}`;
-  return (
-    <div class="meter" role="img" aria-label={description} title={description}>
-      <div>
-        <i data-tone="Succeeded" style={share(succeeded)} />
-        <i data-tone="Running" style={share(active)} />
-        <i data-tone="Failed" style={share(failed)} />
-      </div>
-      {active + succeeded}/{wanted}
-    </div>
-  );
+function Totals({ retries, failures, gpu }: JobTotals): JSX.Element {
+  const totals = {
+    Retries: formatCount(retries),
+    ...(failures.length > 0 && {
+      Failures: failures.map(({ reason, count }) => `${reason} ×${formatCount(count)}`).join(', '),
+    }),
+    ...(allUses(gpu.seconds) > 0 && {
+      'GPUs held': formatCount(allUses(gpu.held)),
+      'GPU time': describeGpuTime(gpu.seconds),
+    }),
+  };
+  return <Facts label="Totals" facts={totals} />;
 }

@@ -18,6 +18,8 @@ export interface Live<T> {
   /** The last good answer. It outlasts a passing failure, so that the page does not go blank. */
   data?: T;
   failure?: Failure;
+  /** What `data` answers. After a change of address it is the old one, until the new answer is in. */
+  url?: string;
 }
 
 export async function request<T>(url: string, init?: RequestInit): Promise<Live<T>> {
@@ -43,7 +45,7 @@ export function useLive<T>(url: string): Live<T> {
       if (signal.aborted) return;
       if (failure?.status === 401) dispatchEvent(new Event(SIGNED_OUT));
       const passing = failure && (failure.status === 0 || failure.status === 429 || failure.status >= 500);
-      setLive((last) => ({ data: passing ? last.data : data, failure }));
+      setLive((last) => (passing ? { ...last, failure } : { data, failure, url }));
       setTimeout(poll, failure ? RETRY_MS : POLL_MS);
     }
     void poll();

@@ -1,8 +1,10 @@
 // The small pieces that every view shares.
 import type { ComponentChildren, JSX } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
 import { formatTime } from '../../../machines/job/model/time.js';
 import { formatDuration } from '../../report/durations.js';
 import type { Failure, Live } from './live.js';
+import { returnToPlace } from './place.js';
 
 export const formatCount = (count: number): string => count.toLocaleString('en');
 
@@ -32,6 +34,11 @@ export function Age({ since, suffix = '' }: { since: number | undefined; suffix?
   );
 }
 
+/** One click selects it whole. */
+export function Command({ text }: { text: string }): JSX.Element {
+  return <kbd class="command">{text}</kbd>;
+}
+
 export function Card(props: { title: string; aside?: ComponentChildren; children: ComponentChildren }): JSX.Element {
   return (
     <section class="card" aria-label={props.title}>
@@ -41,6 +48,19 @@ export function Card(props: { title: string; aside?: ComponentChildren; children
       </header>
       {props.children}
     </section>
+  );
+}
+
+export function Facts({ label, facts }: { label: string; facts: Record<string, ComponentChildren> }): JSX.Element {
+  return (
+    <dl class="facts" aria-label={label}>
+      {Object.entries(facts).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 
@@ -102,7 +122,10 @@ export function Loaded<T>({
   live: Live<T>;
   children: (data: T) => ComponentChildren;
 }): JSX.Element {
-  const { data, failure } = live;
+  const { data, failure, url } = live;
+  useLayoutEffect(() => {
+    if (url) returnToPlace();
+  }, [url]);
   if (data === undefined)
     return failure ? <Failed failure={failure} /> : <div class="card loading" role="status" aria-label="Loading" />;
   return (

@@ -1,13 +1,19 @@
 // A cell per replica, and a table of those that matter most. Any cell can be picked, by pointer or by arrow keys.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ReplicaDiagnosis } from '../../report/diagnosis.js';
+import type { ReplicaDiagnosis } from '../../report/replica-diagnosis.js';
 import { countStandings, notableReplicas, restartsOf, standingLabel, standingOf } from '../../report/labels.js';
 import { Card, Empty, formatCount } from './parts.js';
 
 const ROWS_SHOWN = 8;
 
-export function Replicas({ replicas }: { replicas: readonly ReplicaDiagnosis[] }): JSX.Element {
+export function Replicas({
+  replicas,
+  managedBy,
+}: {
+  replicas: readonly ReplicaDiagnosis[];
+  managedBy: string | undefined;
+}): JSX.Element {
   const [pickedName, pick] = useState<string>();
   const picked = replicas.find(({ name }) => name === pickedName);
   const notable = notableReplicas(replicas, ROWS_SHOWN);
@@ -27,7 +33,7 @@ export function Replicas({ replicas }: { replicas: readonly ReplicaDiagnosis[] }
   if (replicas.length === 0) {
     return (
       <Card title="Replicas">
-        <Empty title="The job has no replicas" />
+        <Empty title={managedBy ? `They are left to ${managedBy}` : 'The job has no replicas'} />
       </Card>
     );
   }
@@ -53,14 +59,14 @@ export function Replicas({ replicas }: { replicas: readonly ReplicaDiagnosis[] }
               <th>Phase</th>
               <th class="number">Exit code</th>
               <th class="number">Restarts</th>
-              <th>Node</th>
+              <th class="wide-only">Node</th>
             </tr>
           </thead>
           <tbody>
             {rows.map((replica) => (
               <tr key={replica.name} class={replica === picked ? 'picked' : undefined}>
                 <td title={replica.name}>
-                  {replica.type} {replica.index}
+                  {replica.type} {replica.index} {replica.culprit && <mark>culprit</mark>}
                 </td>
                 <td>
                   <span class="dotted" data-tone={standingOf(replica)}>
@@ -70,7 +76,7 @@ export function Replicas({ replicas }: { replicas: readonly ReplicaDiagnosis[] }
                 </td>
                 <td class="number">{replica.exitCode ?? '–'}</td>
                 <td class="number">{restartsOf(replica)}</td>
-                <td class="muted">{replica.node ?? '–'}</td>
+                <td class="muted wide-only">{replica.node ?? '–'}</td>
               </tr>
             ))}
           </tbody>
@@ -136,6 +142,7 @@ function Group({ type, replicas, numbered, picked, pick }: GroupProps): JSX.Elem
             role="option"
             class={restartsOf(replica) > 0 ? 'cell restarted' : 'cell'}
             data-tone={isStuck(replica) ? 'warning' : standingOf(replica)}
+            data-culprit={replica.culprit || undefined}
             aria-selected={replica === picked}
             aria-label={describe(replica)}
             title={describe(replica)}
@@ -149,7 +156,8 @@ function Group({ type, replicas, numbered, picked, pick }: GroupProps): JSX.Elem
   );
 }
 
-function isStuck({ fate, reason }: ReplicaDiagnosis): boolean {
+function isStuck({ fate, reason, culprit }: ReplicaDiagnosis): boolean {
+  if (culprit) return false;
   return fate === 'pending'
     ? reason !== undefined
     : fate === 'running' && (reason === 'CrashLoopBackOff' || reason === 'NodeLost');
@@ -160,6 +168,7 @@ function describe(replica: ReplicaDiagnosis): string {
   const restarts = restartsOf(replica);
   const facts = [
     standingLabel(standingOf(replica)),
+    replica.culprit && 'the culprit',
     reason,
     exitCode !== undefined && `exit code ${exitCode}`,
     restarts > 0 && `restarted ${restarts}×`,

@@ -1,13 +1,21 @@
 // The URL is the page's whole state, so that any view can be bookmarked or sent to a colleague.
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { rememberPlace } from './place.js';
 
 export function navigate(url: string, { replace = false } = {}): void {
+  if (!replace) rememberPlace();
   history[replace ? 'replaceState' : 'pushState'](null, '', url);
   dispatchEvent(new PopStateEvent('popstate'));
 }
 
-export function jobPath(namespace: string, name: string): string {
-  return `/jobs/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
+/** A UID picks one of the jobs that have had the name. */
+export function jobPath(namespace: string, name: string, uid?: string): string {
+  const path = `/jobs/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
+  return uid ? `${path}?${new URLSearchParams({ uid })}` : path;
+}
+
+export function listPath(filters: Record<string, string>): string {
+  return `/?${new URLSearchParams(filters)}`;
 }
 
 /** Also turns clicks on plain links within the page into navigation without a reload. */
@@ -19,8 +27,9 @@ export function useLocation(): URL {
       const modified = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
       if (!link || link.target || link.hash || modified) return;
       event.preventDefault();
-      if (link.pathname !== location.pathname) scrollTo(0, 0);
+      if (link.href === location.href) return;
       navigate(link.href);
+      scrollTo(0, 0);
     };
     addEventListener('popstate', () => setHref(location.href));
     addEventListener('click', follow);

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useId } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import {
   ANY_STATE,
   LABEL_LINE_HEIGHT,
@@ -10,7 +10,7 @@ import {
   type DrawnState,
 } from '../chart-drawing.js';
 
-/** Ends are dotted paths such as `Running.steady`; a first move has no `from`. */
+/** Ends are dotted paths such as `Running.training`; a first move has no `from`. */
 export interface Move {
   from?: string | undefined;
   to: string;
@@ -39,9 +39,12 @@ export function StateChart({ label, drawing, current, moves: given = [] }: Props
   }
   // Edges that were taken go on top.
   const edges = drawing.edges.toSorted((a, b) => Number(taken.has(a)) - Number(taken.has(b)));
+  const frame = useRef<HTMLDivElement>(null);
+  const lit = current.map(topLevel).join();
+  useLayoutEffect(() => centreLitState(frame.current), [lit]);
 
   return (
-    <div class="chart scroll">
+    <div class="chart scroll" ref={frame}>
       <svg
         viewBox={`0 0 ${drawing.width} ${drawing.height}`}
         style={{ maxWidth: `${drawing.width * 1.1}px`, minWidth: `${drawing.width * 0.62}px` }}
@@ -77,6 +80,14 @@ export function StateChart({ label, drawing, current, moves: given = [] }: Props
   );
 }
 
+/** A narrow screen shows only part of the chart. The page itself must not move. */
+function centreLitState(frame: HTMLElement | null): void {
+  const lit = frame?.querySelector('.state.current')?.getBoundingClientRect();
+  if (!frame || !lit) return;
+  const { left, width } = frame.getBoundingClientRect();
+  frame.scrollLeft += lit.left + lit.width / 2 - (left + width / 2);
+}
+
 /** A job that is submitted suspended, say, passes through the initial state within its first move. */
 function throughInitialState({ edges }: ChartDrawing, move: Move): Move[] {
   const initial = edges.find((edge) => edge.from === START)?.to;
@@ -85,8 +96,9 @@ function throughInitialState({ edges }: ChartDrawing, move: Move): Move[] {
 
 function edgeOf({ edges }: ChartDrawing, move: Move): DrawnEdge | undefined {
   const [from, to] = [move.from ? topLevel(move.from) : START, topLevel(move.to)];
-  if (from === to) return undefined;
   const leading = edges.filter((edge) => edge.to === to);
+  // A move within a state is a change of substate, unless one of the state's own loops caused it.
+  if (from === to) return leading.find((edge) => edge.from === from && edge.causes.includes(move.cause ?? ''));
   return leading.find((edge) => edge.from === from) ?? leading.find((edge) => edge.from === ANY_STATE);
 }
 

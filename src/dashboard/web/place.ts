@@ -1,0 +1,29 @@
+// Where the user was on a page that they left. The browser cannot take them back there, as the content comes later.
+
+interface Place {
+  scrollY: number;
+  /** The link that had the focus: its address, and which of the links to that address it was. */
+  link: { href: string; nth: number } | undefined;
+}
+
+const linksTo = (href: string): HTMLAnchorElement[] =>
+  [...document.querySelectorAll('a')].filter((a) => a.href === href);
+
+export function rememberPlace(): void {
+  const focused = document.activeElement;
+  const link =
+    focused instanceof HTMLAnchorElement
+      ? { href: focused.href, nth: linksTo(focused.href).indexOf(focused) }
+      : undefined;
+  history.replaceState({ scrollY, link } satisfies Place, '');
+}
+
+/** Call once the page has its content. */
+export function returnToPlace(): void {
+  const place = history.state as Place | null;
+  if (!place) return;
+  history.replaceState(null, '');
+  scrollTo(0, place.scrollY);
+  // This scrolls on only if newer jobs have pushed the link out of sight.
+  if (place.link) linksTo(place.link.href)[place.link.nth]?.focus();
+}

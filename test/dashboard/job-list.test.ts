@@ -1,0 +1,163 @@
+// Daily work with the list and the view of GPUs, in Chromium, over jobs that the test makes up.
+import type { Page } from 'playwright-core';
+import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
+import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
+import { eventually, sharedCluster } from '../kit/real/index.js';
+import { openPage, PHONE, screenshots, suiteBrowser } from './browser.js';
+import { serveDashboard, type ServedDashboard } from './serve.js';
+
+const LONG = 'bert-large-uncased-whole-word-masking-lr-3e-5-seed';
+const HOUR = 3600;
+const cluster = sharedCluster();
+const browser = suiteBrowser();
+let dashboard: ServedDashboard;
+let made = 0;
+
+function job(namespace: string, name: string, state: string, status: TFJob['status'] = {}, labels = {}): TFJob {
+  const creationTimestamp = new Date(Date.now() - ++made * 60_000).toISOString();
+  return {
+    metadata: { namespace, name, labels, uid: `${namespace}-${name}`, resourceVersion: '1', creationTimestamp },
+    spec: { tfReplicaSpecs: { Worker: { replicas: 4 } } },
+    status: { conditions: [{ type: state, status: 'True' }], ...status },
+  };
+}
+
+const many = (namespace: string) =>
+  Array.from({ length: 110 }, (_, index) =>
+    job(namespace, `n-${String.fromCharCode(97 + (index % 26))}${index}`, 'Running'),
+  );
+const gpu = (seconds: Record<string, number>, held = {}) => ({ at: new Date().toISOString(), seconds, held });
+const oom = { reason: 'OOMKilled', message: 'Pod worker-1 ended: container tensorflow exited with code 137.' };
+
+beforeAll(async () => {
+  dashboard = await serveDashboard(cluster);
+  const list = dashboard.jobs.beginList();
+  const sweep = { sweep: 'lr', owner: 'nlp' };
+  [
+    job(
+      'nlp',
+      `${LONG}-1`,
+      'Failed',
+      { ...oom, ledger: { retries: 2, gpu: gpu({ training: 2 * HOUR, waiting: HOUR }) } },
+      sweep,
+    ),
+    job(
+      'nlp',
+      `${LONG}-2`,
+      'Running',
+      { ledger: { retries: 1, gpu: gpu({ training: 100 * HOUR }, { training: 1 }) } },
+      sweep,
+    ),
+    job('nlp', 'baseline', 'Failed', { reason: 'DeadlineExceeded' }, { sweep: 'lr-old' }),
+    job('vision', 'done', 'Succeeded', {
+      ledger: { gpu: gpu({ training: HOUR, afterVerdict: 3000 * HOUR }, { afterVerdict: 2 }) },
+    }),
+    job('vision', 'gang', 'Creating', {
+      reason: 'Unschedulable',
+      ledger: { gpu: gpu({ waiting: 500 * HOUR }, { waiting: 6 }) },
+    }),
+    ...many('paged'),
+  ].forEach((each) => list.add(each));
+  list.commit();
+});
+afterAll(() => dashboard.stop().finally(() => cluster.stop()));
+
+async function open(context: TestContext, path: string): Promise<Page> {
+  const page = await openPage(browser(), dashboard.url, context.onTestFinished);
+  await page.goto(path);
+  return page;
+}
+
+const lists = (page: Page, names: string[]) =>
+  eventually(async () => expect(await page.locator('tbody a').allTextContents()).toEqual(names));
+const focused = (page: Page) => page.evaluate('document.activeElement.textContent');
+
+describe.concurrent('the list', () => {
+  test('finds what it shows', async (context) => {
+    const page = await open(context, '/?q=137');
+    await lists(page, [`${LONG}-1`]);
+    await page.getByLabel('Search jobs').fill('failed');
+    await lists(page, [`${LONG}-1`, 'baseline']);
+  });
+
+  test('gives a sweep one page, with its totals', async (context) => {
+    const page = await open(context, '/');
+    await page.getByLabel('Filter by label').pressSequentially('a.io/b');
+    await page.getByText('No job matches').waitFor();
+    expect(new URL(page.url()).searchParams.get('label')).toBe('a.io/b');
+    await page.getByLabel('Filter by label').fill('sweep in (lr)');
+    await page.getByText('label must be KEY or KEY=VALUE').waitFor();
+    await page.getByLabel('Filter by label').fill('sweep=lr, owner');
+    await lists(page, [`${LONG}-1`, `${LONG}-2`]);
+    expect(await page.getByLabel('Totals').locator('dd').allTextContents()).toEqual([
+      '3',
+      'OOMKilled ×1',
+      '1',
+      expect.stringMatching(/^102(\.1)? GPU-h training, 1 GPU-h waiting$/),
+    ]);
+    await screenshots(page, 'sweep');
+  });
+
+  test('keeps the place and the focus through paging and Back, and hides no focused row', async (context) => {
+    const page = await open(context, '/?namespace=paged');
+    await page.getByRole('link', { name: 'Next' }).press('Enter');
+    await page.getByRole('link', { name: 'n-y50' }).waitFor();
+    await page.keyboard.press('Enter');
+    await page.getByRole('link', { name: 'n-w100' }).waitFor();
+    expect(await focused(page)).toBe('Next');
+
+    await page.goBack();
+    const link = page.getByRole('link', { name: 'n-c80' });
+    await link.focus();
+    const place = await link.boundingBox();
+    await page.keyboard.press('Enter');
+    await page.getByText('There is no TFJob n-c80').waitFor();
+    await page.goBack();
+    await eventually(async () => expect([await focused(page), await link.boundingBox()]).toEqual(['n-c80', place]));
+
+    const isCovered = `(({ x, y }) => document.elementFromPoint(x + 2, y + 2) !== document.activeElement)(document.activeElement.getBoundingClientRect())`;
+    for (const key of [...Array(20).fill('Shift+Tab'), ...Array(30).fill('Tab')]) {
+      await page.keyboard.press(key);
+      expect(await page.evaluate(isCovered)).toBe(false);
+    }
+  });
+
+  test('leaves a page that has emptied for the last one', async (context) => {
+    const jobs = many('emptied');
+    for (const each of jobs) dashboard.jobs.change('ADDED', each);
+    const page = await open(context, '/?namespace=emptied&offset=100');
+    await page.getByText('101–110 of 110').waitFor();
+    for (const each of jobs.slice(60)) dashboard.jobs.change('DELETED', each);
+    await page.getByText('51–60 of 60').waitFor();
+  });
+
+  test.for([PHONE.width, 1000])(
+    'shows the reason, and long names to their end, in %i pixels',
+    async (width, context) => {
+      const page = await open(context, '/?namespace=nlp');
+      await page.setViewportSize({ ...PHONE, width });
+      for (const text of [`${LONG}-1`, 'OOMKilled', oom.message]) {
+        const part = page.locator('tbody').getByText(text);
+        const [box, cell] = [(await part.boundingBox())!, (await page.locator('td', { hasText: text }).boundingBox())!];
+        expect(box.x + box.width).toBeLessThanOrEqual(Math.min(width, cell.x + cell.width + 1));
+      }
+      expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width);
+      await screenshots(page, `jobs-${width}`);
+    },
+  );
+
+  test('has a view of who holds and wastes GPUs', async (context) => {
+    const page = await open(context, '/gpus');
+    await lists(page, ['vision', 'nlp', 'gang', 'done', `${LONG}-2`, `${LONG}-1`]);
+    expect((await page.locator('.figure strong').allTextContents()).slice(0, 3)).toEqual(['1', '6', '2']);
+    expect(await page.locator('tbody tr').first().textContent()).toMatch(
+      /^vision883,501(\.\d)? GPU-h3,500(\.\d)? GPU-h100%$/,
+    );
+    await screenshots(page, 'gpus');
+    await page.setViewportSize(PHONE);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(PHONE.width);
+    await screenshots(page, 'phone-gpus');
+    await page.goto('/?q=done');
+    await page.getByText('Holds 2 GPUs').waitFor();
+  });
+});

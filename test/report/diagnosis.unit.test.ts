@@ -1,0 +1,65 @@
+// What the browser's tests cannot wait for, or set up on a shared cluster.
+import { expect, test } from 'vitest';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { deletedJob } from '../../src/dashboard/deleted-jobs.js';
+import { JobIndex } from '../../src/dashboard/job-index.js';
+import { isOpenToAnyone } from '../../src/dashboard/job-routes.js';
+import { gpuOverview } from '../../src/dashboard/job-totals.js';
+import { diagnoseDeleted } from '../../src/report/deleted-diagnosis.js';
+import { diagnose } from '../../src/report/diagnosis.js';
+import { World, template } from '../kit/fake/world.js';
+import { exit, restart } from '../kit/pod-steps.js';
+
+const diagnosisOf = (world: World) => diagnose(world.job, TFJOB, [...world.pods.values()], [], world.now);
+
+function finishedWithGpus() {
+  const gpu = { template: template({ resources: { limits: { 'nvidia.com/gpu': 2 } } }, { nodeName: 'node' }) };
+  const given = { runPolicy: { cleanPodPolicy: 'None' } };
+  return new World({ Worker: gpu, PS: gpu }, given).start().after(100).exit('worker-0', 0).settle().after(60).settle();
+}
+
+test('a finished job says once that it holds GPUs, and a deleted one holds none', () => {
+  const world = finishedWithGpus().after(40);
+  const { sentence, warnings, gpu } = diagnosisOf(world);
+  expect([sentence, warnings]).toEqual([expect.stringContaining('still hold 2 GPUs'), []]);
+  expect(gpu).toMatchObject({ held: { afterVerdict: 2 }, seconds: { training: 400 } });
+
+  const deleted = diagnoseDeleted(deletedJob(world.job, world.now).job, TFJOB, world.now);
+  expect(deleted).toMatchObject({ state: 'Succeeded', sentence: 'TFJob n/j successfully completed.', problems: [] });
+  expect(deleted.gpu).toMatchObject({ held: { afterVerdict: 0 }, seconds: gpu!.seconds });
+});
+
+test('the view of GPUs has no trace of a namespace that the viewer may not list', () => {
+  const index = new JobIndex();
+  const { job, now } = finishedWithGpus();
+  index.change('ADDED', job);
+  expect(gpuOverview(index.newestFirst(), new Set(['n']), now).held.afterVerdict).toBe(2);
+  expect(gpuOverview(index.newestFirst(), new Set(['other']), now)).toEqual(gpuOverview([], new Set(), now));
+});
+
+test('under a CRD that drops the ledger, restarts after the verdict are no retries either', () => {
+  const world = new World(
+    { Worker: 1 },
+    { policy: 'OnFailure', runPolicy: { backoffLimit: 3, cleanPodPolicy: 'None' }, pruned: true },
+  ).start();
+  for (let crashes = 0; crashes < 13; crashes++) world.play('worker-0', exit(2), restart()).settle();
+  expect(diagnosisOf(world)).toMatchObject({ state: 'Failed', retries: 3 });
+});
+
+test('no command is given for the log of a pod that has been replaced', () => {
+  const world = new World({ Worker: 2 }, { policy: 'ExitCode' })
+    .start()
+    .exit('worker-1', 137)
+    .settle()
+    .after(60)
+    .start();
+  expect(diagnosisOf(world).failures).toMatchObject([{ pod: 'j-worker-1', exitCode: 137, logsCommand: undefined }]);
+});
+
+test.each([
+  ['127.0.0.1', 'none', false],
+  ['', 'kubernetes', false],
+  ['', 'none', true],
+] as const)('on the address "%s" with authentication %s, logs are withheld from all: %s', (host, auth, withheld) => {
+  expect(isOpenToAnyone({ auth, address: { host, port: 0 } })).toBe(withheld);
+});
