@@ -39,11 +39,6 @@ const judgeActive = [
     actions: [{ type: 'fail', params: 'replicaFailure' }, 'requireLivePods'],
   },
   {
-    guard: 'fatalCodeRestarted',
-    target: '#Failed',
-    actions: [{ type: 'fail', params: 'fatalRestart' }, 'requireLivePods'],
-  },
-  {
     guard: 'backoffLimitReached',
     target: '#Failed',
     actions: [{ type: 'fail', params: 'backoffLimit' }, 'requireLivePods'],

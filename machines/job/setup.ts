@@ -14,7 +14,7 @@ import { cleanUpDeletions, hasExpired } from './policy/clean-up.js';
 import { isPastDeadline, isPastStartDeadline } from './policy/deadlines.js';
 import { hasUnrecordedLoss, recordLosses } from './policy/disruption.js';
 import { awaitsEvaluator, noteLeadSuccess } from './policy/evaluator-wait.js';
-import { fatalProblems, fatalReplica, fatalRestart } from './policy/failure.js';
+import { fatalProblems, fatalReplica } from './policy/failure.js';
 import { waitsForGang } from './policy/gang.js';
 import { meterGpus } from './policy/gpu-use.js';
 import { lastPhaseDueAt, timeLastPhaseWait } from './policy/last-phase.js';
@@ -97,7 +97,6 @@ export const jobSetup = setup({
     leadSucceeded: when(hasLeadSucceeded),
     lastPhaseAwaited: when(lastPhaseDueAt),
     replicaFailed: when(fatalReplica),
-    fatalCodeRestarted: when(fatalRestart),
     backoffLimitReached: when(podOverBackoffLimit),
     suspendRequested: when(suspendRequested),
     deadlinePassed: when(isPastDeadline),

@@ -30,7 +30,7 @@ beforeAll(async () => {
   const withoutEventList = shippedGrants().map((grant) => ({
     ...grant,
     rules: grant.rules.map((rule) =>
-      rule.resources?.includes('events') ? { ...rule, verbs: rule.verbs.filter((verb) => verb !== 'list') } : rule,
+      rule.resources?.includes('events') ? Object.assign({}, rule, { verbs: ['create', 'patch'] }) : rule,
     ),
   }));
   const kubeconfig = cluster.writeKubeconfig(await cluster.account(guarded.name, withoutEventList));

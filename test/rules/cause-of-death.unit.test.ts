@@ -245,6 +245,7 @@ describe('fatal-exit-codes', () => {
       ['j-worker-1 130'],
     ]);
     expect(world.status.message).toContain("Code 130 is among the job's fatal-exit-codes.");
+    expect(world.pods.size).toBe(2);
   });
 
   test.each<[string, string, (world: World) => World]>([

@@ -2,7 +2,7 @@
 // fails until it is listed, and something reaches it.
 import { expect, test } from 'vitest';
 import { jobChart } from '../../machines/job/chart.js';
-import { exit, fallSilent, restart } from '../kit/pod-steps.js';
+import { fallSilent } from '../kit/pod-steps.js';
 import { World, type Given } from '../kit/fake/world.js';
 
 const replicas = { Chief: 1, Worker: { replicas: 2 }, Evaluator: 1, PS: 1 };
@@ -31,10 +31,6 @@ const triggers: Record<string, [Given, (world: World) => unknown]> = {
     (world) => world.run().bind().exit('worker-0', 1).settle().play('worker-1', fallSilent()),
   ],
   failedWithPeer: [{}, (world) => world.run('worker-1').drain('worker-1').exit('worker-0', 1)],
-  fatalCodeRestarted: [
-    { options: { 'fatal-exit-codes': '42' } },
-    (world) => world.run('worker-0').play('worker-0', exit(42), restart()),
-  ],
   stalledWithPeer: [
     { options: STALL },
     (world) => world.run().settle().remove('worker-0').settle().run().settle().after(9).hear('silent'),
@@ -50,7 +46,6 @@ const WHILE_ACTIVE = {
   evaluatorAtWork: 'Running',
   leadSucceeded: 'Succeeded',
   replicaFailed: 'Failed',
-  fatalCodeRestarted: 'Failed',
   backoffLimitReached: 'Failed',
   suspendRequested: 'Suspended',
   deadlinePassed: 'Failed',

@@ -49,7 +49,9 @@ export class Logs {
   /** When a pod of the job's present run last logged a line. */
   lastHeardOf(job: JobTruth, run: number) {
     return Math.max(
-      ...job.pods.filter((pod) => pod.run === run).map((pod) => this.#lastLineOf(pod) ?? pod.trainedFrom ?? 0),
+      ...job.pods
+        .filter((pod) => pod.run === run && !pod.redundant)
+        .map((pod) => this.#lastLineOf(pod) ?? pod.trainedFrom ?? 0),
     );
   }
 

@@ -73,6 +73,8 @@ export class PodTruth {
   /** Its create was overtaken by later writes. */
   late = false;
   nodeLost = false;
+  /** It was made, late, for a replica that was done. */
+  redundant = false;
   /** When its training container last began to run, and when it was first seen not to since. */
   trainedFrom: number | undefined;
   trainedUntil: number | undefined;
@@ -468,6 +470,7 @@ export class Truth {
       const pod = new PodTruth(job, object, this.timeline.now);
       pod.scaledAway = pod.label === 'worker' && pod.index >= job.workers;
       pod.suspended = isTrue(job.object, 'Suspended');
+      pod.redundant = pod.record.outcome !== undefined;
       job.pods.push(pod);
       this.pods.set(object.metadata.uid, pod);
     }

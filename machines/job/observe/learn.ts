@@ -2,7 +2,7 @@
 import type { Job } from '../model/job.js';
 import { withoutPod, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
-import { consequenceOf, countsAllRestarts } from '../policy/restart-policy.js';
+import { consequenceOf, countsAllRestarts, hasFatalCode } from '../policy/restart-policy.js';
 import { changeOf, type Draft, type Group, type Replica } from './replica.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
 import { markSurvivors, type OpenReplica } from './survivors.js';
@@ -20,6 +20,7 @@ export function learn(replicas: readonly Draft<Replica>[], lead: Group | undefin
   for (const replica of open) {
     replica.record = withSigns(replica.record, replica.pod);
     countRestarts(replica, replica.pod, job);
+    if (restartsFromFatalCode(replica, replica.pod, job)) [replica.podState, replica.chargedRestarts] = ['failed', 0];
   }
   markSurvivors(open, replicas, lead, job, now);
 
@@ -59,6 +60,12 @@ function countRestarts(replica: Draft<Replica>, { restarts }: Pod, job: Job): vo
     free,
     ({ role, hasOwnPolicy }) => all || hasOwnPolicy || (restarts.together && role !== 'sidecar'),
   );
+}
+
+/** Its kubelet runs it again all the same. An exit that the kubelet has not moved on from may yet be an eviction. */
+function restartsFromFatalCode({ podState, record, chargedRestarts }: Replica, pod: Pod, job: Job): boolean {
+  if (podState !== 'running' || pod.exit || pod.mark || !hasFatalCode(pod, job)) return false;
+  return pod.blocker?.container === job.kind.container || pod.earlierRetries + chargedRestarts > record.retries;
 }
 
 function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {

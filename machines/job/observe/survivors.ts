@@ -65,7 +65,7 @@ function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[]
   if (at > (replica.record.peerLostAt ?? -Infinity)) replica.record = { ...replica.record, peerLostAt: at };
 }
 
-export function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
+function followsPeerLoss({ record: { peerLostAt } }: Replica, pod: Pod, now: number): boolean {
   const time = failedAt(pod, now);
   return peerLostAt !== undefined && time >= earliestTime('finds', peerLostAt) && isInWindow(peerLostAt, time);
 }

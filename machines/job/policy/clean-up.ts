@@ -40,7 +40,8 @@ function isUnwanted(pod: Pod, job: Job): boolean {
   if (pod.run !== undefined && pod.index >= (size ?? Infinity)) return true;
   if (!job.ledger) return false;
   const record = recordOf(job.ledger, pod.label, pod.index);
-  return (pod.run ?? 0) < job.ledger.run || pod.attempt < record.attempt || (!!record.outcome && !pod.exit);
+  const gaveOutcome = pod.exit ?? (record.outcome === 'Failed' && pod.crash);
+  return (pod.run ?? 0) < job.ledger.run || pod.attempt < record.attempt || (!!record.outcome && !gaveOutcome);
 }
 
 export function hasExpired({ job, now }: Observation): boolean {

@@ -1,12 +1,11 @@
 // When a job has failed by its spec or by a replica.
 import { withoutPod, type RecordChange } from '../model/ledger.js';
+import type { Problem } from '../model/problem.js';
 import { changeOf, hasOpenFailure, type Replica } from '../observe/replica.js';
 import type { Pass } from '../pass.js';
-import { followsPeerLoss } from '../observe/survivors.js';
 import { inOrderOfBlame } from './blame.js';
-import { consequenceOf, hasFatalCode, toleratesFailure } from './restart-policy.js';
+import { consequenceOf, toleratesFailure } from './restart-policy.js';
 import { strictFieldProblems } from './unknown-fields.js';
-import type { Problem } from '../model/problem.js';
 
 /** A job that has started is never killed for its spec. */
 export function fatalProblems(pass: Pass): Problem[] {
@@ -24,19 +23,6 @@ export function fatalReplica({ job, inventory }: Pass): Replica | undefined {
   // Tolerated failures end the job once no lead replica is left that could make it succeed.
   const leads = inventory.lead?.replicas ?? [];
   return leads.every(({ record }) => record.outcome) ? leads.find(({ podState }) => podState === 'failed') : undefined;
-}
-
-/** The replica whose training has exited with a fatal code, and whose kubelet runs it again all the same. */
-export function fatalRestart({ job, inventory, failing, now }: Pass): Replica | undefined {
-  if (!job.options.fatalExitCodes) return undefined;
-  const restarted = new Set(failing.map(({ pod }) => pod));
-  const fatal = inventory.replicas.filter((replica) => {
-    const { pod, podState } = replica;
-    // An exit that the kubelet has not moved on from may yet turn out to be an eviction.
-    if (!pod || podState !== 'running' || pod.exit || pod.mark || !hasFatalCode(pod, job)) return false;
-    return restarted.has(pod) || (pod.blocker?.container === job.kind.container && !followsPeerLoss(replica, pod, now));
-  });
-  return inOrderOfBlame(fatal)[0];
 }
 
 export function failureOutcomes({ inventory }: Pass): RecordChange[] {

@@ -5,7 +5,6 @@ import type { Pod } from '../model/pod.js';
 import type { Pass } from '../pass.js';
 import { podOverBackoffLimit } from './backoff-limit.js';
 import { activeDeadline, isDue } from './deadlines.js';
-import { fatalRestart } from './failure.js';
 import { suspendRequested } from './suspension.js';
 import { owesFreeRound } from './whole-job-restart.js';
 
@@ -26,7 +25,7 @@ export function lastPhaseDueAt(pass: Pass): number | undefined {
   const since = pass.ledger.lastPhaseAwaitedSince;
   if (since === undefined) return undefined;
   // What only this pass knows must be acted on in this pass.
-  if (pass.newlyRestarted && (podOverBackoffLimit(pass) ?? fatalRestart(pass))) return undefined;
+  if (pass.newlyRestarted && podOverBackoffLimit(pass)) return undefined;
   if (pass.lost.length > 0 && owesFreeRound(pass)) return undefined;
   const forMs = waitMs(pass);
   return forMs > 0 && since + forMs > pass.now ? since + forMs : undefined;

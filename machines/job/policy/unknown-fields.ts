@@ -7,18 +7,10 @@ import type { Group, Replica } from '../observe/replica.js';
 import { noted, type Pass } from '../pass.js';
 
 const TEMPLATE_FIELDS = ['metadata', 'spec'];
-const METADATA_FIELDS = [
-  ...['labels', 'annotations', 'finalizers', 'name', 'generateName', 'namespace', 'ownerReferences', 'managedFields'],
-  ...[
-    'uid',
-    'resourceVersion',
-    'generation',
-    'selfLink',
-    'creationTimestamp',
-    'deletionTimestamp',
-    'deletionGracePeriodSeconds',
-  ],
-];
+const METADATA_FIELDS = (
+  'labels annotations finalizers name generateName namespace ownerReferences managedFields uid resourceVersion ' +
+  'generation selfLink creationTimestamp deletionTimestamp deletionGracePeriodSeconds'
+).split(' ');
 
 /** A replica of each type that needs a dry run. */
 export function replicasToCheck({ job, inventory, stored, started, findings }: Pass): Replica[] {

@@ -5,11 +5,11 @@ import { jobKey, replicaName } from '../model/names.js';
 import { describeProblem } from '../model/problem.js';
 import { counted, listSome } from '../model/text.js';
 import { OUT_OF_MEMORY } from '../observe/failure.js';
-import { hasStarted, type Replica } from '../observe/replica.js';
+import { hasStarted } from '../observe/replica.js';
 import type { Announcement, Pass } from '../pass.js';
 import { backoffLimitOf, podOverBackoffLimit } from '../policy/backoff-limit.js';
 import { culpritBehind } from '../policy/blame.js';
-import { fatalProblems, fatalReplica, fatalRestart } from '../policy/failure.js';
+import { fatalProblems, fatalReplica } from '../policy/failure.js';
 import { stallOf } from '../policy/stall.js';
 import { consequenceOf } from '../policy/restart-policy.js';
 import { describeBlocker } from './blockers.js';
@@ -19,7 +19,6 @@ export type VerdictCause =
   | 'success'
   | 'invalidSpec'
   | 'replicaFailure'
-  | 'fatalRestart'
   | 'stall'
   | 'backoffLimit'
   | 'deadline'
@@ -36,9 +35,7 @@ export function announceVerdict(pass: Pass, cause: VerdictCause): Announcement {
       return { message, warning: true, reason: 'InvalidSpec', detail };
     }
     case 'replicaFailure':
-      return announceFailure(pass, fatalReplica(pass));
-    case 'fatalRestart':
-      return announceFailure(pass, fatalRestart(pass));
+      return announceFailure(pass);
     case 'backoffLimit': {
       const pod = podOverBackoffLimit(pass);
       return announceBackoffLimit(pass, pod && blame(pass, pod));
@@ -88,8 +85,9 @@ function announceBackoffLimit({ job, ledger }: Pass, blamed: Blame | undefined):
   };
 }
 
-function announceFailure(pass: Pass, replica: Replica | undefined): Announcement {
+function announceFailure(pass: Pass): Announcement {
   const { job } = pass;
+  const replica = fatalReplica(pass);
   if (!replica) throw new Error('no replica has failed');
   const { pod, group, index } = replica;
   const { culprit, words = `Pod ${replicaName(job.name, group.label, index)} failed.` } = pod ? blame(pass, pod) : {};
