@@ -38,6 +38,19 @@ export async function gauge(metricsUrl: string, name: string): Promise<number> {
   return Number(new RegExp(`^tfjob_operator_${name} (.*)$`, 'm').exec(text)?.[1]);
 }
 
+/** Writes the files of a pod's downward API volumes. By their paths in the container, where they really are. */
+function projectAnnotations({ metadata, spec }): Map<string, string> {
+  const files = new Map<string, string>();
+  for (const { name, mountPath } of spec.containers[0].volumeMounts ?? []) {
+    for (const { path, fieldRef } of spec.volumes.find((volume) => volume.name === name).downwardAPI.items) {
+      const file = join(scratch(), path);
+      writeFileSync(file, metadata.annotations[/'(.*)'/.exec(fieldRef.fieldPath)![1]]);
+      files.set(join(mountPath, path), file);
+    }
+  }
+  return files;
+}
+
 /** The kubelet's part: a Deployment's own arguments and environment, with each declared port moved to a free one. */
 export class Node {
   /** `service:port` to the address that stands in for it. */
@@ -88,8 +101,10 @@ export class Node {
   }
 
   async #prepare(name: string) {
-    const pod = (await this.api.get('deployments', this.namespace, name)).spec.template.spec;
+    const { template } = (await this.api.get('deployments', this.namespace, name)).spec;
+    const pod = template.spec;
     const [container] = pod.containers;
+    const files = projectAnnotations(template);
     const env: Record<string, string> = {};
     for (const variable of container.env) env[variable.name] = await this.#valueOf(variable);
 
@@ -99,6 +114,7 @@ export class Node {
       arg
         .replace(/^\d+$/, (number) => String(ports.get(number) ?? number))
         .replace(/(?<=-bind-address=).*:(\d+)$/, (_, number) => `127.0.0.1:${ports.get(number) ?? 0}`)
+        .replace(/(?<==)\/.*/, (path) => files.get(path) ?? path)
         .replace(/\$\((\w+)\)/, (_, variable) => env[variable]),
     );
     const port = (portName: string) =>

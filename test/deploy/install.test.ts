@@ -165,7 +165,12 @@ describe('with Helm', () => {
     const before = await password();
     const values = 'watchNamespace=team,dashboard.expose=true,clusterDomain=example.test,readLogs=true';
     const options = 'flowSchema.enabled=true,dashboard.ingress.host=jobs.example.test,commonLabels.team=ml';
-    await helm('upgrade', 'ops', CHART, `--set=${values},${options}`);
+    await helm(
+      'upgrade',
+      'ops',
+      CHART,
+      `--set=${values},${options},jobDefaults.namespaces.team.options.stall-seconds=1800`,
+    );
     expect(await password()).toBe(before);
     await waitFor(
       'its cluster-wide rights to go',
@@ -180,6 +185,8 @@ describe('with Helm', () => {
     await team.createJob('confined', { replicas: { Worker: 2 } });
     const [pod] = await team.waitForPods('confined', 2);
     expect(pod.spec!.containers[0].env!.at(-1)!.value).toContain('confined-worker-1.team.svc.example.test:2222');
+    const defaults = await waitFor('the defaults', async () => (await team.job('confined')).status?.ledger?.defaults);
+    expect(JSON.stringify(defaults)).toContain('1800');
     expect(await gauge(operator.url('metrics', '/metrics'), 'shards_owned')).toBe(16);
 
     const jobs = operator.url('dashboard', '/api/jobs');
