@@ -86,3 +86,23 @@ groups:
         annotations:
           summary: The installed TFJob CRD drops the operator's own status fields.
           description: Jobs run, but retry counts and reasons cannot be stored. Apply deploy/crd.yaml.
+
+      # The last two are about the jobs of one namespace, job_namespace. A rate of GPU seconds is a number of GPUs.
+      - alert: TFJobOperatorGpusHeldAfterVerdict
+        expr: sum by (job, namespace, job_namespace) (rate(tfjob_operator_gpu_seconds_total{use="after_verdict"}[5m])) > 0.5
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Finished jobs in {{ $labels.job_namespace }} hold {{ $value | printf "%.1f" }} GPUs.
+          description: Their pods still run. Delete the jobs, and give later ones the cleanPodPolicy Running.
+
+      - alert: TFJobOperatorGpusWaiting
+        # Every job waits a little as it starts, so a busy namespace is judged by its share.
+        expr: |
+          sum by (job, namespace, job_namespace) (rate(tfjob_operator_gpu_seconds_total{use="waiting"}[5m])) > 0.5
+            > 0.25 * sum by (job, namespace, job_namespace) (rate(tfjob_operator_gpu_seconds_total[5m]))
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Jobs in {{ $labels.job_namespace }} hold {{ $value | printf "%.1f" }} GPUs without training.
+          description: kubectl get tfjobs gives each one's reason. A gang scheduler or a start deadline keeps a half-started job from holding GPUs.

@@ -29,6 +29,8 @@ let url: string;
 let valkey: Valkey;
 let operators: OperatorProcess[];
 
+const ON_A_GPU = { pod: { nodeName: 'test-node' }, container: { resources: { limits: { 'nvidia.com/gpu': '1' } } } };
+
 let faulty = false;
 /** Exports nothing until `faulty` is set, and then the figures of faults that are hard to bring about. */
 const faultyInstallation = createServer((_request, response) => {
@@ -46,6 +48,11 @@ const faultyInstallation = createServer((_request, response) => {
     'pass_duration_seconds_count{result="error"}': rising,
     'api_requests_total{code="503"}': rising,
     'api_requests_total{code="200"}': 4 * rising,
+    'gpu_seconds_total{job_namespace="idle",use="waiting"}': rising,
+    'gpu_seconds_total{job_namespace="idle",use="after_verdict"}': rising,
+    // As much waiting, but beside far more training: no second alert.
+    'gpu_seconds_total{job_namespace="busy",use="waiting"}': rising,
+    'gpu_seconds_total{job_namespace="busy",use="training"}': 4 * rising,
   };
   const lines = Object.entries(series).map(([name, value]) => `tfjob_operator_${name} ${value}\n`);
   response.setHeader('content-type', 'text/plain; version=0.0.4').end(faulty ? lines.join('') : '');
@@ -96,7 +103,7 @@ suiteNamespace(async (ns) => {
     ready: async () => (await values('tfjob_operator_is_leader')).length === 2,
   });
 
-  await Promise.all([ns.createJob('good', { restartPolicy: 'ExitCode' }), ns.createJob('bad')]);
+  await Promise.all([ns.createJob('good', { restartPolicy: 'ExitCode', ...ON_A_GPU }), ns.createJob('bad')]);
   await ns.kubelet.run('good-worker-0');
   await ns.waitForState('good', 'Running');
   const killed = await ns.kubelet.fail('good-worker-0', 137);
@@ -133,7 +140,7 @@ test('the figures are those of the installation, and no series names a job', asy
 
 test('every series that an alert reads exists, and a healthy installation raises none', async () => {
   // A healthy installation has made no request that failed, so the filter on codes is left to the next test.
-  const selectors = rules.flatMap(({ expr }) => expr.match(/tfjob_operator_\w+(\{result[^}]*\})?/g) ?? []);
+  const selectors = rules.flatMap(({ expr }) => expr.match(/tfjob_operator_\w+(\{(result|use)[^}]*\})?/g) ?? []);
   expect(selectors.length).toBeGreaterThanOrEqual(rules.length);
   for (const selector of selectors) expect(await values(selector), selector).not.toEqual([]);
   await eventually(activeAlerts).toEqual([]);
@@ -143,6 +150,9 @@ test('an installation with every fault raises every alert', async () => {
   faulty = true;
   const expected = rules.map(({ alert }) => alert).filter((alert) => alert !== 'TFJobOperatorAbsent');
   await eventually(async () => (await activeAlerts()).sort()).toEqual(expected.sort());
+  const texts = JSON.stringify(await ask('alerts'));
+  expect(texts).toMatch(/Finished jobs in idle hold \d+\.\d GPUs/);
+  expect(texts).toMatch(/Jobs in idle hold \d+\.\d GPUs without training/);
   faulty = false;
   await eventually(() => values('tfjob_operator_is_leader{job="faulty"}')).toEqual([]);
 });
