@@ -11,6 +11,6 @@ resources:
 # On OpenShift:
 # components: [components/openshift]
 images:
-  # No image is published: set newName to where you pushed yours.
+  # No image is published: set newName to where you pushed yours, and add its newTag.
   - name: tfjob-operator
     newName: tfjob-operator
