@@ -50,6 +50,10 @@ async function sandbox({ once = false, file, example, operator, jobDefaults }: S
   const manifest =
     path === undefined ? undefined : await readManifest(path === '-' ? path : resolve(workingDirectory, path));
 
+  const defaultsFile = jobDefaults ? resolve(workingDirectory, jobDefaults) : undefined;
+  // The instances would refuse a bad one too, but only after the whole start.
+  await (await import('./job-defaults.js')).loadJobDefaults(defaultsFile);
+
   // Not `once`: npm passes on a Ctrl-C that we have had from the terminal too.
   const interrupt = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => interrupt.abort());
@@ -61,7 +65,7 @@ async function sandbox({ once = false, file, example, operator, jobDefaults }: S
     manifest,
     installTensorFlow: example,
     operator,
-    jobDefaults: jobDefaults === undefined ? undefined : resolve(workingDirectory, jobDefaults),
+    jobDefaults: defaultsFile,
     once,
     workingDirectory,
     print,

@@ -70,11 +70,19 @@ test('with --no-operator, takes a Helm install, and the printed instance runs a 
   expect(sandbox.processes().filter((each) => each.includes('main.js run'))).toEqual([]);
 });
 
-test('waits for every job of a manifest, and exits with 1 if one failed', async () => {
-  const jobs = [shellJob('bad', 'exit 3'), shellJob('good', 'true', { runPolicy: { ttlSecondsAfterFinished: 0 } })];
-  const sandbox = startSandbox(['--once', '--no-example', '-f', 'jobs.yaml'], { 'jobs.yaml': jobs.join('\n---\n') });
+test('waits for every job of a manifest, under --job-defaults, and exits with 1 if one failed', async () => {
+  const jobs = [
+    shellJob('bad', 'echo no data; exit 3', { runPolicy: { activeDeadlineSeconds: 600 } }),
+    shellJob('good', 'true', { runPolicy: { activeDeadlineSeconds: 600, ttlSecondsAfterFinished: 0 } }),
+    shellJob('slow', 'sleep 600'),
+  ];
+  const sandbox = startSandbox(['--once', '--no-example', '-f', 'jobs.yaml', '--job-defaults', 'defaults.yaml'], {
+    'jobs.yaml': jobs.join('\n---\n'),
+    'defaults.yaml': 'runPolicy: { activeDeadlineSeconds: 2 }',
+  });
   expect(await sandbox.exited).toBe(1);
-  expect(sandbox.output()).toMatch(/research\/bad: Failed/);
+  expect(sandbox.output()).toMatch(/research\/bad: Failed .*no data/);
+  expect(sandbox.output()).toMatch(/research\/slow: Failed .*deadline/i);
   expect(sandbox.output()).toMatch(/research\/good: Succeeded/);
   await sandbox.leftNothing();
 });
@@ -102,6 +110,7 @@ test.each([
 
 test.each([
   [['--file', 'absent.yaml'], /cannot read .*absent\.yaml: no such file/],
+  [['--job-defaults', 'absent.yaml'], /--job-defaults .*absent\.yaml: .*no such file/],
   [['--once', '--no-example'], /add --file/],
   [['--no-operator', '--file', 'job.yaml'], /--no-operator.*cannot be used with.*--file/],
 ])('refuses %j in one line, before it starts anything', async (args, message) => {
