@@ -22,7 +22,10 @@ const TQDM_COUNT = /(?:^|: )([\d.]+[kMGT]?)[A-Za-z]* \[[\d:]+, /;
 
 /** What a line showed, in turn. A bar goes back over itself with backspaces or a carriage return, and prints it all anew. */
 export function framesOf(text: string): string[] {
-  return stripVTControlCharacters(text)
+  // A node passes on a line that has not ended in pieces of a fixed size, so its last frame is cut short as a rule.
+  const redrawnAt = text.lastIndexOf('\r');
+  const whole = redrawnAt > text.lastIndexOf('\n') + 1 ? text.slice(0, redrawnAt) : text;
+  return stripVTControlCharacters(whole)
     .split(/[\r\n\b]+/)
     .flatMap((frame) => frame.trim() || []);
 }

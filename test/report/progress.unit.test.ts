@@ -11,7 +11,7 @@ const DONE = { step: '3', steps: '3', percent: 100 };
 function upTo(run: string, words: string): string {
   const text = PRINTED[run]!;
   const at = text.lastIndexOf(words);
-  return text.slice(0, at + text.slice(at).search(/[\r\n]/));
+  return text.slice(0, at + text.slice(at).search(/[\r\n]/) + 1);
 }
 
 test.each([
@@ -41,8 +41,13 @@ test.each([
 
 test.each(Object.keys(PRINTED))('%s, cut anywhere as a runtime cuts a long line, gives no count of its own', (run) => {
   const text = PRINTED[run]!;
-  const totals = Array.from(text, (_, end) => progressOf(framesOf(text.slice(0, end)))?.steps);
+  const totals = Array.from(text, (_, last) => progressOf(framesOf(text.slice(0, last + 1)))?.steps);
   expect([...new Set(totals)].filter(Boolean)).toEqual([progressOf(framesOf(text))!.steps].filter(Boolean));
+});
+
+test('a frame that was cut short is not the last line', () => {
+  const text = PRINTED['Keras 3.15.1, fit']!;
+  expect(framesOf(text.slice(0, text.lastIndexOf('2/3') + 6)).at(-1)).toMatch(/^1\/3 .* loss: 0.7850$/);
 });
 
 test('an evaluation’s bar is not taken for the last epoch’s', () => {
