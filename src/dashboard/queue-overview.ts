@@ -11,6 +11,8 @@ import { withinRedisDeadline } from './redis-deadline.js';
 const FAILED_JOBS_SHOWN = 20;
 
 export async function readQueues(queues: Queues): Promise<QueueReading> {
+  // The reports are asked for first, and rates compare their ages with this.
+  const readAt = systemClock.wallTime();
   try {
     const shards = await withinRedisDeadline(queues.client, () =>
       Promise.all(ALL_SHARDS.map((shard) => readShard(shard, queues))),
@@ -21,7 +23,7 @@ export async function readQueues(queues: Queues): Promise<QueueReading> {
     return {
       redis: 'up',
       degraded: queues.degraded,
-      readAt: systemClock.wallTime(),
+      readAt,
       queues: shards.map(({ row }) => row),
       failedPasses: failedPasses.slice(0, FAILED_JOBS_SHOWN),
       failedJobs: failedPasses.length,

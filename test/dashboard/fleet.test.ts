@@ -139,14 +139,13 @@ test('an instance with a wrong Redis password is named everywhere; once it is ki
   );
   await stray.kill();
   const digits = shards.map((shard) => shard.toString(16));
-  await page
-    .getByText(`Nobody runs shards ${digits.join(', ')}.`)
-    .getByText(`${self} has not renewed`)
-    .waitFor();
-  expect(await page.locator('.shards [data-tone=error] b').allTextContents()).toEqual(
-    digits.map((digit) => `Shard ${digit}`),
-  );
-  expect(await figure(page, 'Shards running')).toBe(`${16 - shards.length} of 16`);
+  // In one read, since the leader moves the shards some seconds later.
+  const inRed = page.locator('.notice[data-tone=error], .figure .toned, .shards [data-tone=error] b');
+  await until(() => inRed.allTextContents()).toEqual([
+    expect.stringMatching(`^Nobody runs shards ${digits.join(', ')}\\..* ${self} has not renewed`),
+    `${16 - shards.length} of 16`,
+    ...digits.map((digit) => `Shard ${digit}`),
+  ]);
   await screenshots(page, 'instances-killed');
 });
 
