@@ -2,6 +2,6 @@ apiVersion: v2
 name: tfjob-operator
 description: Runs distributed TensorFlow jobs (kubeflow.org/v1 TFJob)
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: '>=1.30.0-0'

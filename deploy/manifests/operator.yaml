@@ -93,7 +93,7 @@ spec:
               app.kubernetes.io/component: operator
       containers:
         - name: operator
-          image: "tfjob-operator:0.1.0"
+          image: "tfjob-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
