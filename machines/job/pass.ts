@@ -47,6 +47,8 @@ export interface Pass extends Observation {
 export function beginPass(observation: Observation): Pass {
   const { job, pods } = observation;
   const started = job.status.startTime !== undefined || pods.some((pod) => isOwnedBy(pod, job));
+  // Defaults are stored before any pod is made, so these pods were made with none.
+  if (started && job.withoutDefaults) return beginPass({ ...observation, job: job.withoutDefaults });
   const stored = job.ledger ?? rebuildLedger(observation);
   const inventory = takeInventory(observation, stored);
   const { newlyEnded, newlyRestarted } = inventory;

@@ -60,7 +60,7 @@ describe.concurrent('a job', () => {
 
   test('says that its program was not found', async () => {
     const job = await submit(ns, 'absent', { container: { command: ['pythn'] } });
-    await job.failsOf('ReplicaFailed', 'could not start: the program pythn was not found');
+    await job.failsOf('ReplicaFailed', 'could not start: the program was not found');
   });
 
   test('under --no-log-excerpts quotes nothing, even if its template has the log kept', async ({ expect }) => {

@@ -55,7 +55,9 @@ test.concurrent('`explain` says NodeLost of a dead node, and lists the disruptio
   await job.waitsFor('NodeLost', 'explained-worker-0', 'test-node');
   const [text, json] = await Promise.all([explain(job), explain(job, '-o', 'json')]);
   expect(text).toContain('its node test-node has stopped reporting');
-  expect(text).toMatch(/^DISRUPTED +POD +NODE +REASON +MESSAGE\n\S+ +explained-worker-0 +test-node +NodeRestarted /m);
+  expect(text).toMatch(
+    /^DISRUPTED +POD +NODE +EXIT +REASON +MESSAGE\n\S+ +explained-worker-0 +test-node +255 +NodeRestarted /m,
+  );
   expect(text).toMatch(/^\S+ +explained-worker-0 +test-node +NodeLost /m);
   expect(JSON.parse(json)).toMatchObject({
     reason: 'NodeLost',

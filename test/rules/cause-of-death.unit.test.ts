@@ -5,7 +5,7 @@ import { readLedger } from '../../machines/job/model/ledger-format.js';
 import { lineThatMatters, plainText, withoutCommandLine } from '../../machines/job/model/program-text.js';
 import { clip, clipStart } from '../../machines/job/model/text.js';
 import { World } from '../kit/fake/world.js';
-import { backOff, evict, exit, finish, restart, stop, together } from '../kit/pod-steps.js';
+import { backOff, evict, exit, fallSilent, finish, restart, stop, together, wait } from '../kit/pod-steps.js';
 
 const TRACEBACK =
   'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    read()\nValueError: corrupt record\n';
@@ -26,18 +26,35 @@ test.each([
   ],
   [
     "Python's shutdown",
-    `${TRACEBACK}Exception ignored in: <function Pool.__del__>\nOSError: [Errno 9] Bad file descriptor\n`,
+    `${TRACEBACK}Exception ignored in: <function Pool.__del__>\nTraceback (most recent call last):\n  File "pool.py", line 271, in __del__\nOSError: [Errno 9] Bad file descriptor\n`,
     'ValueError: corrupt record',
   ],
-  [
-    'a rank',
-    '[rank1]: torch.OutOfMemoryError: CUDA out of memory.\n',
-    '[rank1]: torch.OutOfMemoryError: CUDA out of memory.',
-  ],
+  ['a rank', '[rank1]: torch.OutOfMemoryError: CUDA out of memory.\n', 'torch.OutOfMemoryError: CUDA out of memory.'],
   [
     'a stack inside the exception',
     'errors_impl.InvalidArgumentError: Graph execution error:\n\nDetected at node x defined at (most recent call last):\n  File "t.py", line 1, in <module>\n\nIncompatible shapes: [32] vs. [64]\n\t [[{{node x}}]] [Op:__inference_1]\n',
     'errors_impl.InvalidArgumentError: Graph execution error: Incompatible shapes: [32] vs. [64]',
+  ],
+  ['a plain Exception', `KeyError: 1\n${TRACEBACK.replace(/ValueError.*/, 'Exception: 42!')}`, 'Exception: 42!'],
+  [
+    'a class of any name',
+    '  File "a.py", line 1, in f\n    raise from_error(e)\n    ^^^\nexceptions.NotFound: 404\n',
+    'exceptions.NotFound: 404',
+  ],
+  [
+    'one that was ignored long before',
+    `Exception ignored in: <x>\n${TRACEBACK.replace('Value', 'OS')}Epoch 3/10\n${TRACEBACK}`,
+    'ValueError: corrupt record',
+  ],
+  [
+    'a failed check',
+    'ConnectionResetError: retrying\nF tensor.cc:1] Check failed: 1 == 2\nAborted\n',
+    'F tensor.cc:1] Check failed: 1 == 2',
+  ],
+  [
+    'a traced function',
+    '  File "a.py", line 1, in f\nValueError: in user code:\n\n    File "b.py", line 2, in step  *\n        loss(y)\n\n    ValueError: Shapes (1,) and (2,) are incompatible\n',
+    'ValueError: in user code: ValueError: Shapes (1,) and (2,) are incompatible',
   ],
   ['a shell', 'starting\nsh: 1: pythn: not found\ncleaning up\n', 'sh: 1: pythn: not found'],
   ['an old, harmless error', 'E cuda_fft.cc] failed to register cuFFT\n1\n2\n3\n4\nno data left\n', 'no data left'],
@@ -45,13 +62,10 @@ test.each([
 ])('the line that matters, in %s', (_, text, line) => expect(lineThatMatters(plainText(text))).toBe(line));
 
 test.each([
-  [
-    'exec: "/no/such/python": stat /no/such/python: no such file or directory: unknown',
-    'the program /no/such/python was not found',
-  ],
-  ['exec: "train --token=secret": executable file not found in $PATH', 'the program train … was not found'],
-  ['exec: "TOKEN=secret train": executable file not found in $PATH', 'the program was not found'],
-  ['exec: "./train.sh": permission denied', 'the program ./train.sh may not be executed'],
+  ['exec: "/no/such/python": stat /no/such/python: no such file or directory: unknown', 'the program was not found'],
+  ['exec: "train --token=secret": executable file not found in $PATH', 'the program was not found'],
+  ['executable file `train --token=secret` not found in $PATH', 'the program was not found'],
+  ['exec: "./train.sh": permission denied', 'the program may not be executed'],
 ])("a runtime's %s keeps no command line", (text, said) => {
   expect(withoutCommandLine(`runc create failed: unable to start container process: ${text}`)).toBe(said);
 });
@@ -101,6 +115,13 @@ describe('the message', () => {
       'Pod j-worker-0 failed: container tensorflow exited with code 137.',
       'Epoch 3: error 0.2',
     ]);
+  });
+
+  test('has no command line from a container that waits, either', () => {
+    const world = new World({ Worker: 1 })
+      .settle()
+      .play('worker-0', wait('RunContainerError', 'exec: "train --token=secret": not found'));
+    expect(world.settle().status.message).toMatch(/RunContainerError\): the program was not found\.$/);
   });
 
   test("keeps a template's own policy, and sets none with the flag", () => {
@@ -203,6 +224,25 @@ describe('the record of failures', () => {
     expect(world.status.message).toContain('"ValueError: corrupt record"');
   });
 
+  test('has a tolerated failure once, though the verdict blames it later', () => {
+    const world = new World({ Worker: 2 }, { spec: { enableDynamicWorker: true } })
+      .start()
+      .exit('worker-0', 1)
+      .settle();
+    expect([failed(world.after(500).exit('worker-1', 0).settle()), world.status.ledger.culprit]).toEqual([
+      ['j-worker-0 1'],
+      'j-worker-0',
+    ]);
+  });
+
+  test('drops a failure that is refunded', () => {
+    const world = new World({ Worker: 2 }, { options: { restart: 'job' } }).start().bind().exit('worker-0', 1).settle();
+    expect([failed(world), world.play('worker-1', fallSilent()).settle().status.ledger.failures]).toEqual([
+      ['j-worker-0 1'],
+      undefined,
+    ]);
+  });
+
   test('is read within bounds, whatever was stored', () => {
     const field = fc.constantFrom(
       'failures',
@@ -232,6 +272,11 @@ describe('fatal-exit-codes', () => {
     ['ExitCode', { policy: 'ExitCode', options: { ...FATAL, 'retry-exit-codes': '130' } }, [dies(130)]],
     ['restart: job', { options: { ...FATAL, restart: 'job' } }, [dies(130)]],
     ['a dynamic job', { options: FATAL, spec: { enableDynamicWorker: true } }, [dies(130)]],
+    [
+      'a sidecar',
+      { options: FATAL, podSpec: { containers: ['tensorflow', 'mesh'].map((name) => ({ name, image: name })) } },
+      [exit(130)],
+    ],
     ['OnFailure, restarted', { policy: 'OnFailure', options: FATAL }, [exit(130), restart()]],
     ['Always, backing off', { policy: 'Always', options: FATAL }, [exit(130), backOff()]],
   ])('fail the job under %s', (_, given, steps) => {

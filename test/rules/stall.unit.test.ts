@@ -5,7 +5,7 @@ import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { LogListener } from '../../src/controller/enquiries/logs.js';
 import { refusal } from '../kit/fake/api-server.js';
 import { T0, World, type Given } from '../kit/fake/world.js';
-import { backOff, exit } from '../kit/pod-steps.js';
+import { backOff, exit, restart } from '../kit/pod-steps.js';
 
 const watched = (given: Given = {}) =>
   new World({ PS: 1, Worker: 2 }, { ...given, options: { 'stall-seconds': '600', ...given.options } });
@@ -90,6 +90,11 @@ describe('the rule', () => {
     ['the time has not passed since all started', (world) => world.after(599).hear('silent')],
     ['a log was first seen empty just now', (world) => world.after(600).hear('silent', { since: world.now - 1000 })],
     ['a replica has just finished', (world) => world.after(500).exit('worker-1', 0).settle().after(100).hear('silent')],
+    [
+      'a container has just restarted',
+      (world) => world.after(594).play('worker-1', exit(1), restart()).settle().after(60).hear('silent'),
+    ],
+    ['a replica has just been scaled away', (world) => world.after(594).scale(1).settle().after(60).hear('silent')],
     ['the finding is old', (world) => world.after(600).hear('silent').after(31)],
     ['a container has crashed since', (world) => world.after(600).hear('silent').play('worker-1', exit(1), backOff())],
     ['the lead has exited since', (world) => world.after(600).hear('silent').play('worker-0', exit(0))],

@@ -48,12 +48,29 @@ describe('defaults', () => {
 
   test.each<[string, (world: World) => World]>([
     ['running', (world) => world.start()],
+    ['known only by its pods', (world) => (world.pass(), world.run())],
     ['suspended since', (world) => world.start().suspend().settle()],
     ['finished', (world) => world.start().exit('worker-0', 0).settle()],
   ])('a new default does not touch a job that is %s', (_, play) => {
     const world = play(new World({ Worker: 1 }, { settings: withFile({}) }));
     world.given.settings = withFile({ runPolicy: { ttlSecondsAfterFinished: 0, activeDeadlineSeconds: 1 } });
-    expect([world.stopOperator().after(99).settle().writes, world.deleted]).toEqual([[], false]);
+    world.stopOperator().after(99).settle();
+    expect([
+      world.count('delete'),
+      world.deleted,
+      world.status.reason === 'DeadlineExceeded',
+      world.status.ledger.defaults,
+    ]).toEqual([0, false, false, undefined]);
+  });
+
+  test('a namespace turns a policy off with none', () => {
+    const settings = withFile({
+      runPolicy: { ttlSecondsAfterFinished: 0 },
+      namespaces: { n: { runPolicy: { ttlSecondsAfterFinished: 'none' } } },
+    });
+    expect(new World({ Worker: 1 }, { settings }).start().exit('worker-0', 0).settle().after(9).settle().deleted).toBe(
+      false,
+    );
   });
 
   test('a job that has yet to start follows the file, and then keeps what it started with', () => {
@@ -72,6 +89,7 @@ describe('defaults', () => {
     [{ runpolicy: {} }, 'runpolicy: unknown field, the known ones are runPolicy, options, namespaces'],
     [{ runPolicy: { suspend: true } }, 'runPolicy.suspend: unknown field'],
     [{ runPolicy: { backoffLimit: '3' } }, 'runPolicy.backoffLimit: must be a whole number'],
+    [{ runPolicy: { backoffLimit: null } }, 'runPolicy.backoffLimit: must be a whole number from 0, or none'],
     [{ runPolicy: { cleanPodPolicy: 'all' } }, 'runPolicy.cleanPodPolicy: must be None, Running or All'],
     [{ options: { 'stall-seconds': '30m' } }, 'options.stall-seconds: "30m" is not a whole number of seconds'],
     [{ namespaces: { a: { options: { stall: 1 } } } }, 'namespaces.a.options.stall: unknown option'],
@@ -160,6 +178,17 @@ describe('an edit of a finished job', () => {
       },
     ]);
     expect(world.stopOperator().scale(3).settle().writes).toEqual([]);
+  });
+
+  test('is not answered if an earlier release gave the verdict, as it may have an effect', () => {
+    const world = finished();
+    delete world.status.ledger.specDigest;
+    expect(
+      world
+        .edit((spec) => (spec.runPolicy.cleanPodPolicy = 'Running'))
+        .settle()
+        .count('write'),
+    ).toBe(0);
   });
 
   test('is not answered if it has an effect', () => {

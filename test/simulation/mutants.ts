@@ -90,7 +90,7 @@ export const MUTANTS = {
   },
   'trusts-empty-log': {
     file: 'src/controller/enquiries/logs.ts',
-    replace: 'this.#emptySince.get(uid) ?? clock.wallTime()',
+    replace: 'this.#emptySince.get(key) ?? clock.wallTime()',
     with: '0',
     breaks: ['never early', 'scripted verdict'],
   },

@@ -1,6 +1,6 @@
 // `--job-defaults`: the run policies and options that a job gets unless it sets its own.
 import type { Policies, SchedulingPolicy, StringMap } from './api.js';
-import { checkOption } from './options.js';
+import { NONE, checkOption } from './options.js';
 import type { Problem } from './problem.js';
 import { CLEAN_POD_POLICIES } from './spec.js';
 import { anyOf, clip } from './text.js';
@@ -24,8 +24,8 @@ type Reader<T> = (value: unknown, path: string, problems: Problem[]) => T | unde
 
 function single<T>(expected: string, isValid: (value: unknown) => value is T): Reader<T> {
   return (value, path, problems) => {
-    if (isValid(value)) return value;
-    problems.push({ path, text: `must be ${expected}` });
+    if (value !== NONE && isValid(value)) return value;
+    if (value !== NONE) problems.push({ path, text: `must be ${expected}, or ${NONE}` });
     return undefined;
   };
 }
@@ -45,15 +45,15 @@ function fields<T extends object>(readers: { readonly [Key in keyof T]?: Reader<
       const reader = Object.hasOwn(readers, key) ? readers[key as keyof T] : undefined;
       if (!reader)
         problems.push({ path: at, text: `unknown field, the known ones are ${Object.keys(readers).join(', ')}` });
-      const field = each == null ? undefined : reader?.(each, at, problems);
-      if (field !== undefined) read[key as keyof T] = field;
+      // A field that is there, and undefined, takes away the cluster's when it is laid over that.
+      else read[key as keyof T] = reader(each, at, problems);
     }
     return Object.keys(read).length > 0 ? (read as T) : undefined;
   };
 }
 
 const count = single(
-  'a whole number, and not negative',
+  'a whole number from 0',
   (value): value is number => Number.isSafeInteger(value) && Number(value) >= 0,
 );
 const name = single(

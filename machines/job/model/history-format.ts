@@ -44,7 +44,7 @@ export function storeHistory(ledger: Ledger): Pick<StoredLedger, Field> {
   const { disruptions, failures, culprit, unknownFields, stuck, blind, gpu, specDigest, notices } = ledger;
   return {
     disruptions: disruptions?.map(storeDisruption),
-    failures: failures?.map((failure) => ({
+    failures: (failures?.length ? failures : undefined)?.map((failure) => ({
       ...storeDisruption(failure),
       container: failure.container,
       line: failure.line,

@@ -1,6 +1,6 @@
 // A job as the rules see it: parsed once, when it arrives.
 import type { JobObject, JobStatus, StringMap } from './api.js';
-import type { Defaults, JobDefaults } from './defaults.js';
+import { NO_DEFAULTS, type Defaults, type JobDefaults } from './defaults.js';
 import type { Kind } from './kind.js';
 import { readLedger } from './ledger-format.js';
 import type { Ledger } from './ledger.js';
@@ -35,6 +35,8 @@ export interface Job extends JobName {
   readonly options: Options;
   /** `spec` and `options` have them already. */
   readonly defaults: Defaults | undefined;
+  /** The same job without them, while they are not fixed. It stands if the job turns out to have pods already. */
+  readonly withoutDefaults: Job | undefined;
   /** Of the spec, if it has changed since the verdict. */
   readonly editedDigest: string | undefined;
   readonly problems: readonly Problem[];
@@ -69,7 +71,7 @@ export function readJob(object: JobObject, kind: Kind, settings: Settings, known
     problems,
   );
   const generation = metadata.generation ?? 1;
-  const isEdited = isFinished(state) && generation > (status.observedGeneration ?? Infinity);
+  const isEdited = isFinished(state) && generation !== (status.observedGeneration ?? generation);
   return {
     kind,
     namespace: metadata.namespace,
@@ -83,6 +85,8 @@ export function readJob(object: JobObject, kind: Kind, settings: Settings, known
     spec,
     options,
     defaults,
+    withoutDefaults:
+      defaults && !isFixed ? readJob(object, kind, { ...settings, jobDefaults: NO_DEFAULTS }) : undefined,
     editedDigest: isEdited ? digestOf(spec) : undefined,
     problems,
     status,

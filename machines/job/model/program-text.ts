@@ -4,13 +4,16 @@ import { clip } from './text.js';
 const MAX_LINE_LENGTH = 300;
 // oxlint-disable-next-line no-control-regex
 const ESCAPE_CODE = /\x1b\[[0-?]*[ -/]*[@-~]/g;
-/** Python's last word on an exception. A launcher may put the rank before it. */
-const EXCEPTION = /^(\[rank\d+\]: )?[A-Za-z_][\w.]*(Error|Exception|Interrupt|Exit)(:|$)/;
-/** What Python reports of its own shutdown comes after the exception that caused it. */
-const SHUTDOWN_NOISE = /^(Exception ignored |Error in atexit)/;
+/** A launcher may put it before every line. */
+const RANK = /^\[rank\d+\]: ?/;
+const FRAME = /^\s*File ".*", line \d+(, in |$)/;
+/** A traceback that Python prints and goes on from, as at its shutdown, up to and with its exception. */
+const IGNORED_TRACEBACK = /^(Exception ignored |Error in atexit).*\n(Traceback .*\n(\s.*\n)*)?.*$/gm;
 /** Frameworks log harmless errors as they start, so only one at the very end is taken for the cause. */
 const LAST_LINES = 5;
-const TROUBLE = /error|fatal|failed|not found|no such file|denied|killed|abort|segmentation fault/i;
+const TROUBLE = /error|exception|fatal|failed|not found|no such file|denied/i;
+/** As runc and crun put it. */
+const QUOTED_COMMAND = /exec: \\*"|executable file [`']/;
 
 /** As a terminal would leave it: no escape codes, and of a line that was redrawn, its last state. */
 export function plainText(text: string): string {
@@ -29,36 +32,35 @@ export function plainText(text: string): string {
 }
 
 /** Of a text that `plainText` has cleaned. */
-export function lineThatMatters(text: string): string {
-  const all = text.split('\n');
-  const noiseAt = all.findIndex((line) => SHUTDOWN_NOISE.test(line));
-  const lines = noiseAt > 0 ? all.slice(0, noiseAt) : all;
-  const line =
-    lastException(lines) ?? lines.slice(-LAST_LINES).findLast((each) => TROUBLE.test(each)) ?? lines.at(-1) ?? '';
-  return clip(line.trim(), MAX_LINE_LENGTH);
+export function lineThatMatters(text: string): string | undefined {
+  const unranked = text
+    .split('\n')
+    .map((line) => line.replace(RANK, ''))
+    .join('\n');
+  const lines = unranked.replace(IGNORED_TRACEBACK, '').split('\n').filter(Boolean);
+  const line = lastException(lines) ?? lines.slice(-LAST_LINES).findLast((each) => TROUBLE.test(each)) ?? lines.at(-1);
+  return line && clip(line.trim(), MAX_LINE_LENGTH);
 }
 
+/** The line that ends the last Python stack, whatever its class is called. */
 function lastException(lines: readonly string[]): string | undefined {
-  const at = lines.findLastIndex((line) => EXCEPTION.test(line));
-  const exception = lines[at];
-  if (!exception?.endsWith(':')) return exception;
-  // It announces a stack, whose frames are indented, and the cause comes after that.
-  const below = lines.slice(at + 1);
-  const cause = below
-    .slice(below.findLastIndex((line) => /^\s+File "/.test(line)) + 1)
-    .find((line) => /^\S/.test(line));
-  return cause ? `${exception} ${cause}` : exception;
+  const at = lines.findLastIndex((line) => FRAME.test(line));
+  if (at < 0) return undefined;
+  const indent = (line = ''): number => line.search(/\S/);
+  const cause = lines
+    .slice(at + 1)
+    .find((line) => indent(line) <= indent(lines[at]) && !/^\s*\[Previous line/.test(line));
+  // An exception may hold a stack of its own, which it announces.
+  const outer = lines.slice(0, at).findLast((line) => indent(line) === 0 && !line.startsWith('Detected at '));
+  return cause && outer && /^[\w.]+: .*:$/.test(outer) ? `${outer} ${cause.trim()}` : cause;
 }
 
 /**
  * A container runtime's words on a program that it could not start. They quote the command, and a whole command line
- * given as one word, credentials and all, is a common cause. So no more of it is kept than a plain first word.
+ * given as one word, credentials and all, is a common cause. So only what is wrong with it is kept.
  */
 export function withoutCommandLine(text: string): string {
-  const at = text.search(/exec: \\*"/);
-  if (at < 0) return text;
-  const [, program, rest] = /^exec: \\*"([\w./+-]+)(\s|\\*")/.exec(text.slice(at)) ?? [];
-  const name = program ? ` ${clip(program, 128)}${rest?.trim() ? '' : ' …'}` : '';
-  if (/permission denied/.test(text)) return `the program${name} may not be executed`;
-  return `the program${name} ${/not found|no such file/.test(text) ? 'was not found' : 'cannot be run'}`;
+  if (!QUOTED_COMMAND.test(text)) return text;
+  if (/permission denied/.test(text)) return 'the program may not be executed';
+  return /not found|no such file/.test(text) ? 'the program was not found' : 'the program cannot be run';
 }

@@ -20,7 +20,7 @@ export function learn(replicas: readonly Draft<Replica>[], lead: Group | undefin
   for (const replica of open) {
     replica.record = withSigns(replica.record, replica.pod);
     countRestarts(replica, replica.pod, job);
-    if (restartsFromFatalCode(replica, replica.pod, job)) [replica.podState, replica.chargedRestarts] = ['failed', 0];
+    noteFatalCode(replica, replica.pod, job);
   }
   markSurvivors(open, replicas, lead, job, now);
 
@@ -62,10 +62,17 @@ function countRestarts(replica: Draft<Replica>, { restarts }: Pod, job: Job): vo
   );
 }
 
-/** Its kubelet runs it again all the same. An exit that the kubelet has not moved on from may yet be an eviction. */
-function restartsFromFatalCode({ podState, record, chargedRestarts }: Replica, pod: Pod, job: Job): boolean {
-  if (podState !== 'running' || pod.exit || pod.mark || !hasFatalCode(pod, job)) return false;
-  return pod.blocker?.container === job.kind.container || pod.earlierRetries + chargedRestarts > record.retries;
+/** A fatal code fails the replica even if its pod runs on: under a sidecar, or because its kubelet restarts it. */
+function noteFatalCode(replica: Draft<Replica>, pod: Pod, job: Job): void {
+  if (replica.podState !== 'running' || pod.mark || !hasFatalCode(pod, job)) return;
+  // Any other exit that the kubelet has not moved on from may yet turn out to be an eviction.
+  if (pod.exit ? pod.exit.final && pod.othersRun : pod.blocker?.container === job.kind.container) {
+    replica.podState = 'failed';
+  } else if (!pod.exit && pod.earlierRetries + replica.chargedRestarts > replica.record.retries) {
+    replica.podState = 'failed';
+    // Left uncharged, that restart is news to every pass until one has acted on it.
+    replica.chargedRestarts--;
+  }
 }
 
 function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {

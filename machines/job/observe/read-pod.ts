@@ -14,6 +14,7 @@ import {
   type PodDeletion,
   type SeenFirst,
 } from '../model/pod.js';
+import { withoutCommandLine } from '../model/program-text.js';
 import { clip } from '../model/text.js';
 import { parseTime } from '../model/time.js';
 import {
@@ -183,7 +184,7 @@ function readBlocker(status: PodStatus, containers: readonly ContainerReport[]):
   if (status.reason) return blocker(status.reason, status.message);
   for (const { name, status } of containers) {
     const { reason, message } = status.state?.waiting ?? {};
-    if (reason && !ORDINARY_WAITS.has(reason)) return blocker(reason, message, name);
+    if (reason && !ORDINARY_WAITS.has(reason)) return blocker(reason, message && withoutCommandLine(message), name);
   }
   const unscheduled = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   return unscheduled && blocker(unscheduled.reason ?? 'Unschedulable', unscheduled.message);

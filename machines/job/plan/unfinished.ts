@@ -66,6 +66,7 @@ export function planUnfinished(
 function isUntouched({ job, started, services, podGroup, refusals }: Pass): boolean {
   return (
     !job.status.conditions &&
+    !job.defaults &&
     !started &&
     !refusals?.length &&
     !services.some((service) => isOwnedBy(service, job)) &&

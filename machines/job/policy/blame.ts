@@ -1,5 +1,5 @@
 // Who failed first, and the record of failures that outlives their pods. No count or verdict hangs on either.
-import { MAX_FAILURES, recordOf, type Failure } from '../model/ledger.js';
+import { MAX_FAILURES, STALLED, recordOf, type Failure } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { failureOf, wasKilled } from '../observe/failure.js';
@@ -47,7 +47,10 @@ export function recordFailures(pass: Pass, culprit?: Failure): Pass {
     const { outcome, retries } = recordOf(ledger, group.label, index);
     return outcome === 'Failed' || retries > recordOf(stored, group.label, index).retries;
   };
-  const blamed = culprit && !ledger.failures?.includes(culprit) ? [culprit] : [];
+  // One that was retried or tolerated is on record already.
+  const isNew = ({ pod, reason }: Failure): boolean =>
+    reason === STALLED || failing.some((each) => each.pod.name === pod);
+  const blamed = culprit && isNew(culprit) && !ledger.failures?.includes(culprit) ? [culprit] : [];
   const others = failing.filter((replica) => isSettled(replica) && replica.pod.name !== blamed[0]?.pod);
   const together = inOrderOfBlame(others).slice(0, MAX_TOGETHER - blamed.length);
   return withFailures(pass, [...blamed, ...together.map(({ pod }) => failureOf(pod, now))]);

@@ -26,12 +26,13 @@ function watchedPods({ job, inventory: { replicas, lead }, ledger }: Pass): Pod[
   return [...leads, ...others];
 }
 
-/** A replica's end is a sign of life too: it may have been the one that logged. */
+/** The time starts again when a replica ends, restarts or is scaled away: it may have been the one that logged. */
 export function watchLogs(pass: Pass): Pass {
-  const { job, ledger, now, newlyEnded } = pass;
+  const { job, ledger, now, newlyEnded, newlyRestarted, inventory } = pass;
   if (job.options.stallSeconds === undefined && ledger.watchedSince === undefined) return pass;
   if (watchedPods(pass).length === 0) return noted(noted(pass, 'watchedSince', undefined), 'blind', undefined);
-  const watching = noted(pass, 'watchedSince', newlyEnded.length > 0 ? now : (ledger.watchedSince ?? now));
+  const hasChanged = newlyEnded.length > 0 || newlyRestarted !== undefined || inventory.scaledDown;
+  const watching = noted(pass, 'watchedSince', hasChanged ? now : (ledger.watchedSince ?? now));
   const finding = currentWatch(watching)?.finding;
   if (!finding) return watching;
   // The first cause stands, or an error that names a port would be written anew at each look.

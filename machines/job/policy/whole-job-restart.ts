@@ -101,6 +101,8 @@ export function refundRound(pass: Pass): Pass {
   return withLedger(noted, {
     ...withRecords(noted.ledger, [{ ...payer, record: { ...record, retries: Math.max(0, record.retries - 1) } }]),
     roundChargedTo: undefined,
+    // The round's failure was the latest, and has turned out not to be the job's own.
+    failures: pass.ledger.failures?.slice(0, -1),
     lastRestart: describeDisruption(loss),
   });
 }

@@ -28,7 +28,8 @@ export function noticeWrite(observation: Observation): Extract<Intent, { type: '
   const isEarly = gpuNoticeAt(observation) !== undefined;
   const held = isEarly ? heldBefore : gpusLeftHeld(observation);
   const notices: Notice[] = [];
-  if (said.includes('edited') || (job.editedDigest && job.editedDigest !== ledger?.specDigest)) notices.push('edited');
+  if (said.includes('edited') || (job.editedDigest && ledger?.specDigest && job.editedDigest !== ledger.specDigest))
+    notices.push('edited');
   if (held > 0 && !isEarly) notices.push('holdsGpus');
   if (held === heldBefore && notices.join() === said.join()) return undefined;
 

@@ -20,7 +20,7 @@ const NO_RIGHT = 'the operator may not read logs (get on pods/log)';
 export class LogListener {
   readonly #clock: Clock;
   #lastHeard: string | undefined;
-  /** By UID. A log is empty just after it was rotated, so one look at an empty log proves nothing. */
+  /** By run of a container. A log is empty just after it was rotated, so one look at an empty log proves nothing. */
   #emptySince = new Map<string, number>();
 
   constructor(clock: Clock) {
@@ -40,12 +40,13 @@ export class LogListener {
     let lineAt: number | undefined;
 
     /** Resolves to whether to go on. */
-    const listen = async ({ name, uid }: Pod): Promise<boolean> => {
+    const listen = async ({ name, uid, startedAt: runSince }: Pod): Promise<boolean> => {
       const log = { namespace: job.namespace, pod: name, container: job.kind.container, limitBytes: LIMIT_BYTES };
       try {
         const last = await readLastLine(client, log);
         if (!last) {
-          emptySince.set(uid, this.#emptySince.get(uid) ?? clock.wallTime());
+          const key = `${uid}@${runSince}`;
+          emptySince.set(key, this.#emptySince.get(key) ?? clock.wallTime());
           return true;
         }
         lastLines.set(uid, last.at);
