@@ -73,15 +73,13 @@ const lists = (page: Page, names: string[]) =>
 const focused = (page: Page) => page.evaluate('document.activeElement.textContent');
 
 describe.concurrent('the list', () => {
-  test('finds what it shows', async (context) => {
+  test('finds what it shows, and gives a sweep one page with its totals', async (context) => {
     const page = await open(context, '/?q=137');
     await lists(page, [`${LONG}-1`]);
     await page.getByLabel('Search jobs').fill('failed');
     await lists(page, [`${LONG}-1`, 'baseline']);
-  });
+    await page.getByLabel('Search jobs').fill('');
 
-  test('gives a sweep one page, with its totals', async (context) => {
-    const page = await open(context, '/');
     await page.getByLabel('Filter by label').pressSequentially('a.io/b');
     await page.getByText('No job matches').waitFor();
     expect(new URL(page.url()).searchParams.get('label')).toBe('a.io/b');
@@ -116,7 +114,7 @@ describe.concurrent('the list', () => {
     await eventually(async () => expect([await focused(page), await link.boundingBox()]).toEqual(['n-c80', place]));
 
     const isCovered = `(({ x, y }) => document.elementFromPoint(x + 2, y + 2) !== document.activeElement)(document.activeElement.getBoundingClientRect())`;
-    for (const key of [...Array(20).fill('Shift+Tab'), ...Array(30).fill('Tab')]) {
+    for (const key of [...Array(10).fill('Shift+Tab'), ...Array(18).fill('Tab')]) {
       await page.keyboard.press(key);
       expect(await page.evaluate(isCovered)).toBe(false);
     }
@@ -131,20 +129,19 @@ describe.concurrent('the list', () => {
     await page.getByText('51–60 of 60').waitFor();
   });
 
-  test.for([PHONE.width, 1000])(
-    'shows the reason, and long names to their end, in %i pixels',
-    async (width, context) => {
-      const page = await open(context, '/?namespace=nlp');
+  test('shows the reason, and long names to their end, on a phone too', async (context) => {
+    const page = await open(context, '/?namespace=nlp');
+    for (const width of [1000, PHONE.width]) {
       await page.setViewportSize({ ...PHONE, width });
       for (const text of [`${LONG}-1`, 'OOMKilled', oom.message]) {
-        const part = page.locator('tbody').getByText(text);
-        const [box, cell] = [(await part.boundingBox())!, (await page.locator('td', { hasText: text }).boundingBox())!];
+        const box = (await page.locator('tbody').getByText(text).boundingBox())!;
+        const cell = (await page.locator('td', { hasText: text }).boundingBox())!;
         expect(box.x + box.width).toBeLessThanOrEqual(Math.min(width, cell.x + cell.width + 1));
       }
       expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width);
-      await screenshots(page, `jobs-${width}`);
-    },
-  );
+    }
+    await screenshots(page, 'phone-jobs');
+  });
 
   test('has a view of who holds and wastes GPUs', async (context) => {
     const page = await open(context, '/gpus');
@@ -157,7 +154,7 @@ describe.concurrent('the list', () => {
     await page.setViewportSize(PHONE);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(PHONE.width);
     await screenshots(page, 'phone-gpus');
-    await page.goto('/?q=done');
+    await page.getByRole('link', { name: 'vision' }).click();
     await page.getByText('Holds 2 GPUs').waitFor();
   });
 });

@@ -237,8 +237,8 @@ describe.concurrent('a job’s page', () => {
     expect(await page.locator('.substate.current').count()).toBe(0);
     await page.goto(`/jobs/${ns().name}/going`);
     await shows(verdict(page), /^BeingDeletedThe job is being deleted.$/);
-    await page.goto('/?q=going');
-    await shows(page.locator('.reason'), /^BeingDeleted/);
+    await page.getByRole('link', { name: 'Jobs', exact: true }).click();
+    await shows(page.locator('tr', { hasText: 'going' }).locator('.reason'), /^BeingDeleted/);
   });
 
   test('shows the lead’s last line, its age and the progress, to those who may read that log', async (context) => {
