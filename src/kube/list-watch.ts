@@ -172,7 +172,10 @@ export class ListWatch<T> {
   }
 
   #read(list: PendingList<T>, signal: AbortSignal): Promise<string> {
-    return listAll<T>(this.#options.client, { ...this.#options, signal }, (item) => this.#add(list, item));
+    return listAll<T & Versioned>(this.#options.client, { ...this.#options, signal }, (item) => {
+      if (this.#version !== undefined) this.#relist?.noteListed(item, this.#version);
+      this.#add(list, item);
+    });
   }
 
   #add(list: PendingList<T>, item: T): void {

@@ -15,22 +15,37 @@ export class Relist<T> {
   readonly abort = new AbortController();
   /** The last change of each object. */
   readonly #changes = new Map<string, { object: T & Versioned; deleted: boolean }>();
+  /** Listed states that the watch had yet to reach. */
+  readonly #early = new Map<string, T & Versioned>();
 
   noteChange(object: T & Versioned, deleted: boolean): void {
-    const { namespace, name } = object.metadata;
-    this.#changes.set(`${namespace}/${name}`, { object, deleted });
+    this.#changes.set(idOf(object), { object, deleted });
+  }
+
+  noteListed(object: T & Versioned, watchedUpTo: string): void {
+    if (isNewer(object.metadata.resourceVersion, watchedUpTo)) this.#early.set(idOf(object), object);
   }
 
   /** Returns the version that the list then stands for. */
   catchUp(list: PatchableList<T>, listedAt: string): string {
     let version = listedAt;
-    for (const { object, deleted } of this.#changes.values()) {
+    for (const [id, { object, deleted }] of this.#changes) {
       const { resourceVersion } = object.metadata;
-      if (!isNewer(resourceVersion, listedAt)) continue;
-      list.drop(object);
-      if (!deleted) list.add(object);
-      if (isNewer(resourceVersion, version)) version = resourceVersion;
+      const early = this.#early.get(id);
+      if (isNewer(resourceVersion, listedAt)) {
+        list.drop(object);
+        if (!deleted) list.add(object);
+        if (isNewer(resourceVersion, version)) version = resourceVersion;
+      } else if (early) {
+        // A handler reads a state in the light of those before it, and has been told of more since it read this one.
+        list.drop(early);
+        list.add(early);
+      }
     }
     return version;
   }
+}
+
+function idOf({ metadata: { namespace, name } }: Versioned): string {
+  return `${namespace}/${name}`;
 }
