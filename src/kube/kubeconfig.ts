@@ -35,9 +35,8 @@ async function findConfigured(
   env: NodeJS.ProcessEnv,
   serviceAccountDirectory: string,
 ): Promise<Configured> {
-  // Only when needed: homedir() throws for a user id that the image does not know.
-  const home = (): string => env.HOME || homedir();
-  const expand = (path: string): string => resolve(path.replace(/^~(?=\/)/, home));
+  const home = homeOf(env);
+  const expand = (path: string): string => resolve(path.replace(/^~(?=\/)/, () => home));
   if (kubeconfig) return fromFiles([expand(kubeconfig)]);
   if (env.KUBECONFIG) {
     const present = env.KUBECONFIG.split(delimiter).filter(Boolean).map(expand).filter(existsSync);
@@ -46,13 +45,22 @@ async function findConfigured(
   }
   const inPod = Boolean(env.KUBERNETES_SERVICE_HOST);
   if (inPod && existsSync(join(serviceAccountDirectory, 'token'))) return fromPod(env, serviceAccountDirectory);
-  const usual = join(home(), '.kube', 'config');
+  const usual = join(home, '.kube', 'config');
   if (existsSync(usual)) return fromFiles([usual]);
   throw new UsageError(
     inPod
       ? 'this pod has no service account token: set automountServiceAccountToken to true, or pass --kubeconfig FILE'
       : `no kubeconfig found: pass --kubeconfig FILE, set KUBECONFIG, or create ${usual}`,
   );
+}
+
+/** homedir() throws for a user id that the image does not know. Container runtimes give such a user the root. */
+function homeOf(env: NodeJS.ProcessEnv): string {
+  try {
+    return env.HOME || homedir();
+  } catch {
+    return '/';
+  }
 }
 
 function fromPod(env: NodeJS.ProcessEnv, directory: string): Configured {

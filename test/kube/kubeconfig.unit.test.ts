@@ -1,7 +1,8 @@
 import { chmodSync, mkdirSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect } from '../../src/kube/client.js';
 import { findClusterAccess } from '../../src/kube/kubeconfig.js';
 import { runCredentialPlugin } from '../../src/kube/plugins/plugin.js';
@@ -9,6 +10,8 @@ import { UsageError } from '../../src/usage-error.js';
 import { run, waitFor } from '../kit/real/harness.js';
 import { selfSigned } from '../kit/real/certificates.js';
 import { kubeconfigOf, scratch } from './rig.js';
+
+vi.mock('node:os', { spy: true });
 
 const SERVER = 'https://127.0.0.1:6443';
 const YAML = `apiVersion: v1
@@ -79,6 +82,24 @@ test("prefers the flag, then KUBECONFIG, then the pod's account, then the home d
   ]);
   expect(found.map(({ server }) => server.host)).toEqual(['127.0.0.1:1', '127.0.0.1:2', '[::1]:3', '127.0.0.1:4']);
   expect(found[2]!.namespace).toBe('kubeflow');
+});
+
+test('a user id with no home directory can use the flag, KUBECONFIG or its pod', async () => {
+  const { path, write } = scratch();
+  write('token', 'secret');
+  const config = write('config', YAML);
+  // As Node does for an id that /etc/passwd lacks, when HOME is not set.
+  vi.mocked(homedir).mockImplementation(() => {
+    throw new Error('uv_os_homedir returned ENOENT');
+  });
+  onTestFinished(() => void vi.mocked(homedir).mockReset());
+  const found = await Promise.all([
+    findClusterAccess(config, {}, path),
+    findClusterAccess(undefined, { KUBECONFIG: config }, path),
+    findClusterAccess(undefined, { KUBERNETES_SERVICE_HOST: '127.0.0.1' }, path),
+  ]);
+  expect(found.map(({ server }) => server.host)).toEqual(['127.0.0.1:6443', '127.0.0.1:6443', '127.0.0.1']);
+  await expect(findClusterAccess(undefined, {}, path)).rejects.toThrow(/^no kubeconfig found: pass --kubeconfig/);
 });
 
 async function refusal(options: Parameters<typeof connect>[0]) {
