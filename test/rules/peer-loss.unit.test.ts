@@ -227,3 +227,8 @@ describe('under restart: job, when the peers fail first', () => {
     expect(world.remove('worker-1').after(1).start().status.ledger.retries).toBe(1);
   });
 });
+
+test("a pod's own loss does not excuse the restart that it had just before, though a peer's is free", () => {
+  const world = running({ policy: 'OnFailure', runPolicy: {} }).play('worker-0 worker-1', exit(1), restart());
+  expect(outcomeOf(drain(world).settle())).toEqual(['Restarting', 1]);
+});

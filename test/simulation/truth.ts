@@ -471,6 +471,10 @@ export class Truth {
       pod.scaledAway = pod.label === 'worker' && pod.index >= job.workers;
       pod.suspended = isTrue(job.object, 'Suspended');
       pod.redundant = pod.record.outcome !== undefined;
+      // A pod that never hears of the lost replicas, which were scaled away before any other was made, cannot miss them.
+      const isOut = ({ gone, label, index }: PodTruth) => gone && label === 'worker' && index >= job.workers;
+      const isAlone = job.pods.every((other) => other.run !== pod.run || isOut(other));
+      if (isAlone && job.fallenRuns.get(pod.run) === 'disruption') job.fallenRuns.delete(pod.run);
       job.pods.push(pod);
       this.pods.set(object.metadata.uid, pod);
     }

@@ -36,7 +36,11 @@ export function markSurvivors(
   if (!open.some(killed)) return;
   // The job then starts again as one, so whoever fails in the same moment does so for free too.
   for (const replica of open) {
-    replica.failedWithPeer = hasNewFailure(replica, replica.pod);
+    // The loss of its own pod is no cause of the restarts that it had before.
+    const isOwn =
+      (replica.podState === 'leaving' || replica.podState === 'disrupted') &&
+      !followsPeerLoss(replica, replica.pod, now);
+    replica.failedWithPeer = !isOwn && hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;
   }
 }
