@@ -17,13 +17,13 @@ export interface DeletedJob {
 }
 
 export function deletedJob({ metadata, spec, status }: JobObject, deletedAt: number): DeletedJob {
-  const { namespace, name, uid, resourceVersion, creationTimestamp, labels } = metadata;
+  const { namespace, name, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels } = metadata;
   const annotations = Object.fromEntries(
     optionEntries(metadata.annotations).map(([option, value]) => [OWN_PREFIX + option, value]),
   );
   const bareSpec = JSON.stringify(spec ?? {}, (key, value: unknown) => (key === 'template' ? undefined : value));
   const job = {
-    metadata: { namespace, name, uid, resourceVersion, creationTimestamp, labels, annotations },
+    metadata: { namespace, name, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, annotations },
     spec: JSON.parse(bareSpec) as JobSpec,
     status: withoutCommands(status),
   };

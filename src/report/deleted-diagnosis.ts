@@ -5,11 +5,14 @@ import type { Kind } from '../../machines/job/model/kind.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import { withoutNotices } from '../../machines/job/status/notices.js';
 import { diagnose, type Diagnosis } from './diagnosis.js';
+import { summarize } from './summary.js';
 
 /** A job as it was when it was deleted. It needs no pod templates, and nothing in it looks ahead. */
 export function diagnoseDeleted(object: JobObject, kind: Kind, deletedAt: number): Diagnosis {
   const message = withoutNotices(readJob(object, kind, {})) || undefined;
-  const last = diagnose({ ...object, status: { ...object.status, message } }, kind, [], [], deletedAt);
+  const metadata = { ...object.metadata, deletionTimestamp: undefined };
+  const last = diagnose({ ...object, metadata, status: { ...object.status, message } }, kind, [], [], deletedAt);
+  const { gpu, deletingSince } = summarize(object, kind);
   const sentence = `The job was deleted before it finished.${message ? ` Its status then said: ${message}` : ''}`;
   return {
     ...last,
@@ -18,6 +21,7 @@ export function diagnoseDeleted(object: JobObject, kind: Kind, deletedAt: number
     behind: false,
     nextTimer: undefined,
     problems: [],
-    gpu: holding(last.gpu, NO_GPUS, deletedAt),
+    gpu: holding(gpu, NO_GPUS, deletedAt),
+    deletingSince,
   };
 }

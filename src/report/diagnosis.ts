@@ -1,18 +1,20 @@
 // Explains one job from the API server's objects alone, by the same chart and rules that run it. It serves the
 // dashboard and `explain`, so it must never carry a pod's environment or command.
-import type { Condition, JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
+import type { Condition, JobObject, JobStatus, KubeObject, PodObject } from '../../machines/job/model/api.js';
 import { isOwnedBy, readChild } from '../../machines/job/model/child.js';
 import { NO_GPUS, gpuSeconds, type GpuTime } from '../../machines/job/model/gpu-time.js';
 import { isOurs, readJob } from '../../machines/job/model/job.js';
 import type { Kind } from '../../machines/job/model/kind.js';
 import { totalRetries, type Disruption } from '../../machines/job/model/ledger.js';
+import type { Pod } from '../../machines/job/model/pod.js';
 import { describeProblem } from '../../machines/job/model/problem.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import type { Observation } from '../../machines/job/observe/observation.js';
-import { readPod } from '../../machines/job/observe/read-pod.js';
+import { readPod, withoutProgramText } from '../../machines/job/observe/read-pod.js';
 import { beginPass, type Pass } from '../../machines/job/pass.js';
 import { backoffLimitOf } from '../../machines/job/policy/backoff-limit.js';
 import { gpusOf, holders } from '../../machines/job/policy/gpu-use.js';
+import { describeFailure } from '../../machines/job/status/messages.js';
 import { appliedDefaults, type AppliedDefault } from './applied-defaults.js';
 import { withLogsCommands, type FailureDiagnosis } from './logs-command.js';
 import { optionEffects, type OptionEffect } from './option-effects.js';
@@ -50,7 +52,7 @@ export function diagnose(
     now,
     settings: {},
     job,
-    pods: pods.map((pod) => readPod(pod, job.name, kind)),
+    pods: pods.map((pod) => withPublishedText(readPod(pod, job.name, kind), job.status)),
     services: services.map((service) => readChild(service, job.name, kind)),
     podsConfirmed: true,
   };
@@ -69,7 +71,7 @@ export function diagnose(
       totalRetries(ledger),
       isFinished(job.state) && !job.ledger ? (backoffLimit ?? Infinity) : Infinity,
     ),
-    gpu: gpuTimeOf(observation),
+    gpu: gpuTimeOf(observation, summary),
     backoffLimit,
     options: Object.fromEntries(effects.map(({ name, value }) => [name, value])),
     optionEffects: effects,
@@ -86,12 +88,17 @@ export function diagnose(
   };
 }
 
-/** Up to now. The status counts what a finished job holds only after a while, so that is taken from its pods. */
-function gpuTimeOf(observation: Observation): GpuTime | undefined {
+/** Whoever may get the job reads this, so it quotes a program only as the status does: under `--no-log-excerpts`, never. */
+function withPublishedText(pod: Pod, { message }: JobStatus): Pod {
+  return pod.crash && !message?.includes(describeFailure(pod)) ? withoutProgramText(pod) : pod;
+}
+
+/** Up to now. The status counts what a job holds after its end late or never, so that is taken from its pods. */
+function gpuTimeOf(observation: Observation, { gpu: stored, deletingSince }: JobSummary): GpuTime | undefined {
   const { job, now } = observation;
-  const stored = job.ledger?.gpu;
   if (!stored) return undefined;
-  const held = isFinished(job.state) ? { ...NO_GPUS, afterVerdict: gpusOf(holders(observation)) } : stored.held;
+  const hasEnded = isFinished(job.state) || deletingSince !== undefined;
+  const held = hasEnded ? { ...NO_GPUS, afterVerdict: gpusOf(holders(observation)) } : stored.held;
   return { at: now, held, seconds: gpuSeconds(stored, now) };
 }
 

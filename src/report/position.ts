@@ -42,7 +42,8 @@ export function positionOf(pass: Pass, observation: Observation, stored: JobSumm
 }
 
 /** For a job that another controller manages, or that is being deleted. What the chart would do is beside the point. */
-export function positionOfOthers(pass: Pass, { reason, message, deleting }: JobSummary): Position {
+export function positionOfOthers(pass: Pass, { reason, message, deletingSince }: JobSummary): Position {
+  const deleting = deletingSince !== undefined;
   const words = message ?? describeProgress(pass);
   return {
     reason,

@@ -1,6 +1,6 @@
 // A job in one row, from its stored status alone. Cheap enough to compute for every change of every job.
 import type { JobObject, JobStatus, StringMap } from '../../machines/job/model/api.js';
-import type { GpuTime } from '../../machines/job/model/gpu-time.js';
+import { NO_GPUS, holding, type GpuTime } from '../../machines/job/model/gpu-time.js';
 import { readGpuTime } from '../../machines/job/model/history-format.js';
 import { replicaSpecsOf, type Kind } from '../../machines/job/model/kind.js';
 import { MANAGED_BY_US } from '../../machines/job/model/names.js';
@@ -24,7 +24,8 @@ export interface JobSummary {
   readonly completedAt: number | undefined;
   /** Set while it is suspended. */
   readonly suspendedAt: number | undefined;
-  readonly deleting: boolean;
+  /** Set once its deletion was asked for. Finalizers may keep it for long after. */
+  readonly deletingSince: number | undefined;
   /** The controller that manages it, if that is not us. */
   readonly managedBy: string | undefined;
 }
@@ -38,7 +39,8 @@ export function summarize({ metadata, spec, status = {} }: JobObject, kind: Kind
     replicas.succeeded += counts.succeeded ?? 0;
     replicas.failed += counts.failed ?? 0;
   }
-  const deleting = metadata.deletionTimestamp !== undefined;
+  const deletingSince = parseTime(metadata.deletionTimestamp);
+  const gpu = readGpuTime(status.ledger?.gpu);
   const manager = spec?.runPolicy?.managedBy;
   const managedBy = manager === MANAGED_BY_US ? undefined : manager;
   return {
@@ -47,15 +49,16 @@ export function summarize({ metadata, spec, status = {} }: JobObject, kind: Kind
     uid: metadata.uid,
     labels: metadata.labels ?? {},
     state,
-    ...wordsFor(status, state, deleting, managedBy),
+    ...wordsFor(status, state, deletingSince !== undefined, managedBy),
     replicas,
     retries: Number(status.ledger?.retries) || 0,
-    gpu: readGpuTime(status.ledger?.gpu),
+    // The operator lets go of a job that is being deleted, so its status would hold its GPUs for ever.
+    gpu: deletingSince === undefined ? gpu : holding(gpu, NO_GPUS, deletingSince),
     createdAt: parseTime(metadata.creationTimestamp),
     startedAt: parseTime(status.startTime),
     completedAt: parseTime(status.completionTime),
     suspendedAt: state === 'Suspended' ? parseTime(trueCondition(status, state)?.lastTransitionTime) : undefined,
-    deleting,
+    deletingSince,
     managedBy,
   };
 }

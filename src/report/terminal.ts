@@ -2,6 +2,7 @@
 import { STALLED } from '../../machines/job/model/ledger.js';
 import { OWN_PREFIX } from '../../machines/job/model/names.js';
 import { formatTime } from '../../machines/job/model/time.js';
+import { COULD_NOT_START } from '../../machines/job/observe/containers.js';
 import type { Diagnosis } from './diagnosis.js';
 import { formatDuration } from './durations.js';
 import { allUses, describeGpuTime } from './gpu-words.js';
@@ -122,7 +123,8 @@ function describeOutput({ pod, line, at, unreadable }: LeadOutput, now: number):
 /** The end of the text of the failure that matters most, and how to see the rest. */
 function lastWords(job: Diagnosis): string[] {
   const failure = incidentsOf(job).find(({ kind }) => kind === 'Failure');
-  if (!failure || failure.reason === STALLED) return [];
+  // A program that could not start has written nothing: the text is its container runtime's.
+  if (!failure || failure.reason === STALLED || failure.reason === COULD_NOT_START) return [];
   const { pod, message, logsCommand: command } = failure;
   return [
     ...(message ? [`The last that ${pod} wrote:`, ...message.split('\n').map((each) => `  ${each}`)] : []),

@@ -237,6 +237,7 @@ describe.concurrent('a job’s page', () => {
     expect(await page.locator('.substate.current').count()).toBe(0);
     await page.goto(`/jobs/${ns().name}/going`);
     await shows(verdict(page), /^BeingDeletedThe job is being deleted.$/);
+    expect(await page.locator('main').textContent()).not.toMatch(/This run|so far/);
     await page.getByRole('link', { name: 'Jobs', exact: true }).click();
     await shows(page.locator('tr', { hasText: 'going' }).locator('.reason'), /^BeingDeleted/);
   });

@@ -7,8 +7,9 @@ import { isOpenToAnyone } from '../../src/dashboard/job-routes.js';
 import { gpuOverview } from '../../src/dashboard/job-totals.js';
 import { diagnoseDeleted } from '../../src/report/deleted-diagnosis.js';
 import { diagnose } from '../../src/report/diagnosis.js';
+import { diagnosisText } from '../../src/report/terminal.js';
 import { World, template } from '../kit/fake/world.js';
-import { exit, restart } from '../kit/pod-steps.js';
+import { backOff, exit, finish, restart } from '../kit/pod-steps.js';
 
 const diagnosisOf = (world: World) => diagnose(world.job, TFJOB, [...world.pods.values()], [], world.now);
 
@@ -27,6 +28,46 @@ test('a finished job says once that it holds GPUs, and a deleted one holds none'
   const deleted = diagnoseDeleted(deletedJob(world.job, world.now).job, TFJOB, world.now);
   expect(deleted).toMatchObject({ state: 'Succeeded', sentence: 'TFJob n/j successfully completed.', problems: [] });
   expect(deleted.gpu).toMatchObject({ held: { afterVerdict: 0 }, seconds: gpu!.seconds });
+});
+
+test('GPU time stops when a deletion is asked for, though a finalizer keeps the job', () => {
+  const gpu = {
+    replicas: 2,
+    template: template({ resources: { limits: { 'nvidia.com/gpu': 4 } } }, { nodeName: 'a' }),
+  };
+  const world = new World({ Worker: gpu }).start().after(100);
+  world.job.metadata.deletionTimestamp = new Date(world.now).toISOString();
+  world.after(1000).pods.delete('j-worker-0');
+  const index = new JobIndex();
+  index.change('ADDED', world.job);
+  const seconds = { training: 800, afterVerdict: 0 };
+  expect(gpuOverview(index.newestFirst(), new Set(['n']), world.now)).toMatchObject({ held: { training: 0 }, seconds });
+  expect(diagnosisOf(world).gpu).toMatchObject({ held: { training: 0, afterVerdict: 4 }, seconds });
+  expect(diagnoseDeleted(deletedJob(world.job, world.now).job, TFJOB, world.now)).toMatchObject({
+    sentence: 'The job was deleted before it finished.',
+    deletingSince: world.now - 1_000_000,
+    gpu: { held: { training: 0 }, seconds },
+  });
+});
+
+test('a program is quoted only if the job’s status quotes it', () => {
+  const crash = (log?: string) =>
+    new World({ Worker: 1 }, { policy: 'OnFailure' }).start().play('worker-0', exit(2, { log }), backOff()).settle();
+  const quoted = crash('KeyError: patient 17');
+  expect(diagnosisOf(quoted).sentence).toContain('"KeyError: patient 17", and waits to restart');
+
+  // As under --no-log-excerpts, for a template that asks for a termination message itself.
+  const withheld = JSON.stringify(diagnose(crash().job, TFJOB, [...quoted.pods.values()], [], quoted.now));
+  expect(withheld).toContain('exited with code 2, and waits to restart');
+  expect(withheld).not.toContain('patient');
+});
+
+test('explain gives no last words, and no log, of a program that could not start', () => {
+  const unstarted = exit(128, { reason: 'StartError', log: 'no space left on device' });
+  const world = new World({ Worker: 1 }).start().play('worker-0', unstarted, finish()).settle();
+  const text = diagnosisText(diagnosisOf(world), undefined, world.now);
+  expect(text).toContain('could not start: no space left on device');
+  expect(text).not.toMatch(/wrote|The log of/);
 });
 
 test('the view of GPUs has no trace of a namespace that the viewer may not list', () => {

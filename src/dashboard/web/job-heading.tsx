@@ -8,7 +8,7 @@ import { listPath } from './router.js';
 
 export function JobHeading({ job }: { job: JobPage }): JSX.Element {
   const { namespace, startedAt, backoffLimit, deletedAt, gpu } = job;
-  const stoppedAt = job.completedAt ?? job.suspendedAt ?? deletedAt;
+  const stoppedAt = job.completedAt ?? job.suspendedAt ?? job.deletingSince ?? deletedAt;
   const run = job.suspendedAt !== undefined ? 'Last run' : stoppedAt === undefined ? 'This run' : 'Ran for';
   const facts = {
     Age: <Age since={job.createdAt} />,

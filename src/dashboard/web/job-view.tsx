@@ -47,7 +47,7 @@ export function JobView({ url }: { url: URL }): JSX.Element {
               <Replicas replicas={job.replicaDetails} managedBy={job.managedBy} />
             </div>
             <div class="stack">
-              <JobTimeline timeline={job.timeline} deletedAt={job.deletedAt} />
+              <JobTimeline timeline={job.timeline} deletedAt={job.deletingSince ?? job.deletedAt} />
               <JobOptions job={job} />
             </div>
           </div>
