@@ -223,7 +223,8 @@ describe.concurrent('a job’s page', () => {
     await submit(ns(), 'denied');
     const page = await open(context, 'denied');
     await shows(verdict(page), /The operator cannot go on with the job: .*status is frozen/);
-    expect(await explain('denied')).toContain('The job has pods, but no status has been stored.');
+    // Its defaults must be stored before any pod is made.
+    expect(await explain('denied')).toMatch(/^The job has no status yet\..* and may write it\.$/m);
     await api.delete(`${apiVersion}/validatingadmissionpolicybindings`, undefined, name);
     await api.delete(`${apiVersion}/validatingadmissionpolicies`, undefined, name);
   });

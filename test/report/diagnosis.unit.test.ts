@@ -87,6 +87,12 @@ test('under a CRD that drops the ledger, restarts after the verdict are no retri
   expect(diagnosisOf(world)).toMatchObject({ state: 'Failed', retries: 3 });
 });
 
+test('a job that has pods and no status is not said to lack an operator', () => {
+  const world = new World({ Worker: 1 }).start();
+  delete world.job.status;
+  expect(diagnosisOf(world).sentence).toContain('The job has pods, but no status has been stored.');
+});
+
 test('no command is given for the log of a pod that has been replaced', () => {
   const world = new World({ Worker: 2 }, { policy: 'ExitCode' })
     .start()
