@@ -232,3 +232,14 @@ test("a pod's own loss does not excuse the restart that it had just before, thou
   const world = running({ policy: 'OnFailure', runPolicy: {} }).play('worker-0 worker-1', exit(1), restart());
   expect(outcomeOf(drain(world).settle())).toEqual(['Restarting', 1]);
 });
+
+test('a survivor that restarts for free, and succeeds just as the round begins, is not charged after all', () => {
+  const world = drain(running({ policy: 'OnFailure' }, 3))
+    .settle()
+    .play('worker-2', exit(1), restart());
+  const { metadata } = world.pod('worker-2');
+  world.pass();
+  world.pod('worker-2').metadata = metadata;
+  world.exit('worker-2', 0).settle();
+  expect([...outcomeOf(world), world.counts()]).toEqual(['Restarting', undefined, '0/1/0']);
+});

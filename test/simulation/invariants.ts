@@ -99,7 +99,8 @@ export class Invariants {
     if (!verdictOf(before)) checkStall(this.cluster, job, before, write.sentAt);
     checkFailuresOnRecord(timeline, job, scenario.pruned);
     const mayRefund =
-      job.restartsWhole && job.pods.some(({ run, loss, lostLate }) => run === job.ledger.run - 1 && (loss ?? lostLate));
+      job.restartsWhole &&
+      job.pods.some(({ run, loss, lostLate }) => run === (before.status?.ledger?.run ?? 0) - 1 && (loss ?? lostLate));
     if (
       !scenario.pruned &&
       (retries > job.retries.most || retries < (before.status?.ledger?.retries ?? 0) - Number(mayRefund))

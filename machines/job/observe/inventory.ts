@@ -51,7 +51,7 @@ export function takeInventory(observation: Observation, stored: Ledger): Invento
   const newlyEnded = replicas.flatMap(({ pod, record, podState }) =>
     pod && !record.outcome && (podState === 'succeeded' || podState === 'failed') ? pod : [],
   );
-  const { changes, newlyRestarted } = learn(replicas, lead, job, now);
+  const { changes, newlyRestarted } = learn(replicas, lead, job, stored.run, now);
   const ledger = withRecords(stored, [...changes, ...scaledAway]);
   return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
 }

@@ -12,14 +12,21 @@ interface Learnt {
   readonly newlyRestarted: Pod | undefined;
 }
 
-export function learn(replicas: readonly Draft<Replica>[], lead: Group | undefined, job: Job, now: number): Learnt {
+export function learn(
+  replicas: readonly Draft<Replica>[],
+  lead: Group | undefined,
+  job: Job,
+  run: number,
+  now: number,
+): Learnt {
   const open = replicas.filter(
     (replica): replica is OpenReplica => replica.pod !== undefined && !replica.record.outcome,
   );
   const stored = open.map(({ record }) => record);
   for (const replica of open) {
     replica.record = withSigns(replica.record, replica.pod);
-    countRestarts(replica, replica.pod, job);
+    // A pod of the last run stands only for its success. Its restarts were judged when that run ended.
+    if ((replica.pod.run ?? 0) >= run) countRestarts(replica, replica.pod, job);
     noteFatalCode(replica, replica.pod, job);
   }
   markSurvivors(open, replicas, lead, job, now);
