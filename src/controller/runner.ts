@@ -8,6 +8,7 @@ import { isFinished } from '../../machines/job/model/state.js';
 import type { Observation, RefusedChange, WakeCause } from '../../machines/job/observe/observation.js';
 import { planIfRetained } from '../../machines/job/plan/finished.js';
 import { wakeTime, type Plan } from '../../machines/job/plan/intents.js';
+import { OVERSIZED_LEDGER } from '../../machines/job/status/warnings.js';
 import { ApiError } from '../kube/errors.js';
 import { GonePods } from './cache/gone-pods.js';
 import type { JobEntry } from './cache/job-cache.js';
@@ -17,7 +18,7 @@ import { ChildWrites } from './execute/child-writes.js';
 import { execute } from './execute/execute.js';
 import { Refusals } from './execute/refusals.js';
 import { JobTimer } from './job-timer.js';
-import type { ShardContext } from './shard-context.js';
+import { recordEvent, type ShardContext } from './shard-context.js';
 import { StepReporter } from './step-reporter.js';
 import { labelStrays, straysToLabel } from './takeover/label.js';
 import type { Stray } from './takeover/strays.js';
@@ -42,6 +43,7 @@ export class JobRunner {
   #refusedChange: RefusedChange | undefined;
   #failedPasses = 0;
   #passing = false;
+  #ledgerWasOversized = false;
 
   constructor(context: ShardContext, job: Job, wake: (cause: WakeCause) => void) {
     this.uid = job.uid;
@@ -92,6 +94,7 @@ export class JobRunner {
   async #pass(cause: WakeCause): Promise<void> {
     const job = this.#entry()?.job;
     if (!job) return;
+    this.#warnOfOversizedLedger(job);
     const strays = new Set(straysToLabel(job, this.strays));
     if (strays.size > 0) {
       await labelStrays(this.#writesFor(job), [...strays]);
@@ -106,6 +109,13 @@ export class JobRunner {
       } else return this.#carryOut(cause, observation, decision);
       turn = this.#decide(decision.needsLivePods);
     }
+  }
+
+  #warnOfOversizedLedger(job: Job): void {
+    const oversized = job.ledger?.oversized === true;
+    if (oversized && !this.#ledgerWasOversized)
+      recordEvent(this.#context, job, { type: 'Warning', ...OVERSIZED_LEDGER });
+    this.#ledgerWasOversized = oversized;
   }
 
   #decide(podsConfirmed: boolean): { observation: Observation; decision: Decision } | undefined {

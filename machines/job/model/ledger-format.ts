@@ -3,34 +3,19 @@ import type { StoredLedger, StoredReplicas } from './api.js';
 import { readDefaults } from './defaults.js';
 import { readHistory, storeHistory } from './history-format.js';
 import { MAX_FREE_RESTARTS, totalRetries, type Ledger, type ReplicaRecord } from './ledger.js';
-import { formatRanges, parseRanges } from './ranges.js';
+import { formatRanges, numbersIn, readRanges } from './ranges.js';
 import { MAX_REPLICAS } from './spec.js';
 import { count, exactTime, exitCode, text } from './stored-values.js';
 import { parseTime } from './time.js';
 
+/** Records outlive a scale-down, so each replica type may have had the most that a job can have. */
+export const MAX_RECORDS = 5 * MAX_REPLICAS;
+/** Well over the longest that is written. */
+const MAX_RESTART_TEXT = 8192;
+
 /** The CRD gives the ledger no schema, so that later releases can add to it: nothing here trusts a field's type. */
 export function readLedger(stored: StoredLedger): Ledger {
-  const replicas = new Map<string, Map<number, ReplicaRecord>>();
-  for (const entry of Array.isArray(stored.replicas) ? stored.replicas : []) {
-    if (typeof entry?.type !== 'string' || typeof entry.indexes !== 'string') continue;
-    const record: ReplicaRecord = {
-      outcome: entry.outcome === 'Succeeded' || entry.outcome === 'Failed' ? entry.outcome : undefined,
-      exitCode: exitCode(entry.exitCode),
-      attempt: count(entry.attempt),
-      retries: count(entry.retries),
-      replacing: entry.replacing === 'Failure' || entry.replacing === 'Disruption' ? entry.replacing : undefined,
-      notBefore: parseTime(entry.notBefore),
-      streak: count(entry.streak) || undefined,
-      peerLostAt: parseTime(entry.peerLostAt),
-      freeRestarts: Array.isArray(entry.freeRestarts)
-        ? entry.freeRestarts.slice(0, MAX_FREE_RESTARTS).flatMap((restart) => text(restart, 80) ?? [])
-        : undefined,
-      silent: entry.silent === true || undefined,
-    };
-    const records = replicas.get(entry.type) ?? new Map<number, ReplicaRecord>();
-    for (const index of parseRanges(entry.indexes, MAX_REPLICAS) ?? []) records.set(index, record);
-    replicas.set(entry.type, records);
-  }
+  const replicas = readReplicas(stored.replicas);
   const payer = stored.roundChargedTo;
   return {
     run: count(stored.run),
@@ -44,11 +29,47 @@ export function readLedger(stored: StoredLedger): Ledger {
     allStarted: stored.allStarted === true,
     leadSucceededAt: parseTime(stored.leadSucceededAt),
     lastPhaseAwaitedSince: parseTime(stored.lastPhaseAwaitedSince),
-    lastRestart: typeof stored.lastRestart === 'string' ? stored.lastRestart : undefined,
+    lastRestart: text(stored.lastRestart, MAX_RESTART_TEXT),
     watchedSince: parseTime(stored.watchedSince),
     defaults: stored.defaults && readDefaults(stored.defaults, '', []),
-    replicas,
+    replicas: replicas ?? new Map(),
+    oversized: replicas ? undefined : true,
     ...readHistory(stored),
+  };
+}
+
+/** Undefined if they are more than any job has: a few bytes of ranges can stand for gigabytes of records. */
+function readReplicas(stored: StoredLedger['replicas']): Ledger['replicas'] | undefined {
+  const replicas = new Map<string, Map<number, ReplicaRecord>>();
+  let total = 0;
+  for (const entry of Array.isArray(stored) ? stored : []) {
+    if (typeof entry?.type !== 'string' || typeof entry.indexes !== 'string') continue;
+    const record = readRecord(entry);
+    const records = replicas.get(entry.type) ?? new Map<number, ReplicaRecord>();
+    for (const range of readRanges(entry.indexes, MAX_REPLICAS) ?? []) {
+      total += range.last - range.first + 1;
+      if (total > MAX_RECORDS) return undefined;
+      for (const index of numbersIn(range)) records.set(index, record);
+    }
+    replicas.set(entry.type, records);
+  }
+  return replicas;
+}
+
+function readRecord(entry: StoredReplicas): ReplicaRecord {
+  return {
+    outcome: entry.outcome === 'Succeeded' || entry.outcome === 'Failed' ? entry.outcome : undefined,
+    exitCode: exitCode(entry.exitCode),
+    attempt: count(entry.attempt),
+    retries: count(entry.retries),
+    replacing: entry.replacing === 'Failure' || entry.replacing === 'Disruption' ? entry.replacing : undefined,
+    notBefore: parseTime(entry.notBefore),
+    streak: count(entry.streak) || undefined,
+    peerLostAt: parseTime(entry.peerLostAt),
+    freeRestarts: Array.isArray(entry.freeRestarts)
+      ? entry.freeRestarts.slice(0, MAX_FREE_RESTARTS).flatMap((restart) => text(restart, 80) ?? [])
+      : undefined,
+    silent: entry.silent === true || undefined,
   };
 }
 

@@ -107,6 +107,8 @@ export interface Ledger {
   /** Of the spec at the verdict, to tell an edit that has no effect. */
   readonly specDigest?: string;
   readonly notices?: readonly Notice[];
+  /** The stored `replicas` were past their limit, and are ignored. Never stored itself. */
+  readonly oversized?: boolean;
   /** By lower-case type, then index. */
   readonly replicas: ReadonlyMap<string, ReadonlyMap<number, ReplicaRecord>>;
 }

@@ -1,9 +1,14 @@
 // Sets of small whole numbers written like `0-3,7`: replica indexes in the ledger, and exit codes in an option.
 
-/** Undefined if the text is no list of ranges within 0 to `max`. */
-export function parseRanges(text: string, max: number): Set<number> | undefined {
-  const numbers = new Set<number>();
-  const parts = text.split(',');
+export interface Range {
+  readonly first: number;
+  readonly last: number;
+}
+
+/** Undefined if the text is no list of ranges within 0 to `max`. They may overlap. */
+export function readRanges(text: string, max: number): Range[] | undefined {
+  const ranges: Range[] = [];
+  const parts = text.split(',', max + 2);
   if (parts.length > max + 1) return undefined;
   for (const part of parts) {
     const match = /^\s*(\d+)\s*(?:-\s*(\d+)\s*)?$/.exec(part);
@@ -11,9 +16,19 @@ export function parseRanges(text: string, max: number): Set<number> | undefined 
     const first = Number(match[1]);
     const last = Number(match[2] ?? match[1]);
     if (first > last || last > max) return undefined;
-    for (let number = first; number <= last; number++) numbers.add(number);
+    ranges.push({ first, last });
   }
-  return numbers;
+  return ranges;
+}
+
+/** For a small `max` only: the work grows with its square. */
+export function parseRanges(text: string, max: number): Set<number> | undefined {
+  const ranges = readRanges(text, max);
+  return ranges && new Set(ranges.flatMap(numbersIn));
+}
+
+export function numbersIn({ first, last }: Range): number[] {
+  return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
 }
 
 export function formatRanges(numbers: Iterable<number>): string {

@@ -1,4 +1,5 @@
 // What is amiss with a job that goes on all the same. Each follows whatever else its message says.
+import { MAX_RECORDS } from '../model/ledger-format.js';
 import type { Ledger } from '../model/ledger.js';
 import { listSome, sentence } from '../model/text.js';
 
@@ -28,3 +29,8 @@ export function followedBy(message: string | undefined, warnings: readonly Warni
     ? message
     : [...(message ? [message] : []), ...warnings.map((each) => each.message)].join(' ');
 }
+
+export const OVERSIZED_LEDGER: Warning = {
+  reason: 'LedgerIgnored',
+  message: `status.ledger.replicas names more than ${MAX_RECORDS} replicas, and is ignored.`,
+};
