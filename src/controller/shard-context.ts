@@ -53,6 +53,7 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
     beforeSend: () => {
       fence.assertHeld();
       stopping.throwIfAborted();
+      request.beforeSend?.();
     },
   });
 }

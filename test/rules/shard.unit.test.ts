@@ -25,6 +25,7 @@ function rig(replicas: number, given: Given = {}) {
   const server = new ApiServer({ now: () => state.now, graceSeconds: 30 });
   server.create('TFJob', job);
   const request = async (sent) => {
+    sent.beforeSend?.();
     await state.admit(sent);
     return server.serve(sent, targetOf(sent));
   };
@@ -221,4 +222,43 @@ test('a replacement that admission strips of its place is not made in a tight lo
     reason: 'AdmissionDenied',
     message: expect.stringContaining('removes the label tfjob-operator/place'),
   });
+});
+
+test('no child is made once the deletion of its job has been seen', async () => {
+  const { state, server, shard, drain } = rig(100);
+  let creates = 0;
+  state.admit = async () => {
+    if (++creates === 10) shard.jobChanged('DELETED', server.stored.TFJob.get('j'));
+  };
+  await drain();
+  expect([creates, server.stored.Service.size]).toEqual([10, 0]);
+});
+
+test('a live read of pods takes its turn among the writes', async () => {
+  const { state, shard, drain, play, Pod } = rig(2);
+  await drain();
+  const reads: object[] = [];
+  state.admit = async (request) => void (request.query?.labelSelector && reads.push(request));
+  Pod.overlay(play('j-worker-1', ended(1)));
+  shard.resync();
+  await drain();
+  expect(reads).toMatchObject([{ lane: 'bulk', fairnessKey: 'n/j' }]);
+});
+
+test.for(
+  [
+    Array.from({ length: 5000 }, (_, type) => ({ type: `t${type}`, indexes: '0-9999', retries: 1 })),
+    [{ type: 'worker', indexes: Array(10_000).fill('0-9999').join(), retries: 1 }],
+  ].map((replicas) => ({ replicas })),
+)('a ledger that names millions of replicas is ignored, by name (%#)', async ({ replicas }) => {
+  const { state, server, shard, drain, play, outcome, Pod } = rig(1);
+  await drain();
+  const job = server.stored.TFJob.get('j');
+  const status = { ...job.status, ledger: { ...job.status.ledger, replicas } };
+  shard.jobChanged('MODIFIED', server.update('TFJob', { ...job, status }));
+  await drain();
+  Pod.change('MODIFIED', play('j-worker-0', ended(0)));
+  await drain();
+  expect(state.reasons.filter((reason) => reason === 'LedgerIgnored')).toHaveLength(1);
+  expect(outcome()).toMatchObject({ state: 'Succeeded', retries: undefined });
 });

@@ -91,10 +91,13 @@ export class JobCache implements WatchHandler<JobObject> {
     else this.#remove(key);
   }
 
+  has(job: Job): boolean {
+    return this.#entries.get(jobKey(job))?.job.uid === job.uid;
+  }
+
   /** The API server has said that the job is gone. */
-  forget({ uid, ...job }: Job): void {
-    const key = jobKey(job);
-    if (this.#entries.get(key)?.job.uid === uid) this.#remove(key);
+  forget(job: Job): void {
+    if (this.has(job)) this.#remove(jobKey(job));
   }
 
   noteWritten(job: Job, status: JobStatus): void {

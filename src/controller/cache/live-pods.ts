@@ -2,15 +2,15 @@ import type { KubeObject } from '../../../machines/job/model/api.js';
 import type { Job } from '../../../machines/job/model/job.js';
 import { jobKey } from '../../../machines/job/model/names.js';
 import { selectorOf, shardLabel } from '../../../machines/job/plan/metadata.js';
+import type { KubeRequest } from '../../kube/client.js';
 import { listAll } from '../../kube/list.js';
 import { childrenPath } from '../paths.js';
-import type { ShardContext } from '../shard-context.js';
+import { send, type ShardContext } from '../shard-context.js';
 
 /** Brings the cache's view of one job's pods up to what the API server has now. */
-export async function readPodsLive(
-  { children, fence, client, settings, shard }: ShardContext,
-  job: Job,
-): Promise<void> {
+export async function readPodsLive(context: ShardContext, job: Job): Promise<void> {
+  const { children, fence, settings, shard } = context;
+  const client = { request: <T>(request: KubeRequest): Promise<T> => send(context, job, request) };
   const labelSelector = Object.entries({ ...selectorOf(job), ...shardLabel(shard) })
     .map(([name, value]) => `${name}=${value}`)
     .join();

@@ -18,6 +18,9 @@ import { refusalReason, type Attempt } from './refusals.js';
 
 const PLACE_ERASED = `admission removes the label ${LABELS.place} and our annotations, so that it passes for the pod that it replaces`;
 
+/** The garbage collector would only delete the child again, perhaps after it had been given a GPU. */
+class JobDeleted extends Error {}
+
 interface Creation extends Attempt {
   build(): object;
   /** Why the child is of no use as admission has left it, if so. */
@@ -74,6 +77,7 @@ export async function createChild(writes: ChildWrites, creation: Creation): Prom
     const flaw = await createOrClaim(writes, creation);
     return flaw === undefined || refuse('AdmissionDenied', flaw);
   } catch (error) {
+    if (error instanceof JobDeleted) return false;
     const reason = refusalReason(error, writes.failedPasses);
     if (!reason || !(error instanceof ApiError)) throw error;
     return refuse(reason, withoutValues(error));
@@ -89,7 +93,11 @@ async function createOrClaim(writes: ChildWrites, creation: Creation): Promise<s
     // A new pod has no status to speak of, and its spec may be mostly the list of its peers.
     const metadataOnly = kind !== 'PodGroup';
     const onWarnings = (headers: readonly string[]): void => void (warnings = headers);
-    created = await writes.send(kind, undefined, { method: 'POST', body: creation.build(), metadataOnly, onWarnings });
+    const beforeSend = (): void => {
+      if (!writes.context.jobs.has(writes.job)) throw new JobDeleted();
+    };
+    const body = creation.build();
+    created = await writes.send(kind, undefined, { method: 'POST', body, metadataOnly, onWarnings, beforeSend });
   } catch (error) {
     if (!hasStatus(error, 409) || error.reason !== 'AlreadyExists') throw error;
     await claim(writes, creation);
