@@ -55,6 +55,7 @@ const judgeActive = [
     target: '#Restarting',
     actions: ['restartWholeJob', 'requireLivePodsToCharge', 'lookAgain'],
   },
+  { guard: 'mayRejoinAlone', actions: ['replaceSurvivors', 'requireLivePods', 'lookAgain'] },
   { guard: 'failedWithPeer', target: '#Restarting', actions: ['restartUnfinished', 'requireLivePods', 'lookAgain'] },
   { guard: 'failureRetryable', target: '#Restarting', actions: ['replaceFailed', 'lookAgain'] },
 ] as const;

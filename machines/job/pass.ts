@@ -19,6 +19,8 @@ export interface Announcement {
   readonly detail?: string;
   /** The failure that a verdict blames. */
   readonly culprit?: Failure;
+  /** It is a count of succeeded or failed replicas that gives the verdict. */
+  readonly byReplicas?: boolean;
 }
 
 export interface Pass extends Observation {

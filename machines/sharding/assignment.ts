@@ -1,4 +1,4 @@
-import { claimants, type Roster } from './roster.js';
+import { claimants, runsMoreKinds, type Roster } from './roster.js';
 import { ALL_SHARDS } from './shards.js';
 import type { Timings } from './timings.js';
 
@@ -30,12 +30,15 @@ export function spread(
 
 /**
  * Who should run each shard, or undefined when no instance can take any. An instance that has gone silent keeps what
- * it has claimed, which nobody could start before its eviction anyway, but is given nothing more.
+ * it has claimed, which nobody could start before its eviction anyway, but is given nothing more. One that lacks a
+ * kind of job which another runs gets none, or its shards' jobs of that kind would wait.
  */
 export function desiredOwners(roster: Roster, now: number, timings: Timings): string[] | undefined {
   const members = claimants(roster, now).filter((member) => member.standing === 'active' && !member.vanished);
   const silent = members.filter((member) => now >= member.seenAt + timings.silenceMs);
-  const [first, ...rest] = members.filter((member) => !silent.includes(member)).map((member) => member.name);
+  const heard = members.filter((member) => !silent.includes(member));
+  const fit = heard.filter((member) => !heard.some((other) => runsMoreKinds(other, member)));
+  const [first, ...rest] = fit.map((member) => member.name);
   if (first === undefined) return undefined;
   // A table that was deleted or garbled is rebuilt from the claims, so that nothing moves.
   const owners =

@@ -15,6 +15,8 @@ export interface InstanceRecord {
   readonly revision: number;
   /** The Lease that this process had before, and whose shards it has stopped. */
   readonly replaces?: string | undefined;
+  /** The kinds of job that it runs. */
+  readonly kinds?: readonly string[] | undefined;
   /** What is wrong between it and Redis, for people. Only here can the others learn it. */
   readonly redisFault?: string | undefined;
 }
@@ -75,4 +77,9 @@ export function claimants(roster: Roster, now: number): Member[] {
   return roster.members.filter(
     (member) => !hasRetired(member, roster) && !(member.vanished && now >= member.seenAt + member.durationMs),
   );
+}
+
+/** It runs every kind of job that the other does, and more, as while a rolling update turns a kind on. */
+export function runsMoreKinds({ kinds = [] }: InstanceRecord, { kinds: others = [] }: InstanceRecord): boolean {
+  return others.every((kind) => kinds.includes(kind)) && kinds.some((kind) => !others.includes(kind));
 }

@@ -1,6 +1,8 @@
 // The flags of `run`, upstream's among them, so that its Deployment's arguments can be kept.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_WAIT_IMAGE } from '../../machines/job/model/kind.js';
 import { VOLCANO } from '../../machines/job/policy/gang.js';
+import { kindsOption } from './kinds-option.js';
 import type { RunFlags } from './run-flags.js';
 
 const IGNORED_FLAGS = [
@@ -11,9 +13,6 @@ const IGNORED_FLAGS = [
   '--zap-encoder <name>',
   '--zap-stacktrace-level <level>',
   '--zap-time-encoding <name>',
-  '--pytorch-init-container-image <image>',
-  '--pytorch-init-container-template-file <file>',
-  '--pytorch-init-container-max-tries <count>',
   '--mpi-kubectl-delivery-image <image>',
 ];
 const UPSTREAM_SCHEMES = ['tfjob', 'pytorchjob', 'mpijob', 'xgboostjob', 'paddlejob', 'jaxjob'];
@@ -36,6 +35,7 @@ export function runCommand(): Command {
     '--kubeconfig <file>',
     "the cluster to use (default: KUBECONFIG, the pod's service account, then ~/.kube/config)",
   );
+  options.push(kindsOption());
   add('--redis-url <url>', 'redis://, rediss:// or redis+sentinel://; the password may be in REDIS_PASSWORD')
     .env('REDIS_URL')
     .default('redis://127.0.0.1:6379');
@@ -58,6 +58,17 @@ export function runCommand(): Command {
     .argParser(domain);
   add('--job-defaults <file>', 'run policies and options for jobs that set none, in YAML');
   add('--no-log-excerpts', "keeps what programs write out of pods' and jobs' status");
+  add(
+    '--pytorch-init-container-image <image>',
+    `in which workers wait for their master (default: ${DEFAULT_WAIT_IMAGE})`,
+  );
+  add('--pytorch-init-container-max-tries <count>', 'look-ups of the master, 2 s apart (default: no limit)').argParser(
+    tries,
+  );
+  add(
+    '--pytorch-init-container-template-file <file>',
+    'a YAML list of containers to wait in instead (default: /etc/config/initContainer.yaml)',
+  );
   add('--controller-threads <count>', 'jobs worked on at once').default(32).argParser(count);
   add('--kube-api-qps <rate>', 'limits the requests a second made for jobs (default: no limit)').argParser(rate);
   add('--kube-api-burst <count>', 'requests allowed at once above that rate').argParser(rate);
@@ -79,6 +90,7 @@ The other flags of Kubeflow's training-operator are accepted, and have no effect
 
 Examples:
   tfjob-operator run --redis-url redis://127.0.0.1:6379
+  tfjob-operator run --kinds tfjob,pytorchjob
   tfjob-operator run --namespace team-a --lease-namespace team-a --gang-scheduler-name volcano`,
     )
     .action(async (flags: RunFlags) => (await import('./run.js')).run(flags));
@@ -106,6 +118,12 @@ function count(text: string): number {
   return Number(text);
 }
 
+/** Any whole number, as upstream takes. */
+function tries(text: string): number {
+  if (!/^-?\d{1,9}$/.test(text)) throw new InvalidArgumentError('Expected a whole number.');
+  return Number(text);
+}
+
 /** As in client-go, a negative rate is no limit. So is 0. */
 function rate(text: string): number {
   if (!/^-?\d{1,9}(\.\d+)?$/.test(text)) throw new InvalidArgumentError('Expected a number.');
@@ -122,6 +140,7 @@ function duration(text: string): number {
 
 function scheme(text: string, earlier: string[] = []): string[] {
   const name = text.toLowerCase();
-  if (!UPSTREAM_SCHEMES.includes(name)) throw new InvalidArgumentError('This operator runs only tfjob.');
+  if (!UPSTREAM_SCHEMES.includes(name))
+    throw new InvalidArgumentError('Expected one kind of training-operator. This operator runs those of --kinds.');
   return [...earlier, name];
 }

@@ -1,4 +1,7 @@
+import type { Kind } from '../../machines/job/model/kind.js';
+
 export interface RunFlags {
+  kinds: readonly Kind[];
   kubeconfig?: string;
   redisUrl: string;
   redisPrefix?: string;
@@ -12,6 +15,9 @@ export interface RunFlags {
   clusterDomain?: string;
   jobDefaults?: string;
   logExcerpts: boolean;
+  pytorchInitContainerImage?: string;
+  pytorchInitContainerMaxTries?: number;
+  pytorchInitContainerTemplateFile?: string;
   controllerThreads: number;
   kubeApiQps?: number;
   kubeApiBurst?: number;

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import type { Settings } from '../../machines/job/model/job.js';
-import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import { singularOf } from '../../machines/job/model/kind.js';
 import { systemClock } from '../clock.js';
 import { Controller } from '../controller/controller.js';
 import { preflight } from '../controller/preflight.js';
@@ -17,6 +17,7 @@ import { createLogger, type Logger } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { UsageError } from '../usage-error.js';
 import { VERSION } from '../version.js';
+import { loadChiefWait } from './chief-wait.js';
 import { loadJobDefaults } from './job-defaults.js';
 import type { RunFlags } from './run-flags.js';
 
@@ -28,7 +29,9 @@ export async function run(flags: RunFlags): Promise<void> {
   setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
   const stopping = stopSignal();
   const logger = createLogger({ level: flags.logLevel ?? zapLevel(flags.zapLogLevel) });
-  checkSchemes(flags.enableScheme, logger);
+  const { kinds } = flags;
+  const kindNames = kinds.map(singularOf);
+  checkSchemes(flags.enableScheme ?? kindNames, kindNames, logger);
   const metricsAddress = parseBindAddress(flags.metricsBindAddress);
   const probeAddress = parseBindAddress(flags.healthProbeBindAddress);
   const dashboardAddress = parseBindAddress(flags.dashboardBindAddress);
@@ -39,6 +42,7 @@ export async function run(flags: RunFlags): Promise<void> {
     clusterDomain: flags.clusterDomain || undefined,
     jobDefaults: await loadJobDefaults(flags.jobDefaults),
     noLogExcerpts: !flags.logExcerpts,
+    chiefWait: await loadChiefWait(flags),
   };
   const metrics = new Metrics();
   const client = await connect({
@@ -65,7 +69,7 @@ export async function run(flags: RunFlags): Promise<void> {
   try {
     const unseen = await preflight(
       client,
-      { kind: DEFAULT_KIND, namespace, leaseNamespace, settings },
+      { kinds, namespace, leaseNamespace, settings },
       { forEver: inPod, onAway },
       stopping,
     );
@@ -85,11 +89,12 @@ export async function run(flags: RunFlags): Promise<void> {
     logger,
     metrics,
   });
-  const events = new EventRecorder({ client, source: DEFAULT_KIND.controllerName, logger, metrics });
+  const events = new EventRecorder({ client, logger, metrics });
   const dashboard = createDashboard({
     client,
     queues,
     prefix,
+    kinds,
     shardingView: () => membership.view(),
     namespace,
     address: dashboardAddress,
@@ -101,7 +106,7 @@ export async function run(flags: RunFlags): Promise<void> {
     queues,
     events,
     namespace,
-    kind: DEFAULT_KIND,
+    kinds,
     settings,
     observers: dashboard,
     metrics,
@@ -115,6 +120,7 @@ export async function run(flags: RunFlags): Promise<void> {
     leaseDurationMs,
     renewEveryMs: flags.leaseRenewInterval ?? Math.min(DEFAULT_RENEW_EVERY_MS, leaseDurationMs / 5),
     host: controller,
+    kinds: kindNames,
     redisFault: () => queues.fault,
     logger,
     metrics,
@@ -124,7 +130,16 @@ export async function run(flags: RunFlags): Promise<void> {
   await dashboard.listen();
   membership.start();
   logger.info(
-    { version: VERSION, server: client.server, namespace, leaseNamespace, ...settings, jobDefaults: flags.jobDefaults },
+    {
+      version: VERSION,
+      server: client.server,
+      kinds: kindNames,
+      namespace,
+      leaseNamespace,
+      ...settings,
+      chiefWait: undefined,
+      jobDefaults: flags.jobDefaults,
+    },
     'operator started',
   );
 
@@ -154,9 +169,13 @@ function zapLevel(level = 'info'): string {
   return level === 'panic' ? 'fatal' : level;
 }
 
-function checkSchemes(schemes: readonly string[] = ['tfjob'], logger: Logger): void {
-  if (!schemes.includes('tfjob'))
-    throw new UsageError('--enable-scheme leaves out tfjob, the only kind that this operator runs');
-  const others = schemes.filter((scheme) => scheme !== 'tfjob');
-  if (others.length > 0) logger.warn({ schemes: others }, 'only TFJobs are run; these kinds need another operator');
+/** `--enable-scheme` turns nothing on, but shows what its writer expects. */
+function checkSchemes(schemes: readonly string[], kinds: readonly string[], logger: Logger): void {
+  const running = `this operator runs ${kinds.join(', ')}, as --kinds says`;
+  if (!schemes.some((scheme) => kinds.includes(scheme)))
+    throw new UsageError(
+      `--enable-scheme leaves out ${kinds.join(', ')}, and has no effect: name the kinds to run in --kinds`,
+    );
+  const others = schemes.filter((scheme) => !kinds.includes(scheme));
+  if (others.length > 0) logger.warn({ schemes: others }, `${running}; these kinds need another operator`);
 }

@@ -1,23 +1,19 @@
-// Runs the shards that this instance holds: one watch of jobs for them all, watches of their children, and a queue each.
-import type { JobObject } from '../../machines/job/model/api.js';
+// Runs the shards that this instance holds: the watches of jobs for them all, watches of their children, and a queue each.
 import type { Settings } from '../../machines/job/model/job.js';
 import type { Kind } from '../../machines/job/model/kind.js';
-import { jobKey } from '../../machines/job/model/names.js';
 import { JOB_STATES } from '../../machines/job/model/state.js';
-import { shardOf } from '../../machines/sharding/shard-of.js';
 import { pause } from '../abort.js';
 import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
-import { ListWatch, type WatchHandler } from '../kube/list-watch.js';
 import type { Queues, ShardQueue } from '../queue/queues.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { ChildWatches, RELIST_EVERY_MS } from './cache/child-watches.js';
+import { ChildWatches } from './cache/child-watches.js';
+import { JobWatches } from './cache/job-watches.js';
 import { watchPriorities } from './cache/priorities.js';
 import type { JobObserver, TransitionObserver } from './observers.js';
-import { jobsPath } from './paths.js';
 import type { Environment } from './shard-context.js';
 import { Shard } from './shard.js';
 import { StatusPruning } from './status-pruning.js';
@@ -35,7 +31,7 @@ export interface ControllerOptions {
   readonly events: EventRecorder;
   /** Undefined for all namespaces. */
   readonly namespace: string | undefined;
-  readonly kind: Kind;
+  readonly kinds: readonly Kind[];
   readonly settings: Settings;
   readonly observers?: { readonly jobs: JobObserver; readonly transitions: TransitionObserver };
   readonly metrics: Metrics;
@@ -54,11 +50,11 @@ export class Controller implements ShardHost {
   readonly #environment: Environment;
   readonly #shards = new Map<number, RunningShard>();
   readonly #closing = new AbortController();
-  readonly #jobWatch: ListWatch<JobObject>;
+  readonly #jobWatches: JobWatches;
   readonly #prioritiesKnown: Promise<void>;
 
   constructor(options: ControllerOptions) {
-    const { client, events, kind, namespace, settings, observers, metrics, logger } = options;
+    const { client, events, kinds, namespace, settings, observers, metrics, logger } = options;
     const { signal } = this.#closing;
     const priorities = new Map<string, number>();
     this.#options = options;
@@ -68,26 +64,19 @@ export class Controller implements ShardHost {
     this.#environment = {
       client,
       events,
-      kind,
+      kinds,
       settings,
       priorities,
       metrics,
       logger,
       clock: systemClock,
-      pruning: new StatusPruning(kind, logger, metrics),
+      pruning: new StatusPruning(logger, metrics),
       transitions: observers?.transitions,
     };
-    const handler = this.#jobRouter();
-    this.#jobWatch = new ListWatch({
-      client,
-      path: jobsPath(kind, namespace),
-      handler,
-      logger,
-      relistEveryMs: RELIST_EVERY_MS,
-      signal,
-    });
+    const observer = observers?.jobs;
+    this.#jobWatches = new JobWatches({ client, kinds, namespace, shards: this.#shards, observer, logger, signal });
     // An instance with no shards still shows every job.
-    this.#jobWatch.sync().catch(() => undefined);
+    this.#jobWatches.sync().catch(() => undefined);
     for (const result of ['ok', 'error']) metrics.passDuration.zero({ result });
     metrics.beforeScrape(() => this.#measure());
   }
@@ -101,8 +90,12 @@ export class Controller implements ShardHost {
     );
     const gained = opened.map((each): RunningShard => ({ ...each, watches }));
     for (const running of gained) this.#shards.set(running.shard.context.shard, running);
-    // The jobs are listed anew, and their watch goes on from that list, so that it can neither undo nor miss a change.
-    const ready = Promise.all([this.#findStrays(gained), this.#jobWatch.sync(), this.#prioritiesKnown, watches.sync()]);
+    const ready = Promise.all([
+      this.#findStrays(gained),
+      this.#jobWatches.sync(),
+      this.#prioritiesKnown,
+      watches.sync(),
+    ]);
     for (const running of gained) {
       const { shard } = running;
       ready
@@ -132,8 +125,8 @@ export class Controller implements ShardHost {
   }
 
   notReady(): string | undefined {
-    if (!this.#jobWatch.healthy)
-      return `cannot watch ${this.#options.kind.name}s: ${this.#jobWatch.lastError?.message ?? 'still listing'}`;
+    const { fault } = this.#jobWatches;
+    if (fault) return fault;
     for (const [number, { shard, watches }] of this.#shards) {
       if (watches.error) return `shard ${number} cannot watch its children: ${watches.error.message}`;
       if (!shard.started) return `shard ${number} is still listing`;
@@ -159,45 +152,17 @@ export class Controller implements ShardHost {
   }
 
   async #findStrays(shards: readonly RunningShard[]): Promise<Map<string, Stray[]>> {
-    const { client, kind, namespace, settings, logger } = this.#options;
+    const { client, kinds, namespace, settings, logger } = this.#options;
     const { signal } = this.#closing;
     while (!signal.aborted && !shards.every(isStopped)) {
       try {
-        return await findStrays(client, kind, namespace, settings, signal);
+        return await findStrays(client, kinds, namespace, settings, signal);
       } catch (err) {
         logger.debug({ err }, "cannot list other operators' children; retrying");
         await pause(TAKEOVER_RETRY_MS, signal);
       }
     }
     return new Map();
-  }
-
-  #jobRouter(): WatchHandler<JobObject> {
-    const observer = this.#options.observers?.jobs;
-    return {
-      beginList: () => {
-        const lists = new Map([...this.#shards].map(([number, { shard }]) => [number, shard.context.jobs.beginList()]));
-        const observed = observer?.beginList();
-        return {
-          add(job) {
-            lists.get(shardOf(jobKey(job.metadata)))?.add(job);
-            observed?.add(job);
-          },
-          drop(job) {
-            lists.get(shardOf(jobKey(job.metadata)))?.drop?.(job);
-            observed?.drop(job);
-          },
-          commit(version) {
-            for (const list of lists.values()) list.commit(version);
-            observed?.commit();
-          },
-        };
-      },
-      change: (type, job) => {
-        this.#shards.get(shardOf(jobKey(job.metadata)))?.shard.jobChanged(type, job);
-        observer?.change(type, job);
-      },
-    };
   }
 
   #measure(): void {
@@ -207,11 +172,13 @@ export class Controller implements ShardHost {
     for (const { shard } of this.#shards.values()) {
       const { jobs, children } = shard.context;
       shard.meterGpus();
-      sizes.jobs += jobs.entries.size;
       sizes.pods += children.Pod.size;
       sizes.services += children.Service.size;
       sizes.podgroups += children.PodGroup.size;
-      for (const { job } of jobs.entries.values()) states.set(job.state, (states.get(job.state) ?? 0) + 1);
+      for (const [, { job }] of jobs) {
+        sizes.jobs++;
+        states.set(job.state, (states.get(job.state) ?? 0) + 1);
+      }
     }
     for (const [kind, size] of Object.entries(sizes)) metrics.cacheSize.set({ kind }, size);
     for (const [state, count] of states) metrics.jobs.set({ state }, count);

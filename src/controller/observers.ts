@@ -1,11 +1,12 @@
 // How the dashboard follows the controller, which knows nothing of it.
 import type { JobObject } from '../../machines/job/model/api.js';
+import type { Kind } from '../../machines/job/model/kind.js';
 import type { ChangeType } from '../kube/list-watch.js';
 
 /** Sees the jobs of every shard, whichever instance runs it. */
 export interface JobObserver {
-  beginList(): { add(job: JobObject): void; drop(job: JobObject): void; commit(): void };
-  change(type: ChangeType, job: JobObject): void;
+  beginList(kind: Kind): { add(job: JobObject): void; drop(job: JobObject): void; commit(): void };
+  change(kind: Kind, type: ChangeType, job: JobObject): void;
 }
 
 export interface Step {
@@ -22,5 +23,5 @@ export interface Step {
 
 /** Told of each step of a job of this instance, once it is stored. */
 export interface TransitionObserver {
-  transition(job: { namespace: string; name: string; uid: string }, step: Step): void;
+  transition(job: { kind: Kind; namespace: string; name: string; uid: string }, step: Step): void;
 }

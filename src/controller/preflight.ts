@@ -8,14 +8,14 @@ import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, ConnectionError, hasStatus } from '../kube/errors.js';
 import { UsageError } from '../usage-error.js';
-import { childrenPath, jobsPath } from './paths.js';
+import { childKinds, childrenPath, crdFile, jobsPath } from './paths.js';
 
 /** How long an API server may be away at start before we take the address for a mistake. */
 const PATIENCE_MS = 8000;
 const CHILD_VERBS = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
 
 export interface Scope {
-  readonly kind: Kind;
+  readonly kinds: readonly Kind[];
   readonly namespace: string | undefined;
   readonly leaseNamespace: string;
   readonly settings: Settings;
@@ -65,7 +65,7 @@ export async function preflight(
 }
 
 async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Promise<void> {
-  const { kind, namespace, leaseNamespace, settings } = scope;
+  const { kinds, namespace, leaseNamespace, settings } = scope;
   const missing = (await Promise.all(neededRights(scope).map((right) => describeLack(client, right, signal)))).flat();
   if (missing.length > 0) {
     throw new UsageError(
@@ -79,10 +79,10 @@ async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Pro
   };
   const list = (path: string): Promise<unknown> =>
     client.request({ method: 'GET', path, query: { limit: '1' }, signal });
-  await expect(
-    list(jobsPath(kind, namespace)),
-    `the CRD ${kind.plural}.${API_GROUP} is not installed: run kubectl apply -f deploy/crd.yaml`,
-  );
+  const lists = await Promise.allSettled(kinds.map((kind) => list(jobsPath(kind, namespace))));
+  const errors = lists.flatMap((result): unknown[] => (result.status === 'rejected' ? [result.reason] : []));
+  for (const error of errors) if (!hasStatus(error, 404)) throw error;
+  if (errors.length === kinds.length) throw new UsageError(kinds.map(describeMissingCrd).join('; '));
   if (settings.gangScheduler) {
     await expect(
       list(childrenPath('PodGroup', namespace, settings)),
@@ -101,6 +101,10 @@ async function check(client: KubeClient, scope: Scope, signal: AbortSignal): Pro
   );
 }
 
+export function describeMissingCrd(kind: Kind): string {
+  return `the CRD ${kind.plural}.${API_GROUP} is not installed: run kubectl apply -f ${crdFile(kind)}`;
+}
+
 async function describeUnseen(client: KubeClient, { namespace }: Scope, signal: AbortSignal): Promise<string[]> {
   const optional: [Right, string][] = [
     [
@@ -115,11 +119,13 @@ async function describeUnseen(client: KubeClient, { namespace }: Scope, signal: 
   return (await Promise.all(lines)).flat();
 }
 
-function neededRights({ kind, namespace, leaseNamespace, settings }: Scope): Right[] {
+function neededRights({ kinds, namespace, leaseNamespace, settings }: Scope): Right[] {
   const podGroups = podGroupApiVersion(settings.gangScheduler).split('/')[0] ?? '';
   return [
-    { group: API_GROUP, resource: kind.plural, namespace, verbs: ['get', 'list', 'watch', 'delete'] },
-    { group: API_GROUP, resource: kind.plural, subresource: 'status', namespace, verbs: ['patch'] },
+    ...kinds.flatMap(({ plural }): Right[] => [
+      { group: API_GROUP, resource: plural, namespace, verbs: ['get', 'list', 'watch', 'delete'] },
+      { group: API_GROUP, resource: plural, subresource: 'status', namespace, verbs: ['patch'] },
+    ]),
     { group: '', resource: 'pods', namespace, verbs: CHILD_VERBS },
     { group: '', resource: 'services', namespace, verbs: CHILD_VERBS },
     { group: '', resource: 'events', namespace, verbs: ['create'] },
@@ -130,6 +136,9 @@ function neededRights({ kind, namespace, leaseNamespace, settings }: Scope): Rig
       verbs: ['list', 'watch', 'create', 'update', 'delete'],
     },
     ...(settings.gangScheduler ? [{ group: podGroups, resource: 'podgroups', namespace, verbs: CHILD_VERBS }] : []),
+    ...(childKinds(kinds, settings).includes('HorizontalPodAutoscaler')
+      ? [{ group: 'autoscaling', resource: 'horizontalpodautoscalers', namespace, verbs: CHILD_VERBS }]
+      : []),
   ];
 }
 

@@ -3,7 +3,7 @@ import { backoffMs, type Backoff } from '../../machines/backoff.js';
 import { JobActor, type Decision } from '../../machines/job/actor.js';
 import type { JobStatus } from '../../machines/job/model/api.js';
 import type { Job } from '../../machines/job/model/job.js';
-import { jobKey } from '../../machines/job/model/names.js';
+import { keyOf } from '../../machines/job/model/kind.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import type { Observation, RefusedChange, WakeCause } from '../../machines/job/observe/observation.js';
 import { planIfRetained } from '../../machines/job/plan/finished.js';
@@ -13,6 +13,7 @@ import { ApiError } from '../kube/errors.js';
 import { GonePods } from './cache/gone-pods.js';
 import type { JobEntry } from './cache/job-cache.js';
 import { readPodsLive } from './cache/live-pods.js';
+import { namesakeAhead } from './cache/namesake.js';
 import { Enquirer } from './enquiries/enquirer.js';
 import { ChildWrites } from './execute/child-writes.js';
 import { execute } from './execute/execute.js';
@@ -48,7 +49,7 @@ export class JobRunner {
   constructor(context: ShardContext, job: Job, wake: (cause: WakeCause) => void) {
     this.uid = job.uid;
     this.#context = context;
-    this.#key = jobKey(job);
+    this.#key = keyOf(job.kind, job);
     this.#wake = wake;
     this.#timer = new JobTimer(context.clock, () => wake('timer'));
     this.#enquirer = new Enquirer(context, () => wake('timer'));
@@ -151,7 +152,8 @@ export class JobRunner {
     else if (done.wroteStatus && decision.lookAgain) this.#wake('job.changed');
   }
 
-  #observe({ job, suspendSeen, patchedUp }: JobEntry, podsConfirmed: boolean): Observation {
+  #observe(entry: JobEntry, podsConfirmed: boolean): Observation {
+    const { job, suspendSeen, patchedUp } = entry;
     const { clock, settings, children, priorities, pruning } = this.#context;
     return {
       now: clock.wallTime(),
@@ -160,18 +162,20 @@ export class JobRunner {
       pods: this.gonePods.addTo(children.Pod.of(this.#key)),
       services: children.Service.of(this.#key),
       podGroup: children.PodGroup.of(this.#key).find(({ name }) => name === job.name),
+      autoscaler: children.HorizontalPodAutoscaler.of(this.#key).find(({ name }) => name === job.name),
+      namesake: namesakeAhead(this.#context, entry)?.kind.name,
       priorities,
       refusals: this.#refusals.current(job.generation),
       findings: this.#enquirer.findings,
       refusedChange: this.#refusedChange,
       suspendSeen,
-      statusUnsaved: patchedUp && !pruning.active,
+      statusUnsaved: patchedUp && !pruning.isActive(job.kind),
       podsConfirmed,
     };
   }
 
   #entry(): JobEntry | undefined {
-    const entry = this.#context.jobs.entries.get(this.#key);
+    const entry = this.#context.jobs.get(this.#key);
     return entry?.job.uid === this.uid ? entry : undefined;
   }
 

@@ -1,8 +1,8 @@
 // What a shard is given. All its I/O and its time come through here, so a simulation can stand in for them.
-import type { Child, PodGroup } from '../../machines/job/model/child.js';
+import type { Autoscaler, Child, PodGroup } from '../../machines/job/model/child.js';
 import type { Job, Settings } from '../../machines/job/model/job.js';
-import type { Kind } from '../../machines/job/model/kind.js';
-import { API_VERSION, jobKey } from '../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../machines/job/model/kind.js';
+import { API_VERSION } from '../../machines/job/model/names.js';
 import type { Pod } from '../../machines/job/model/pod.js';
 import type { JobEvent } from '../../machines/job/plan/intents.js';
 import type { Clock } from '../clock.js';
@@ -12,7 +12,7 @@ import type { Fence } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { ChildCache } from './cache/child-cache.js';
-import type { JobCache } from './cache/job-cache.js';
+import type { ShardJobs } from './cache/shard-jobs.js';
 import type { TransitionObserver } from './observers.js';
 import type { StatusPruning } from './status-pruning.js';
 
@@ -21,7 +21,7 @@ export interface Environment {
   readonly client: Pick<KubeClient, 'request'>;
   readonly events: Pick<EventRecorder, 'record'>;
   readonly clock: Clock;
-  readonly kind: Kind;
+  readonly kinds: readonly Kind[];
   readonly settings: Settings;
   readonly priorities: ReadonlyMap<string, number>;
   readonly pruning: StatusPruning;
@@ -35,11 +35,12 @@ export interface ShardContext extends Environment {
   readonly fence: Fence;
   /** Set once the shard is being handed over. Requests under way finish, and no other is sent. */
   readonly stopping: AbortSignal;
-  readonly jobs: JobCache;
+  readonly jobs: ShardJobs;
   readonly children: {
     readonly Pod: ChildCache<Pod>;
     readonly Service: ChildCache<Child>;
     readonly PodGroup: ChildCache<PodGroup>;
+    readonly HorizontalPodAutoscaler: ChildCache<Autoscaler>;
   };
 }
 
@@ -48,7 +49,7 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
   return client.request<T>({
     ...request,
     lane: request.lane ?? 'bulk',
-    fairnessKey: jobKey(job),
+    fairnessKey: keyOf(job.kind, job),
     signal: fence.signal,
     beforeSend: () => {
       fence.assertHeld();
@@ -63,5 +64,6 @@ export function recordEvent(
   { kind, namespace, name, uid }: Job,
   event: JobEvent,
 ): void {
-  events.record({ apiVersion: API_VERSION, kind: kind.name, namespace, name, uid }, event, () => fence.assertHeld());
+  const target = { apiVersion: API_VERSION, kind: kind.name, namespace, name, uid };
+  events.record(target, { ...event, source: kind.controllerName }, () => fence.assertHeld());
 }

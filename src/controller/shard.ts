@@ -1,8 +1,10 @@
 // One shard: its caches, and a runner for each job that needs one. It is fed watch events and asked for passes, and
 // owns neither the watches nor the queue.
 import type { JobObject, PodGroupObject, PodObject } from '../../machines/job/model/api.js';
-import { isOwnedBy, readChild, readPodGroup } from '../../machines/job/model/child.js';
+import { isOwnedBy, readAutoscaler, readChild, readPodGroup } from '../../machines/job/model/child.js';
 import type { Job } from '../../machines/job/model/job.js';
+import { keyOf, type Kind } from '../../machines/job/model/kind.js';
+import type { JobName } from '../../machines/job/model/names.js';
 import type { Pod } from '../../machines/job/model/pod.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import { WAKE_CAUSES, type WakeCause } from '../../machines/job/observe/observation.js';
@@ -10,7 +12,8 @@ import { readPod, withUnknownEnd, withoutProgramText } from '../../machines/job/
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './cache/child-cache.js';
-import { JobCache, type JobEntry } from './cache/job-cache.js';
+import type { JobEntry } from './cache/job-cache.js';
+import { ShardJobs } from './cache/shard-jobs.js';
 import { metricLabels } from './execute/job-writes.js';
 import { PassFailures } from './pass-failures.js';
 import { GpuMeter } from './gpu-meter.js';
@@ -38,23 +41,22 @@ export class Shard {
   #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
 
   constructor(shard: number, fence: Fence, environment: Environment) {
-    const { kind } = environment;
+    const { kinds } = environment;
     this.context = {
       ...environment,
       shard,
       fence,
       stopping: this.#stopping.signal,
-      jobs: new JobCache({
-        kind,
+      jobs: new ShardJobs(kinds, {
         settings: environment.settings,
         onChange: (key) => this.#wake(key, 'job.changed'),
         onGone: (key, job) => this.#forget(key, job),
       }),
       children: {
         Pod: new ChildCache<Pod>({
-          kind,
-          read(object, jobName, earlier) {
-            const pod = readPod(object as PodObject, jobName, kind, earlier);
+          kinds,
+          read(object, { name, kind }, earlier) {
+            const pod = readPod(object as PodObject, name, kind, earlier);
             return environment.settings.noLogExcerpts ? withoutProgramText(pod) : pod;
           },
           onChange: (key) => this.#wakeForPod(key),
@@ -62,14 +64,19 @@ export class Shard {
           onMissed: (key, pod) => this.#notePodMissed(key, pod),
         }),
         Service: new ChildCache({
-          kind,
-          read: (object, jobName) => readChild(object, jobName, kind),
+          kinds,
+          read: (object, { name, kind }) => readChild(object, name, kind),
           onChange: (key) => this.#wake(key, 'service.changed'),
         }),
         PodGroup: new ChildCache({
-          kind,
-          read: (object, jobName) => readPodGroup(object as PodGroupObject, jobName, kind),
+          kinds,
+          read: (object, { name, kind }) => readPodGroup(object as PodGroupObject, name, kind),
           onChange: (key) => this.#wake(key, 'podgroup.changed'),
+        }),
+        HorizontalPodAutoscaler: new ChildCache({
+          kinds,
+          read: (object, { name, kind }) => readAutoscaler(object, name, kind),
+          onChange: (key) => this.#wake(key, 'autoscaler.changed'),
         }),
       },
     };
@@ -84,10 +91,10 @@ export class Shard {
   /** Call once every cache has had its first list. `strays` may hold other shards' too. */
   start(enqueue: (key: string, cause: WakeCause) => void, strays: ReadonlyMap<string, readonly Stray[]>): void {
     this.#enqueue = enqueue;
-    for (const { job } of this.context.jobs.entries.values()) this.#gpus.adopt(job);
+    for (const [, { job }] of this.context.jobs) this.#gpus.adopt(job);
     for (const { key, pod } of this.#goneBeforeStart.splice(0)) this.#notePodGone(key, pod);
     for (const [key, children] of strays) {
-      const job = this.context.jobs.entries.get(key)?.job;
+      const job = this.context.jobs.get(key)?.job;
       if (job) this.#runnerFor(key, job).strays = children.filter(({ ownerUid }) => ownerUid === job.uid);
     }
     this.resync();
@@ -102,25 +109,26 @@ export class Shard {
     for (const cancel of this.#gathering.values()) cancel();
   }
 
-  jobChanged(type: ChangeType, job: JobObject): void {
-    this.context.jobs.change(type, job);
-    this.#alarm.inspect(job);
+  jobChanged(kind: Kind, type: ChangeType, job: JobObject): void {
+    this.context.jobs.of(kind).change(type, job);
+    this.#alarm.inspect(kind, job);
+    this.#wakeNamesakes(kind, job.metadata);
   }
 
   meterGpus(): void {
-    if (this.started) for (const { job } of this.context.jobs.entries.values()) this.#gpus.read(job);
+    if (this.started) for (const [, { job }] of this.context.jobs) this.#gpus.read(job);
   }
 
   /** Enqueues the jobs that need something, and no other. */
   resync(): void {
     if (!this.started) return;
-    for (const [key, entry] of this.context.jobs.entries) this.#wakeIfNeeded(key, entry, 'resync');
+    for (const [key, entry] of this.context.jobs) this.#wakeIfNeeded(key, entry, 'resync');
   }
 
   /** Never called for a key whose last pass has not ended. */
   async process(key: string, cause: string): Promise<void> {
     const { jobs, metrics, logger, clock, fence } = this.context;
-    const job = jobs.entries.get(key)?.job;
+    const job = jobs.get(key)?.job;
     if (!job || !this.started) return;
     const runner = this.#runnerFor(key, job);
     const startedAt = clock.now();
@@ -150,7 +158,7 @@ export class Shard {
   }
 
   #retire(key: string, runner: JobRunner): void {
-    const job = this.context.jobs.entries.get(key)?.job;
+    const job = this.context.jobs.get(key)?.job;
     if (job?.uid === runner.uid && isFinished(job.state) && runner.idle) this.#runners.delete(key);
   }
 
@@ -168,7 +176,7 @@ export class Shard {
       if (!this.#stopping.signal.aborted) this.#goneBeforeStart.push({ key, pod });
       return;
     }
-    const job = this.context.jobs.entries.get(key)?.job;
+    const job = this.context.jobs.get(key)?.job;
     if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).gonePods.add(pod);
   }
 
@@ -179,7 +187,12 @@ export class Shard {
   }
 
   #wake(key: string, cause: WakeCause): void {
-    if (this.context.jobs.entries.has(key)) this.#enqueue?.(key, cause);
+    if (this.context.jobs.get(key)) this.#enqueue?.(key, cause);
+  }
+
+  /** One of them may be waiting for this job's names. */
+  #wakeNamesakes(kind: Kind, name: JobName): void {
+    for (const other of this.context.kinds) if (other !== kind) this.#wake(keyOf(other, name), 'job.changed');
   }
 
   #wakeIfNeeded(key: string, entry: JobEntry, cause: WakeCause): void {
@@ -197,7 +210,7 @@ export class Shard {
   #wakeForPod(key: string): void {
     const { jobs, children, clock } = this.context;
     const pods = children.Pod.countOf(key);
-    const entry = jobs.entries.get(key);
+    const entry = jobs.get(key);
     if (!entry || !this.started) return;
     if (pods <= WIDE_JOB_PODS) {
       // The other pods of a job end after its verdict, and that rarely calls for anything.

@@ -51,7 +51,7 @@ export function createDashboard(options: DashboardOptions): Dashboard {
   return {
     jobs: {
       beginList: () => index.beginList(),
-      change(type, job) {
+      change(_, type, job) {
         index.change(type, job);
         if (type === 'DELETED') history.deletion(job);
       },

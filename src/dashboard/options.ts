@@ -1,3 +1,4 @@
+import type { Kind } from '../../machines/job/model/kind.js';
 import type { KubeClient } from '../kube/client.js';
 import { Queues } from '../queue/queues.js';
 import type { ShardingView } from '../sharding/view.js';
@@ -6,6 +7,7 @@ import type { Logger } from '../telemetry/logger.js';
 import type { AuthMode } from './guards.js';
 
 export interface DashboardOptions {
+  readonly kinds: readonly Kind[];
   client: KubeClient;
   queues: Queues;
   /** The installation's Redis prefix. */

@@ -31,11 +31,12 @@ export interface EventContent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
+  /** The component that reports it. */
+  source: string;
 }
 
 export interface EventRecorderOptions {
   client: KubeClient;
-  source: string;
   logger: Logger;
   metrics?: Metrics;
 }
@@ -67,6 +68,7 @@ export class EventRecorder {
       target: { apiVersion, kind, namespace, name, uid },
       type: event.type,
       reason: event.reason,
+      source: event.source,
       message: truncate(event.message),
       at: systemClock.wallTime(),
       serial: this.#serial++ % 0x10000,
@@ -113,12 +115,11 @@ export class EventRecorder {
     }
   }
 
-  #manifest({ target, type, reason, message, at, serial }: Recorded): object {
+  #manifest({ target, type, reason, message, source, at, serial }: Recorded): object {
     // Names sort in the order of recording, which timestamps of whole seconds do not keep.
     const suffix = `.${at.toString(16)}${serial.toString(16).padStart(4, '0')}${this.#salt}`;
     const name = target.name.slice(0, MAX_NAME_LENGTH - suffix.length).replace(/[.-]+$/, '') + suffix;
     const timestamp = `${new Date(at).toISOString().slice(0, 19)}Z`;
-    const { source } = this.#options;
     return {
       apiVersion: 'v1',
       kind: 'Event',

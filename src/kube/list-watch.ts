@@ -5,7 +5,7 @@ import { onAbort, pause } from '../abort.js';
 import { systemClock, type CancelTimer } from '../clock.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { KubeClient } from './client.js';
-import { ApiError, type Status } from './errors.js';
+import { ApiError, hasStatus, type Status } from './errors.js';
 import { listAll, selectorsOf, type ListOptions } from './list.js';
 import { Relist, type Versioned } from './relist.js';
 
@@ -21,6 +21,7 @@ const STEADY_MS = 10_000;
 /** A handler that keeps throwing asks for a list each time, and lists are dear. */
 const RELIST_AFTER_HANDLER_ERROR_MS = 5000;
 const WARN_EVERY_MS = 30_000;
+const MISSING_RETRY_MS = 3000;
 
 export type ChangeType = 'ADDED' | 'MODIFIED' | 'DELETED';
 
@@ -48,6 +49,8 @@ export interface ListWatchOptions<T> extends ListOptions {
   /** Lists again after one to one and a half times this, to catch what a watch missed. */
   relistEveryMs?: number;
   watchSeconds?: number;
+  /** With it, a collection that does not exist is no failure: it is told so once, and the collection is waited for. */
+  onMissing?: () => void;
   signal: AbortSignal;
 }
 
@@ -70,6 +73,7 @@ export class ListWatch<T> {
   #failures = 0;
   #lastError: Error | undefined;
   #listed = false;
+  #missing = false;
   #warnedAt: number | undefined;
 
   constructor(options: ListWatchOptions<T>) {
@@ -87,16 +91,16 @@ export class ListWatch<T> {
   }
 
   /**
-   * Starts on the first call. Resolves once a list begun after this call is committed; the watch restarts from its
-   * version. Retries for ever, and rejects only on abort.
+   * Starts on the first call. Resolves once a list begun after this call is committed. A watch that is running goes on
+   * meanwhile. Retries for ever, and rejects only on abort.
    */
   sync(): Promise<void> {
     return new Promise((resolve, reject) => {
       this.#options.signal.throwIfAborted();
       this.#waiters.push({ resolve, reject });
-      this.#forgetVersion();
-      if (this.#step) this.#step.abort();
-      else void this.#run();
+      if (!this.#step) void this.#run();
+      else if (this.#version === undefined) this.#step.abort();
+      else void this.#listBesideWatch();
     });
   }
 
@@ -109,7 +113,7 @@ export class ListWatch<T> {
         if (this.#version === undefined) await this.#list(step);
         else await this.#watch(this.#version, step);
       } catch (error) {
-        if (!step.aborted) await pause(this.#noteFailure(error), step);
+        if (!step.aborted) await pause(this.#noteIfMissing(error) ?? this.#noteFailure(error), step);
       }
     }
     this.#forgetVersion();
@@ -128,13 +132,23 @@ export class ListWatch<T> {
     const list = this.#options.handler.beginList();
     const version = await this.#read(list, step).finally(() => (this.#listEndedAt = systemClock.now()));
     step.throwIfAborted();
-    // The handler may call sync() as it commits, and that caller is owed a later list.
-    const served = this.#waiters.length;
-    this.#commit(list, version);
     // Later lists prove nothing about the watch that failed, so they do not reset its backoff.
-    if (!this.#listed || served > 0) this.#noteSuccess();
+    if (this.#commit(list, version) > 0 || !this.#listed) this.#noteSuccess();
+    if (this.#missing) this.#options.logger.info(this.#subject(), 'the resource now exists');
     this.#listed = true;
-    for (const waiter of this.#waiters.splice(0, served)) waiter.resolve();
+    this.#missing = false;
+  }
+
+  /** Returns how long to wait, if the error is that. */
+  #noteIfMissing(error: unknown): number | undefined {
+    const { onMissing } = this.#options;
+    if (!onMissing || !hasStatus(error, 404)) return undefined;
+    this.#forgetVersion();
+    if (!this.#missing) onMissing();
+    this.#listed = this.#missing = true;
+    this.#noteSuccess();
+    for (const waiter of this.#waiters.splice(0)) waiter.resolve();
+    return MISSING_RETRY_MS;
   }
 
   #relistWithin(delayMs: number): void {
@@ -146,8 +160,10 @@ export class ListWatch<T> {
 
   /** However long it takes, and however often it fails, the watch goes on. */
   async #listBesideWatch(): Promise<void> {
+    this.#relist?.abort.abort();
     const relist = (this.#relist = new Relist<T>());
     const { signal } = relist.abort;
+    this.#nextRelist?.cancel();
     this.#nextRelist = undefined;
     try {
       const list = this.#options.handler.beginList();
@@ -187,7 +203,10 @@ export class ListWatch<T> {
     }
   }
 
-  #commit(list: PendingList<T>, version: string): void {
+  /** Returns the number of those who were waiting for it. */
+  #commit(list: PendingList<T>, version: string): number {
+    // The handler may call sync() as it commits, and that caller is owed a later list.
+    const served = this.#waiters.length;
     this.#version = version;
     this.#relistFailures = 0;
     this.#relistWithin((this.#options.relistEveryMs || Infinity) * (1 + Math.random() / 2));
@@ -197,6 +216,8 @@ export class ListWatch<T> {
       this.#forgetVersion();
       throw error;
     }
+    for (const waiter of this.#waiters.splice(0, served)) waiter.resolve();
+    return served;
   }
 
   async #watch(resourceVersion: string, step: AbortSignal): Promise<void> {

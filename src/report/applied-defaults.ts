@@ -2,6 +2,7 @@
 import type { JobObject, Policies } from '../../machines/job/model/api.js';
 import type { Job } from '../../machines/job/model/job.js';
 import { OWN_PREFIX } from '../../machines/job/model/names.js';
+import { checkMeaning } from '../../machines/job/model/options.js';
 import { optionEffect } from './option-effects.js';
 
 export interface AppliedDefault {
@@ -24,7 +25,7 @@ export function appliedDefaults({ metadata, spec = {} }: JobObject, job: Job): A
       .filter(([name]) => !ownScheduling.includes(name))
       .map(([name, value]) => ({ name: `runPolicy.schedulingPolicy.${name}`, value: String(value) })),
     ...Object.entries(job.defaults?.options ?? {})
-      .filter(([name]) => metadata.annotations?.[OWN_PREFIX + name] === undefined)
+      .filter(([name]) => metadata.annotations?.[OWN_PREFIX + name] === undefined && !checkMeaning(name, job.kind))
       .map(([name, value]) => ({ name: OWN_PREFIX + name, value, text: optionEffect(name, value, job).text })),
   ];
 }

@@ -6,12 +6,12 @@ import { gpusOf, holders } from '../../machines/job/policy/gpu-use.js';
 import { warningsOf } from '../../machines/job/status/warnings.js';
 
 export function describeWarnings(observation: Observation): string[] {
-  const { state, ledger } = observation.job;
+  const { state, ledger, kind, spec } = observation.job;
   const finished = isFinished(state);
   const stored = ledger ? warningsOf({ ...ledger, blind: finished ? undefined : ledger.blind }) : [];
   // The status says so itself only after a while, and only of pods that no policy will delete.
   const held = finished && !ledger?.notices?.includes('holdsGpus') ? heldGpus(observation) : undefined;
-  return [...(held ? [held] : []), ...stored.map(({ message }) => message)];
+  return [...(held ? [held] : []), ...[...stored, ...(kind.notes?.(spec.own) ?? [])].map(({ message }) => message)];
 }
 
 function heldGpus(observation: Observation): string | undefined {

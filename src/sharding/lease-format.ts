@@ -8,6 +8,8 @@ import type { Lease } from './lease-store.js';
 const FORMAT = 1;
 /** An unreadable Lease keeps every shard from starting, so the duration that it states is not believed past this. */
 const LONGEST_UNREADABLE_MS = 300_000;
+const FIRST_RELEASE_KINDS = ['tfjob'];
+const MAX_KINDS = 64;
 export const INSTANCE_ANNOTATION = 'tfjob-operator/instance';
 export const TABLE_ANNOTATION = 'tfjob-operator/shards';
 export const ROLE_LABEL = 'tfjob-operator/lease';
@@ -43,13 +45,17 @@ function isStanding(value: unknown): value is Standing {
   return value === 'active' || value === 'unavailable' || value === 'released';
 }
 
+function isKindList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.length <= MAX_KINDS && value.every((kind) => typeof kind === 'string');
+}
+
 function isShardList(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((shard) => isCount(shard) && shard < SHARD_COUNT);
 }
 
 /** A record that cannot be read may hide any claim, so it reads as claiming every shard and accepting none. */
 export function readInstance(lease: Lease, defaultDurationMs: number): StoredInstance {
-  const { standing, claims, revision, replaces, redisFault, durationMs, sequence } =
+  const { standing, claims, revision, replaces, kinds, redisFault, durationMs, sequence } =
     readAnnotation(lease, INSTANCE_ANNOTATION) ?? {};
   if (isStanding(standing) && isShardList(claims) && isCount(revision) && isCount(durationMs) && isCount(sequence)) {
     return {
@@ -59,6 +65,7 @@ export function readInstance(lease: Lease, defaultDurationMs: number): StoredIns
       durationMs,
       sequence,
       replaces: typeof replaces === 'string' ? replaces : undefined,
+      kinds: isKindList(kinds) ? kinds : FIRST_RELEASE_KINDS,
       redisFault: typeof redisFault === 'string' ? redisFault : undefined,
     };
   }

@@ -43,6 +43,8 @@ export type MembershipOptions = ({ client: KubeClient; namespace: string } | { s
   leaseDurationMs: number;
   renewEveryMs: number;
   host: ShardHost;
+  /** The kinds of job that the host runs. */
+  kinds?: readonly string[];
   /** Asked at each renewal, and told to the other instances. */
   redisFault?: () => string | undefined;
   logger: Logger;
@@ -214,7 +216,11 @@ export class Membership {
   async #writeOwnLease(name: string, record: InstanceRecord): Promise<void> {
     if (this.#ownLease?.name !== name) this.#ownLease = new OwnLease(this.#store, name);
     const fault = this.#options.redisFault?.();
-    const stored: InstanceRecord = { ...record, redisFault: fault && clip(fault, MAX_FAULT_LENGTH) };
+    const stored: InstanceRecord = {
+      ...record,
+      kinds: this.#options.kinds,
+      redisFault: fault && clip(fault, MAX_FAULT_LENGTH),
+    };
     let type: InstanceEvent['type'] & `write.${string}`;
     try {
       type = (await this.#ownLease.write(stored, this.#tenure(this.#holder))) ? 'write.succeeded' : 'write.refused';

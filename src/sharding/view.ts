@@ -29,6 +29,8 @@ export interface InstanceView {
   state: Standing | 'silent';
   /** The shards that it claims. */
   shards: number[];
+  /** The kinds of job that it runs. One that lacks a kind which another runs is given no shards. */
+  kinds: string[];
   /** Since its Lease was last seen to change. */
   leaseAgeMs: number;
   /** What it says is wrong between it and Redis. */
@@ -58,6 +60,7 @@ export function describeRoster(
       leader: member.holder === leader,
       state: member.vanished || now >= member.seenAt + timings.silenceMs ? 'silent' : member.standing,
       shards: [...member.claims],
+      kinds: [...(member.kinds ?? [])],
       leaseAgeMs: Math.round(now - member.seenAt),
       redisFault: member.redisFault ?? null,
     }))

@@ -16,13 +16,13 @@ const job = (namespace: string, name: string) => ({
   name,
   uid: 'u',
 });
-const normal = (message: string) => ({ type: 'Normal', reason: 'Test', message }) as const;
+const normal = (message: string) => ({ type: 'Normal', reason: 'Test', message, source }) as const;
 
 test('Events are stored in order, for names of any length, with long messages cut', async () => {
   const namespace = await cluster.createNamespace();
   const client = await clientOf(clusterOf(access), { token: access.token });
   const { logger, logs } = capturedLogs();
-  const events = new EventRecorder({ client, source, logger });
+  const events = new EventRecorder({ client, logger });
   const longNames = ['a'.repeat(253), `${'a.'.repeat(126)}a`, `b${'-a'.repeat(126)}`, `bb${'.a'.repeat(125)}`];
   for (const name of longNames) events.record(job(namespace.name, name), normal('語'.repeat(5000)));
   const messages = Array.from({ length: 20 }, (_, i) => `step ${i}`);
@@ -46,7 +46,7 @@ test('a burst yields to pod writes and is then recorded whole', async () => {
     return void response.end();
   });
   const pod = client.request({ method: 'POST', path: '/pods', body: {}, lane: 'bulk' });
-  const events = new EventRecorder({ client, source, logger: capturedLogs().logger });
+  const events = new EventRecorder({ client, logger: capturedLogs().logger });
   const start = performance.now();
   for (let i = 0; i < 10_000; i++) events.record(job('ns', `job-${i}`), normal('created'));
   await waitFor('a trickle', () => finishPod && recorded >= 3);
@@ -65,7 +65,7 @@ test('an Event is retried under the same name after a 500, and dropped with one 
   });
   const { logger, logs } = capturedLogs();
   const metrics = new Metrics();
-  const events = new EventRecorder({ client, source, logger, metrics });
+  const events = new EventRecorder({ client, logger, metrics });
   for (const namespace of ['flaky', 'forbidden', 'forbidden']) events.record(job(namespace, 'a'), normal('m'));
   await events.flush(60_000);
   expect(names).toEqual([names[0], names[0]]);
@@ -80,7 +80,7 @@ test('an Event whose fence has closed by its turn is not sent', async () => {
     response.end();
   });
   const { logger, logs } = capturedLogs();
-  const events = new EventRecorder({ client, source, logger });
+  const events = new EventRecorder({ client, logger });
   let held = true;
   events.record(job('ns', 'a'), normal('lost'), () => {
     if (!held) throw new Error('the Lease is lost');

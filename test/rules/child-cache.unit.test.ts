@@ -17,8 +17,8 @@ function rig() {
   const woken: string[] = [];
   const gone: string[] = [];
   const cache = new ChildCache({
-    kind: TFJOB,
-    read: (object, jobName) => readChild(object, jobName, TFJOB),
+    kinds: [TFJOB],
+    read: (object, { name, kind }) => readChild(object, name, kind),
     onChange: (key) => woken.push(key),
     onGone: (_, { uid }) => gone.push(uid),
   });

@@ -19,8 +19,8 @@ function rig() {
   const gone: string[] = [];
   const cacheOf = () =>
     new ChildCache({
-      kind: TFJOB,
-      read: (object, jobName) => readChild(object, jobName, TFJOB),
+      kinds: [TFJOB],
+      read: (object, { name, kind }) => readChild(object, name, kind),
       onChange() {},
       onGone: (_, { name }) => gone.push(name),
     });

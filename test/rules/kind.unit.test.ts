@@ -1,24 +1,28 @@
 // A kind is one value: a made-up one runs on the same chart, under its own names.
 import { expect, test } from 'vitest';
 import type { Kind } from '../../machines/job/model/kind.js';
+import { PHRASES } from '../../machines/kinds/common.js';
 import { World } from '../kit/fake/world.js';
 
 const kind: Kind<{ lenient: boolean }> = {
   name: 'ToyJob',
   plural: 'toyjobs',
+  keyPrefix: 'toyjob/',
   controllerName: 'toyjob-controller',
   framework: 'toy',
   replicaSpecsField: 'toyReplicaSpecs',
   replicaTypes: ['Boss', 'Hand'],
   chiefTypes: ['Boss'],
+  chiefs: 'atMostOne',
   workerType: 'Hand',
   container: 'toy',
   port: { name: 'toy-port', number: 7 },
   defaults: { restartPolicy: 'ExitCode', cleanPodPolicy: 'All' },
+  phrases: PHRASES,
   schema: { description: 'A toy.', ownFields: {} },
   readOwnFields: (spec) => ({ lenient: spec.lenient === true }),
   checkSize: ({ groups }) => (groups.some(({ size = 0 }) => size > 3) ? 'too many hands' : undefined),
-  firstLeadDecides: () => false,
+  decidedBy: () => 'all',
   toleratesFailure: (_, { lenient }) => lenient,
   variables:
     ({ groups, address }) =>

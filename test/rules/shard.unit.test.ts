@@ -36,18 +36,18 @@ function rig(replicas: number, given: Given = {}) {
       {
         client: { request },
         events: { record: (_, { reason }) => state.reasons.push(reason) },
-        kind: TFJOB,
+        kinds: [TFJOB],
         clock: { now: () => state.now, wallTime: () => state.now, after: () => () => {} },
         settings: given.settings ?? {},
         priorities: new Map(),
-        pruning: new StatusPruning(TFJOB, logger, metrics),
+        pruning: new StatusPruning(logger, metrics),
         metrics,
         logger,
       },
     );
   const startShard = (shard: Shard) => {
-    shard.context.jobs.beginList().commit('0');
-    shard.jobChanged('ADDED', server.stored.TFJob.get('j'));
+    shard.context.jobs.of(TFJOB).beginList().commit('0');
+    shard.jobChanged(TFJOB, 'ADDED', server.stored.TFJob.get('j'));
     shard.start(() => (dirty = true), new Map());
     return shard;
   };
@@ -73,7 +73,7 @@ function rig(replicas: number, given: Given = {}) {
     suspend: () => {
       const stored = server.stored.TFJob.get('j')!;
       const spec = { ...stored.spec, runPolicy: { ...stored.spec!.runPolicy, suspend: true } };
-      shard.jobChanged('MODIFIED', server.update('TFJob', { ...stored, spec }));
+      shard.jobChanged(TFJOB, 'MODIFIED', server.update('TFJob', { ...stored, spec }));
     },
     outcome: () => {
       const { conditions, ledger, reason, message } = server.stored.TFJob.get('j')!.status!;
@@ -228,7 +228,7 @@ test('no child is made once the deletion of its job has been seen', async () => 
   const { state, server, shard, drain } = rig(100);
   let creates = 0;
   state.admit = async () => {
-    if (++creates === 10) shard.jobChanged('DELETED', server.stored.TFJob.get('j'));
+    if (++creates === 10) shard.jobChanged(TFJOB, 'DELETED', server.stored.TFJob.get('j'));
   };
   await drain();
   expect([creates, server.stored.Service.size]).toEqual([10, 0]);
@@ -255,7 +255,7 @@ test.for(
   await drain();
   const job = server.stored.TFJob.get('j');
   const status = { ...job.status, ledger: { ...job.status.ledger, replicas } };
-  shard.jobChanged('MODIFIED', server.update('TFJob', { ...job, status }));
+  shard.jobChanged(TFJOB, 'MODIFIED', server.update('TFJob', { ...job, status }));
   await drain();
   Pod.change('MODIFIED', play('j-worker-0', ended(0)));
   await drain();

@@ -43,7 +43,7 @@ export class Instance implements ShardHost {
     if (skewMs !== 0) timeline.count('fault: skewed clock');
     timeline.trace?.(name, `starts, its clock off by ${skewMs} ms`);
     this.environment = {
-      kind: TFJOB,
+      kinds: [TFJOB],
       clock: {
         now: () => timeline.now,
         wallTime: () => EPOCH + timeline.now + skewMs,
@@ -52,7 +52,7 @@ export class Instance implements ShardHost {
       events: { record: () => undefined },
       settings: { gangScheduler: scenario.gang ? 'volcano' : undefined, jobDefaults: jobDefaultsNow(cluster) },
       priorities: new Map<string, number>(),
-      pruning: new StatusPruning(TFJOB, logger, metrics),
+      pruning: new StatusPruning(logger, metrics),
       metrics,
       logger,
     };

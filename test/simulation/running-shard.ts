@@ -2,6 +2,7 @@
 import type { KubeObject } from '../../machines/job/model/api.js';
 import { LABELS } from '../../machines/job/model/names.js';
 import { childKinds } from '../../src/controller/paths.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { Shard } from '../../src/controller/shard.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError, ConnectionError } from '../../src/kube/errors.js';
@@ -46,7 +47,10 @@ export class RunningShard {
     const jobWatch = new Watch(instance, {
       kind: 'TFJob',
       matches: ({ metadata }) => names.includes(metadata.name),
-      handler: { beginList: () => shard.context.jobs.beginList(), change: (type, job) => shard.jobChanged(type, job) },
+      handler: {
+        beginList: () => shard.context.jobs.of(TFJOB).beginList(),
+        change: (type, job) => shard.jobChanged(TFJOB, type, job),
+      },
       onListed,
     });
     const label = number.toString(16);
@@ -79,7 +83,7 @@ export class RunningShard {
 
   async #pass(key: string, cause: string) {
     const { timeline } = this.instance.cluster;
-    this.#passes.set(key, this.shard.context.jobs.entries.get(key)?.job.uid);
+    this.#passes.set(key, this.shard.context.jobs.get(key)?.job.uid);
     timeline.trace?.(this.instance.name, `pass for ${key} (${cause})`);
     try {
       await this.shard.process(key, cause);

@@ -42,12 +42,25 @@ export interface ContainerPort {
 export interface Variable {
   name: string;
   value?: string;
+  valueFrom?: object;
+}
+
+export interface SecurityContext {
+  runAsNonRoot?: boolean;
+  runAsUser?: number;
+  seccompProfile?: object;
+  allowPrivilegeEscalation?: boolean;
+  capabilities?: object;
 }
 
 export interface Container {
   name?: string;
   image?: string;
+  imagePullPolicy?: string;
+  command?: string[];
   env?: Variable[];
+  envFrom?: object[];
+  securityContext?: SecurityContext;
   ports?: ContainerPort[];
   resources?: { requests?: Quantities; limits?: Quantities };
   restartPolicy?: string;
@@ -64,6 +77,7 @@ export interface PodSpec {
   containers?: Container[];
   initContainers?: Container[];
   resources?: Container['resources'];
+  securityContext?: SecurityContext;
   restartPolicy?: string;
   schedulerName?: string;
   priorityClassName?: string;
@@ -125,6 +139,16 @@ export interface PodGroupObject extends KubeObject {
   status?: { phase?: string };
 }
 
+export interface AutoscalerSpec {
+  minReplicas?: number;
+  maxReplicas?: number;
+  metrics?: readonly object[];
+}
+
+export interface AutoscalerObject extends KubeObject {
+  spec?: AutoscalerSpec;
+}
+
 export interface SchedulingPolicy {
   minAvailable?: number;
   queue?: string;
@@ -158,6 +182,7 @@ export interface ReplicaCounts {
   active?: number;
   succeeded?: number;
   failed?: number;
+  selector?: string;
 }
 
 /** The status fields that upstream's CRD has too. */

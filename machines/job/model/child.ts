@@ -1,9 +1,9 @@
 // What the rules know of any child: whose it is, and which replica its name stands for.
-import type { KubeObject, PodGroupObject, PodGroupSpec } from './api.js';
+import type { AutoscalerObject, KubeObject, PodGroupObject, PodGroupSpec } from './api.js';
 import type { Kind } from './kind.js';
-import { LABELS } from './names.js';
+import { LABELS, METRICS_ANNOTATION } from './names.js';
 
-export type ChildKind = 'Pod' | 'Service' | 'PodGroup';
+export type ChildKind = 'Pod' | 'Service' | 'PodGroup' | 'HorizontalPodAutoscaler';
 
 export interface Child {
   readonly name: string;
@@ -25,10 +25,25 @@ export interface PodGroup extends Child {
   readonly phase: string | undefined;
 }
 
-/** The name of the job that an object belongs to, or claims to by its label. */
-export function parentName({ metadata }: KubeObject, kind: Kind): string | undefined {
-  const owner = metadata.ownerReferences?.find((reference) => reference.controller && reference.kind === kind.name);
-  return owner?.name ?? metadata.labels?.[LABELS.job];
+export interface Autoscaler extends Child {
+  readonly minReplicas: number | undefined;
+  readonly maxReplicas: number | undefined;
+  readonly metricsDigest: string | undefined;
+}
+
+export interface Parent {
+  readonly kind: Kind;
+  readonly name: string;
+}
+
+/** The job that an object belongs to, or claims to by its labels. */
+export function parentOf({ metadata }: KubeObject, kinds: readonly Kind[]): Parent | undefined {
+  const owner = metadata.ownerReferences?.find((reference) => reference.controller);
+  const ownerKind = kinds.find(({ name }) => name === owner?.kind);
+  if (owner && ownerKind) return { kind: ownerKind, name: owner.name };
+  const name = metadata.labels?.[LABELS.job];
+  const kind = kinds.find(({ controllerName }) => controllerName === metadata.labels?.[LABELS.operator]) ?? kinds[0];
+  return kind && name !== undefined ? { kind, name } : undefined;
 }
 
 export function readChild({ metadata }: KubeObject, jobName: string, kind: Kind): Child {
@@ -52,6 +67,12 @@ export function readChild({ metadata }: KubeObject, jobName: string, kind: Kind)
 
 export function readPodGroup(object: PodGroupObject, jobName: string, kind: Kind): PodGroup {
   return { ...readChild(object, jobName, kind), spec: object.spec ?? {}, phase: object.status?.phase };
+}
+
+export function readAutoscaler(object: AutoscalerObject, jobName: string, kind: Kind): Autoscaler {
+  const { minReplicas, maxReplicas } = object.spec ?? {};
+  const metricsDigest = object.metadata.annotations?.[METRICS_ANNOTATION];
+  return { ...readChild(object, jobName, kind), minReplicas, maxReplicas, metricsDigest };
 }
 
 /** A job is its UID: a child of an earlier job of the same name is as foreign as any other object. */

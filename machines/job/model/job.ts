@@ -1,11 +1,11 @@
 // A job as the rules see it: parsed once, when it arrives.
 import type { JobObject, JobStatus, StringMap } from './api.js';
 import { NO_DEFAULTS, type Defaults, type JobDefaults } from './defaults.js';
-import type { Kind } from './kind.js';
+import { clusterOf, type ChiefWaitSettings, type Kind } from './kind.js';
 import { readLedger } from './ledger-format.js';
 import type { Ledger } from './ledger.js';
 import { applyLimits } from './limits.js';
-import { MANAGED_BY_US, domainSuffix, type JobName } from './names.js';
+import { MANAGED_BY_US, type JobName } from './names.js';
 import { readOptions, type Options } from './options.js';
 import type { Problem } from './problem.js';
 import { readSpec } from './read-spec.js';
@@ -22,6 +22,7 @@ export interface Settings {
   readonly jobDefaults?: JobDefaults;
   /** Nothing that a program writes may reach its job's status. */
   readonly noLogExcerpts?: boolean;
+  readonly chiefWait?: ChiefWaitSettings;
 }
 
 export interface Job extends JobName {
@@ -60,16 +61,11 @@ export function readJob(object: JobObject, kind: Kind, settings: Settings, known
   const stored = ledger ? ledger.defaults : known;
   const defaults = isFixed ? stored : (jobDefaults.namespaces.get(metadata.namespace) ?? jobDefaults.cluster);
   const problems: Problem[] = [];
-  const options = readOptions(metadata.annotations, problems, defaults?.options);
+  const options = readOptions(metadata.annotations, kind, problems, defaults?.options);
   const perJobService = status.startTime && ledger ? ledger.perJobService : options.perJobService;
-  const suffix = domainSuffix(metadata, perJobService === true, settings.clusterDomain);
-  const spec = applyLimits(
-    metadata,
-    readSpec(object.spec ?? {}, kind, problems, defaults?.runPolicy),
-    kind,
-    suffix,
-    problems,
-  );
+  const asked = readSpec(object.spec ?? {}, kind, problems, defaults?.runPolicy);
+  const cluster = clusterOf(metadata, asked.groups, perJobService === true, settings.clusterDomain);
+  const spec = applyLimits(metadata, asked, kind, cluster, problems);
   const generation = metadata.generation ?? 1;
   const isEdited = isFinished(state) && generation !== (status.observedGeneration ?? generation);
   return {
@@ -97,4 +93,9 @@ export function readJob(object: JobObject, kind: Kind, settings: Settings, known
 
 export function readStatus(status: JobStatus): Pick<Job, 'status' | 'state' | 'ledger'> {
   return { status, state: stateOf(status), ledger: status.ledger && readLedger(status.ledger) };
+}
+
+/** Its replicas regroup by themselves when one comes or goes. */
+export function isElastic({ kind, spec }: Job): boolean {
+  return kind.elasticMinimum?.(spec.own) !== undefined;
 }

@@ -1,6 +1,6 @@
 // All that sets one kind of job apart. Each kind is one such value, in a folder of machines/kinds/.
-import type { Container, JobSpec, PodTemplate, ReplicaSpec, Variable } from './api.js';
-import { replicaName } from './names.js';
+import type { AutoscalerSpec, Container, JobSpec, PodTemplate, ReplicaSpec, Variable } from './api.js';
+import { jobKey, replicaName, type JobName } from './names.js';
 import type { Problem } from './problem.js';
 import type { CleanPodPolicy, ReplicaGroup, RestartPolicy } from './spec.js';
 
@@ -8,6 +8,8 @@ import type { CleanPodPolicy, ReplicaGroup, RestartPolicy } from './spec.js';
 export interface Kind<Own = unknown> {
   readonly name: string;
   readonly plural: string;
+  /** Keeps its jobs' keys apart from other kinds'. Keys are stored in Redis, so the first release's kind has none. */
+  readonly keyPrefix: string;
   /** The value of the children's `operator-name` label, and the source of Events. */
   readonly controllerName: string;
   /** The value of the metrics' `framework` label. */
@@ -15,8 +17,10 @@ export interface Kind<Own = unknown> {
   /** The field of the spec that holds the replicas, by type. */
   readonly replicaSpecsField: string;
   readonly replicaTypes: readonly string[];
-  /** A job has at most one replica of these types, and it leads. With none, the workers do. */
+  /** Replicas of these types lead. With none, the workers do. */
   readonly chiefTypes: readonly string[];
+  /** How many of them a job may have. */
+  readonly chiefs: 'atMostOne' | 'exactlyOne' | 'any';
   readonly workerType: string;
   /** The type that `evaluator-wait-seconds` waits for. */
   readonly evaluatorType?: string;
@@ -24,55 +28,152 @@ export interface Kind<Own = unknown> {
   readonly container: string;
   readonly port: { readonly name: string; readonly number: number };
   readonly defaults: { readonly restartPolicy: RestartPolicy; readonly cleanPodPolicy: CleanPodPolicy };
+  /** Its workers can be scaled through the `scale` subresource. */
+  readonly scalable?: boolean;
+  readonly phrases: Phrases;
+  readonly chiefWait?: ChiefWait;
   /** For its CustomResourceDefinition: what it is, and the fields that `readOwnFields` reads. */
-  readonly schema: { readonly description: string; readonly ownFields: Readonly<Record<string, OwnField>> };
+  readonly schema: {
+    readonly description: string;
+    readonly ownFields: Readonly<Record<string, OwnField>>;
+    /** On the spec of a job that is being created. */
+    readonly rules?: readonly OwnRule[];
+  };
 
-  readOwnFields(spec: JobSpec, problems: Problem[]): Own;
+  readOwnFields(spec: JobSpec, problems: Problem[], groups: readonly ReplicaGroup[]): Own;
   /** Why no pod could be started for a job of this shape, if none could. */
-  checkSize(cluster: Cluster, own: Own): string | undefined;
-  /** Whether the success of the first replica of this lead group is the job's. If not, all of the group must succeed. */
-  firstLeadDecides(lead: ReplicaGroup, own: Own): boolean;
+  checkSize?(cluster: Cluster, own: Own): string | undefined;
+  /** Which replicas of this lead group must succeed for the job to. */
+  decidedBy(lead: ReplicaGroup, own: Own): 'first' | 'all' | 'any';
   /** Whether a replica of this group may fail for good, and the job go on. */
-  toleratesFailure(group: ReplicaGroup, own: Own): boolean;
+  toleratesFailure?(group: ReplicaGroup, own: Own): boolean;
+  /** Set if the replicas regroup by themselves when one comes or goes: the fewest with which they can. */
+  elasticMinimum?(own: Own): number | undefined;
+  /** The HorizontalPodAutoscaler of its workers, if the job asks for one. */
+  autoscaler?(own: Own): AutoscalerSpec | undefined;
+  /** Where its own fields do not do what they may seem to. */
+  notes?(own: Own): readonly Note[];
   /** The variables that tell each replica of the others. What they share is worked out once. */
-  variables(cluster: Cluster, own: Own): (group: ReplicaGroup, index: number) => Variable[];
+  variables(cluster: Cluster, own: Own): (group: ReplicaGroup, index: number, container: Container) => Variable[];
 }
 
-export interface OwnField {
-  readonly type: 'boolean' | 'string';
-  readonly description: string;
-  /** The values that it may have, beside none. */
-  readonly choices?: readonly string[];
+/** Upstream words some things differently for each kind, and clients match on its words. */
+export interface Phrases {
+  running(subject: Subject): string;
+  succeeded(subject: Subject): string;
+  /** `cause` reads like `2 Worker replica(s) failed`. */
+  failed(subject: Subject, cause: string): string;
+  /** What the reasons of the Events call the job when its TTL deletes it. */
+  readonly deleted: 'Job' | 'Pod';
+  /** A verdict by the replicas always leaves a Running condition behind. */
+  readonly alwaysRan?: boolean;
+}
+
+export interface Subject extends JobName {
+  readonly kind: string;
+  readonly hasChief: boolean;
+}
+
+/** The workers wait in an init container until the chief's name resolves. */
+export interface ChiefWait {
+  readonly container: string;
+  initContainers(chiefHost: string, worker: PodTemplate, settings: ChiefWaitSettings): Container[];
+}
+
+export interface ChiefWaitSettings {
+  readonly image?: string;
+  readonly maxTries?: number;
+  /** In place of the built-in container. `CHIEF_HOST` stands for the chief's name in them. */
+  readonly containers?: readonly Container[];
+}
+
+export const CHIEF_HOST = '__chief_host__';
+export const DEFAULT_WAIT_IMAGE = 'alpine:3.10';
+
+export interface Note {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export type OwnField = { readonly description?: string } & (
+  | { readonly type: 'boolean' | 'integer' }
+  /** `choices` are the values that it may have, beside none. */
+  | { readonly type: 'string'; readonly choices?: readonly string[] }
+  | { readonly type: 'object'; readonly fields: Readonly<Record<string, OwnField>> }
+  | { readonly type: 'array'; readonly items: OwnField }
+  /** A MetricSpec of `autoscaling/v2`. */
+  | { readonly type: 'metric' }
+);
+
+/** In CEL. */
+export interface OwnRule {
+  readonly rule: string;
+  readonly fieldPath: string;
+  readonly message: string;
 }
 
 /** A job's replicas as they find each other. */
 export interface Cluster {
+  readonly jobName: string;
   readonly groups: readonly ReplicaGroup[];
-  /** `host:port`. */
+  /** Of all groups together. */
+  readonly size: number;
+  /** The shortest name that resolves inside the namespace. */
+  host(this: void, group: ReplicaGroup, index: number): string;
+  /** `host:port`, with a host that resolves everywhere in the cluster. */
   address(this: void, group: ReplicaGroup, index: number): string;
 }
 
-export function clusterOf(jobName: string, groups: readonly ReplicaGroup[], domainSuffix: string): Cluster {
+export function clusterOf(
+  { namespace, name }: JobName,
+  groups: readonly ReplicaGroup[],
+  perJobService: boolean,
+  clusterDomain: string | undefined,
+): Cluster {
+  const subdomain = perJobService ? `.${name}` : '';
+  const domain = `.${namespace}.svc${clusterDomain ? `.${clusterDomain}` : ''}`;
+  const host: Cluster['host'] = ({ label }, index) => replicaName(name, label, index) + subdomain;
   return {
+    jobName: name,
     groups,
-    address: ({ label, port }, index) => `${replicaName(jobName, label, index)}${domainSuffix}:${port}`,
+    size: sizeOf(groups),
+    host,
+    address: (group, index) => `${host(group, index)}${domain}:${group.port}`,
   };
+}
+
+export function sizeOf(groups: readonly ReplicaGroup[]): number {
+  return groups.reduce((sum, { size = 0 }) => sum + size, 0);
+}
+
+/** Names one job among those of every kind: in caches, and in the queue. */
+export function keyOf(kind: Kind, job: JobName): string {
+  return kind.keyPrefix + jobKey(job);
+}
+
+/** As flags, paths and kubectl spell it. */
+export function singularOf({ name }: Kind): string {
+  return name.toLowerCase();
 }
 
 export function replicaSpecsOf(kind: Kind, spec: JobSpec | undefined): Record<string, ReplicaSpec | null> {
   return (spec?.[kind.replicaSpecsField] ?? {}) as Record<string, ReplicaSpec | null>;
 }
 
-export function leadTypes({ chiefTypes, workerType }: Kind): string[] {
-  return [...chiefTypes, workerType];
+export function leadTypes({ chiefTypes, chiefs, workerType }: Kind): string[] {
+  return chiefs === 'exactlyOne' ? [...chiefTypes] : [...chiefTypes, workerType];
 }
 
-/** The group whose success is the job's. A type with no replicas leads nothing. */
+/** A type with no replicas leads nothing. */
+export function chiefOf<Group extends ReplicaGroup>(kind: Kind, groups: readonly Group[]): Group | undefined {
+  return groups.find(({ type, size }) => size !== 0 && kind.chiefTypes.includes(type));
+}
+
+/** The group whose success is the job's. */
 export function leadOf<Group extends ReplicaGroup>(kind: Kind, groups: readonly Group[]): Group | undefined {
-  const present = groups.filter((group) => group.size !== 0);
-  return (
-    present.find(({ type }) => kind.chiefTypes.includes(type)) ?? present.find(({ type }) => type === kind.workerType)
-  );
+  const chief = chiefOf(kind, groups);
+  if (chief || kind.chiefs === 'exactlyOne') return chief;
+  return groups.find(({ type, size }) => size !== 0 && type === kind.workerType);
 }
 
 export function trainingContainer(kind: Kind, template: PodTemplate): Container | undefined {

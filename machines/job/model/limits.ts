@@ -1,5 +1,5 @@
 // Limits that a job meets only as a whole: its size, and its children's names.
-import { clusterOf, type Kind } from './kind.js';
+import type { Cluster, Kind } from './kind.js';
 import { replicaName, type JobName } from './names.js';
 import type { Problem } from './problem.js';
 import { MAX_REPLICAS, type Spec } from './spec.js';
@@ -8,14 +8,13 @@ import { quote } from './text.js';
 export const MAX_NAME_LENGTH = 63;
 
 /** Returns the spec with its sizes withdrawn if they are too large, so that nothing is ever built from them. */
-export function applyLimits(job: JobName, spec: Spec, kind: Kind, suffix: string, problems: Problem[]): Spec {
+export function applyLimits(job: JobName, spec: Spec, kind: Kind, cluster: Cluster, problems: Problem[]): Spec {
   const nameProblem = checkName(job, spec);
   if (nameProblem) problems.push({ path: 'metadata.name', text: nameProblem });
-  const total = spec.groups.reduce((sum, group) => sum + (group.size ?? 0), 0);
   const sizeProblem =
-    total > MAX_REPLICAS
-      ? `${total} replicas in all are over the limit of ${MAX_REPLICAS} a job`
-      : kind.checkSize(clusterOf(job.name, spec.groups, suffix), spec.own);
+    cluster.size > MAX_REPLICAS
+      ? `${cluster.size} replicas in all are over the limit of ${MAX_REPLICAS} a job`
+      : kind.checkSize?.(cluster, spec.own);
   if (!sizeProblem) return spec;
   problems.push({ path: `spec.${kind.replicaSpecsField}`, text: sizeProblem });
   return { ...spec, groups: spec.groups.map((group) => ({ ...group, size: undefined })) };

@@ -24,11 +24,15 @@ export const POD_ANNOTATIONS = {
   size: `${OWN_PREFIX}size`,
 } as const;
 
+/** Of the metrics that an autoscaler was given. The API server rewrites them, so they cannot be compared. */
+export const METRICS_ANNOTATION = `${OWN_PREFIX}metrics`;
+
 export interface JobName {
   readonly namespace: string;
   readonly name: string;
 }
 
+/** What a job's shard is the hash of, whatever its kind, and what messages call it. */
 export function jobKey({ namespace, name }: JobName): string {
   return `${namespace}/${name}`;
 }
@@ -36,9 +40,4 @@ export function jobKey({ namespace, name }: JobName): string {
 /** `typeLabel` is the replica type in lower case. */
 export function replicaName(jobName: string, typeLabel: string, index: number): string {
   return `${jobName}-${typeLabel}-${index}`;
-}
-
-/** What follows a replica's name in its DNS name. */
-export function domainSuffix(job: JobName, perJobService: boolean, clusterDomain: string | undefined): string {
-  return `${perJobService ? `.${job.name}` : ''}.${job.namespace}.svc${clusterDomain ? `.${clusterDomain}` : ''}`;
 }

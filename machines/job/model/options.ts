@@ -1,5 +1,6 @@
 // The behaviours that a job opts into by annotation. One that cannot be read is reported, and left off.
 import type { StringMap } from './api.js';
+import type { Kind } from './kind.js';
 import { OWN_PREFIX } from './names.js';
 import type { Problem } from './problem.js';
 import { parseRanges } from './ranges.js';
@@ -74,12 +75,15 @@ export function optionEntries(annotations: StringMap | undefined): [string, stri
 
 export function readOptions(
   annotations: StringMap | undefined,
+  kind: Kind,
   problems: Problem[],
   defaults: StringMap = {},
 ): Options {
   const options: Options = {};
-  for (const [name, value] of new Map([...Object.entries(defaults), ...optionEntries(annotations)])) {
-    const text = checkOption(name, value);
+  // A default is for every kind, and passes over those that have no use for it.
+  const fitting = Object.entries(defaults).filter(([name]) => !checkMeaning(name, kind));
+  for (const [name, value] of new Map([...fitting, ...optionEntries(annotations)])) {
+    const text = checkOption(name, value) ?? (value.trim() === NONE ? undefined : checkMeaning(name, kind));
     if (text) problems.push({ path: `metadata.annotations[${OWN_PREFIX}${clip(name, 64)}]`, option: name, text });
     else Object.assign(options, READERS.get(name)?.read(value.trim()));
   }
@@ -91,4 +95,9 @@ export function checkOption(name: string, value: string): string | undefined {
   const reader = READERS.get(name);
   if (!reader) return `unknown option, the known ones are ${[...READERS.keys()].join(', ')}`;
   return value.trim() === NONE || reader.read(value.trim()) ? undefined : `${quote(value)} is not ${reader.expected}`;
+}
+
+/** Why it means nothing for this kind, if so. */
+export function checkMeaning(name: string, kind: Kind): string | undefined {
+  return name === 'evaluator-wait-seconds' && !kind.evaluatorType ? `a ${kind.name} has no evaluator` : undefined;
 }

@@ -4,7 +4,7 @@ import type { Place } from './place.js';
 
 export interface Pod extends Child, Place {
   readonly perJobService: boolean;
-  /** How many replicas its job had when it was made. Only a job that restarts whole says so. */
+  /** How many replicas its job had when it was made. Only a job that restarts whole, or can be scaled, says so. */
   readonly jobSize: number | undefined;
   readonly createdAt: number | undefined;
   readonly phase: string;
@@ -29,6 +29,8 @@ export interface Pod extends Child, Place {
   readonly othersRun: boolean;
   /** Those of them that are no native sidecars, and so keep the pod from ending. */
   readonly lingering: readonly string[] | undefined;
+  /** Its kind's init container is waiting for the chief. */
+  readonly awaitsChief: true | undefined;
   readonly blocker: Blocker | undefined;
   /** Set while its node does not report. */
   readonly silence: { readonly since: number | undefined } | undefined;

@@ -24,9 +24,10 @@ export function readSpec(spec: JobSpec, kind: Kind, problems: Problem[], default
   const path = (name: keyof Policies): string => `spec.${legacyPolicies.includes(name) ? '' : 'runPolicy.'}${name}`;
   const limit = (name: 'backoffLimit' | 'activeDeadlineSeconds' | 'ttlSecondsAfterFinished'): number | undefined =>
     readCount(policy(name), path(name), problems);
+  const groups = readGroups(replicaSpecsOf(kind, spec), kind, problems);
   return {
-    groups: readGroups(replicaSpecsOf(kind, spec), kind, problems),
-    own: kind.readOwnFields(spec, problems),
+    groups,
+    own: kind.readOwnFields(spec, problems, groups),
     suspend: runPolicy.suspend === true,
     cleanPodPolicy:
       readChoice(policy('cleanPodPolicy'), CLEAN_POD_POLICIES, path('cleanPodPolicy'), problems) ??
@@ -53,7 +54,7 @@ function readGroups(specs: Record<string, ReplicaSpec | null>, kind: Kind, probl
   }
   const groups = [...byLabel.values()].sort((a, b) => (a.label < b.label ? -1 : 1));
   const chiefs = groups.reduce((sum, { type, size = 0 }) => sum + (kind.chiefTypes.includes(type) ? size : 0), 0);
-  if (chiefs > 1) {
+  if (chiefs > 1 && kind.chiefs !== 'any') {
     problems.push({ path, text: `must not have more than 1 ${anyOf(kind.chiefTypes)} replica, but has ${chiefs}` });
   }
   if (!leadOf(kind, groups)) {

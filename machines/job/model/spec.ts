@@ -1,6 +1,6 @@
 // A job's spec as the rules see it, with its defaults.
-import { createHash } from 'node:crypto';
 import type { PodTemplate, SchedulingPolicy } from './api.js';
+import { digest } from './json.js';
 
 export const MAX_REPLICAS = 10_000;
 
@@ -43,5 +43,5 @@ export interface Spec {
 /** Of all but the two policies that still apply after the verdict. */
 export function digestOf(spec: Spec): string {
   const settled = { ...spec, cleanPodPolicy: undefined, ttlSecondsAfterFinished: undefined, legacyPolicies: undefined };
-  return createHash('sha256').update(JSON.stringify(settled)).digest('hex').slice(0, 8);
+  return digest(settled);
 }

@@ -79,6 +79,8 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
       outcome !== undefined || (exit !== undefined && containers.every((each) => each.role !== 'regular' || each.exit)),
     othersRun: running.length > 0 && !isFailing(status),
     lingering: lingering.length > 0 ? lingering : undefined,
+    awaitsChief:
+      containers.some(({ name, status }) => name === kind.chiefWait?.container && status.state?.running) || undefined,
     blocker: readBlocker(status, containers),
     silence,
     mark,

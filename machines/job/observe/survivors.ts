@@ -1,5 +1,5 @@
 // Which replicas ran beside a lost peer, and which have died of that.
-import type { Job } from '../model/job.js';
+import { isElastic, type Job } from '../model/job.js';
 import type { Pod } from '../model/pod.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { consequenceOf, isNeededLead } from '../policy/restart-policy.js';
@@ -88,10 +88,10 @@ function hasNewFailure({ podState, group, record, chargedRestarts }: Replica, po
   return pod.earlierRetries + chargedRestarts > record.retries;
 }
 
-/** A failure that is tolerated costs nothing, unless the job cannot succeed without that replica. */
+/** A failure that is tolerated costs nothing, unless the job cannot succeed without that replica, or without enough such. */
 function hasCostlyFailure(replica: Replica, pod: Pod, lead: Group | undefined, job: Job): boolean {
   const { podState, group, index } = replica;
-  const isNeeded = group === lead && isNeededLead(job, group, index);
+  const isNeeded = isElastic(job) || (group === lead && isNeededLead(job, group, index));
   const tolerated = podState === 'failed' && !isNeeded && consequenceOf(pod, job, group) === 'tolerate';
   // A helper that restarts in place is no reason to end training that goes on.
   const onlyAHelper = podState !== 'failed' && pod.crash !== undefined && pod.crash.container !== job.kind.container;

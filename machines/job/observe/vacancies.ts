@@ -91,6 +91,7 @@ export function standingRefusals(pass: Pass): Refusal[] {
     Pod: namesOf(pass.inventory.replicas.filter(isVacant)),
     Service: namesOf(serviceNeeds(pass).missing),
     PodGroup: namesOf(pass.podGroup ? [] : [undefined]),
+    HorizontalPodAutoscaler: namesOf(pass.autoscaler || !job.kind.autoscaler?.(job.spec.own) ? [] : [undefined]),
   };
   return refusals.filter(({ kind, name }) => lacking[kind].has(name));
 }

@@ -6,7 +6,8 @@ import { replicasDueAPod, serviceNeeds } from '../observe/vacancies.js';
 import type { Pass } from '../pass.js';
 import { forcedDeletions } from '../policy/force-delete.js';
 import { ownPodGroup, samePodGroup, wantedPodGroup } from '../policy/gang.js';
-import { deletionsOf, podDeletions, podGroupDeletions } from './deletions.js';
+import { autoscalerWrites } from './autoscaler.js';
+import { deletionsOf, jobWideDeletions, podDeletions } from './deletions.js';
 import { MAX_WRITES_PER_PASS, deleteIntents, type Intent } from './intents.js';
 
 /** Which missing replicas a substate lets the job create. */
@@ -18,7 +19,7 @@ export function suspendedWrites(pass: Pass): Intent[] {
     ...podDeletions(inventory.discarded, job),
     ...forcedDeletions(pass),
     ...deletionsOf('Service', services, job),
-    ...podGroupDeletions(pass),
+    ...jobWideDeletions(pass),
   ]);
 }
 
@@ -26,6 +27,7 @@ export function activeWrites(pass: Pass, creations: Creations, refusals: readonl
   const { job, inventory, ledger } = pass;
   const services = serviceNeeds(pass);
   const isRefused = (kind: ChildKind, replica: Replica | undefined): boolean =>
+    pass.namesake !== undefined ||
     refusals.some(
       (refusal) =>
         refusal.kind === kind &&
@@ -48,6 +50,8 @@ export function activeWrites(pass: Pass, creations: Creations, refusals: readonl
       ...deletionsOf('Service', services.surplus, job),
     ]),
     ...(create.pods.length + create.services.length > 0 ? [{ type: 'create', blueprint, ...create } as const] : []),
+    // Last, so that trouble with it holds nothing else up.
+    ...(isRefused('HorizontalPodAutoscaler', undefined) ? [] : autoscalerWrites(pass)),
   ];
 }
 

@@ -15,6 +15,10 @@ export function podDeletions(pods: readonly Pod[], job: Job): Deletion[] {
     .map((pod) => ({ kind: 'Pod', child: pod, ifUnchanged: !hasEnded(pod) }));
 }
 
-export function podGroupDeletions({ job, podGroup }: Observation): Deletion[] {
-  return podGroup ? deletionsOf('PodGroup', [podGroup], job) : [];
+/** The children that serve the job as a whole, and only while it runs. */
+export function jobWideDeletions({ job, podGroup, autoscaler }: Observation): Deletion[] {
+  return [
+    ...deletionsOf('PodGroup', podGroup ? [podGroup] : [], job),
+    ...deletionsOf('HorizontalPodAutoscaler', autoscaler ? [autoscaler] : [], job),
+  ];
 }

@@ -1,7 +1,7 @@
 // What a pass asks the controller to do, in order. Each step is done only if those before it succeeded, so whatever
 // follows a status write may rely on that status being stored.
-import type { JobStatus, PodGroupSpec } from '../model/api.js';
-import type { Child, ChildKind, PodGroup } from '../model/child.js';
+import type { AutoscalerSpec, JobStatus, PodGroupSpec } from '../model/api.js';
+import type { Autoscaler, Child, ChildKind, PodGroup } from '../model/child.js';
 import type { Ledger } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import type { Enquiry } from '../observe/findings.js';
@@ -65,6 +65,7 @@ export type Intent =
   /** Go on only if the job is, on the API server, still as it was observed. */
   | { readonly type: 'confirmJob' }
   | { readonly type: 'syncPodGroup'; readonly spec: PodGroupSpec; readonly existing: PodGroup | undefined }
+  | { readonly type: 'syncAutoscaler'; readonly spec: AutoscalerSpec; readonly existing: Autoscaler | undefined }
   | { readonly type: 'delete'; readonly deletions: readonly Deletion[] }
   | {
       readonly type: 'create';

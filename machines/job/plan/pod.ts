@@ -1,8 +1,8 @@
 // A replica's pod: its template, whole, with only our own fields laid over it.
 import type { Container, StringMap, Variable } from '../model/api.js';
 import type { Job, Settings } from '../model/job.js';
-import { clusterOf, type Kind } from '../model/kind.js';
-import { LABELS, POD_ANNOTATIONS, domainSuffix, replicaName } from '../model/names.js';
+import { chiefOf, clusterOf, type Kind } from '../model/kind.js';
+import { LABELS, POD_ANNOTATIONS, replicaName } from '../model/names.js';
 import { writePlace } from '../model/place.js';
 import type { Replica } from '../observe/replica.js';
 import { affinityFor } from '../policy/avoid-failed-nodes.js';
@@ -15,14 +15,14 @@ import { containerPorts } from './ports.js';
 export function podBuilder(
   job: Job,
   blueprint: Blueprint,
-  { clusterDomain, gangScheduler, noLogExcerpts }: Settings,
+  { clusterDomain, gangScheduler, noLogExcerpts, chiefWait = {} }: Settings,
   shard: number,
 ): (replica: Replica) => object {
   const { lead, ledger } = blueprint;
   const { kind } = job;
-  const suffix = domainSuffix(job, ledger.perJobService === true, clusterDomain);
-  const variablesOf = kind.variables(clusterOf(job.name, blueprint.groups, suffix), job.spec.own);
-  const jobSize = blueprint.groups.reduce((sum, { size }) => sum + size, 0);
+  const cluster = clusterOf(job, blueprint.groups, ledger.perJobService === true, clusterDomain);
+  const variablesOf = kind.variables(cluster, job.spec.own);
+  const chief = chiefOf(kind, blueprint.groups);
   return (replica) => {
     const { group, index, record } = replica;
     const { metadata, spec } = group.template ?? {};
@@ -30,6 +30,8 @@ export function podBuilder(
     const gang = gangMarks(job, group.label, gangScheduler);
     const place = writePlace({ run: ledger.run, attempt: record.attempt, earlierRetries: record.retries });
     const leads = kind.chiefTypes.includes(group.type) || (group === lead && index === 0);
+    const waits =
+      chief && !leads ? kind.chiefWait?.initContainers(cluster.host(chief, 0), { spec }, chiefWait) : undefined;
     return {
       apiVersion: 'v1',
       kind: 'Pod',
@@ -50,18 +52,18 @@ export function podBuilder(
           ...gang.annotations,
           ...place.annotations,
           [POD_ANNOTATIONS.service]: ledger.perJobService ? 'per-job' : undefined,
-          [POD_ANNOTATIONS.size]: job.options.restartWholeJob ? String(jobSize) : undefined,
+          [POD_ANNOTATIONS.size]: job.options.restartWholeJob || kind.scalable ? String(cluster.size) : undefined,
         },
         finalizers: metadata?.finalizers,
         ownerReferences: [ownerReference(job)],
       },
       spec: {
         ...spec,
-        containers: spec?.containers?.map((container) =>
-          container.name === kind.container
-            ? withCluster(noLogExcerpts ? container : withLogExcerpt(container), kind, variablesOf(group, index))
-            : container,
-        ),
+        initContainers: waits?.length ? [...(spec?.initContainers ?? []), ...waits] : spec?.initContainers,
+        containers: spec?.containers?.map((container) => {
+          const told = withVariables(container, variablesOf(group, index, container));
+          return container.name === kind.container ? asTraining(told, kind, noLogExcerpts) : told;
+        }),
         affinity: affinityFor(job, ledger, spec),
         restartPolicy: podRestartPolicy(job, group),
         schedulerName: spec?.schedulerName || gangScheduler,
@@ -71,15 +73,15 @@ export function podBuilder(
   };
 }
 
-/** The kubelet then puts the end of a failed program's log in the pod's status, which needs no right to read logs. */
-function withLogExcerpt(container: Container): Container {
-  return { ...container, terminationMessagePolicy: container.terminationMessagePolicy || 'FallbackToLogsOnError' };
+function asTraining(container: Container, kind: Kind, noLogExcerpts: boolean | undefined): Container {
+  // The kubelet then puts the end of a failed program's log in the pod's status, which needs no right to read logs.
+  const policy = container.terminationMessagePolicy || (noLogExcerpts ? undefined : 'FallbackToLogsOnError');
+  return { ...container, ports: containerPorts(container, kind), terminationMessagePolicy: policy };
 }
 
 /** A variable of the user's own stays in the list, and ours wins by coming last. */
-function withCluster(container: Container, kind: Kind, variables: readonly Variable[]): Container {
-  const env = variables.length === 0 ? container.env : [...(container.env ?? []), ...variables];
-  return { ...container, ports: containerPorts(container, kind), env };
+function withVariables(container: Container, variables: readonly Variable[]): Container {
+  return variables.length === 0 ? container : { ...container, env: [...(container.env ?? []), ...variables] };
 }
 
 function gangMarks(

@@ -23,8 +23,9 @@ export function buildService(job: Job, blueprint: Blueprint, replica: Replica | 
       clusterIP: 'None',
       selector,
       ports: servicePorts(ports, job.kind),
-      // Otherwise a readiness probe that waits for its peers would never find them.
-      publishNotReadyAddresses: true,
+      // Otherwise a readiness probe that waits for its peers would never find them. But a pod has its address while it
+      // still pulls its image, and those who wait for the chief's name must not start then.
+      publishNotReadyAddresses: !(replica && job.kind.chiefWait && job.kind.chiefTypes.includes(replica.group.type)),
     },
   };
 }

@@ -4,7 +4,7 @@ import type { Job } from '../model/job.js';
 import { recordOf } from '../model/ledger.js';
 import { hasEnded, type Pod } from '../model/pod.js';
 import type { Observation } from '../observe/observation.js';
-import { deletionsOf, podDeletions, podGroupDeletions } from '../plan/deletions.js';
+import { deletionsOf, jobWideDeletions, podDeletions } from '../plan/deletions.js';
 import type { Deletion } from '../plan/intents.js';
 import { completedAt, expiry, isDue } from './deadlines.js';
 import { forcedDeletions } from './force-delete.js';
@@ -28,12 +28,14 @@ export function cleanUpDeletions(observation: Observation): Deletion[] {
     ...podsToGo,
     ...forcedDeletions(observation),
     ...(policy === 'None' ? [] : deletionsOf('Service', services, job)),
-    ...podGroupDeletions(observation),
+    ...jobWideDeletions(observation),
   ];
 }
 
 /** An active pod that no policy keeps: it was already discarded, or a stale instance made it after the end. */
 function isUnwanted(pod: Pod, job: Job): boolean {
+  // It would wait for ever, on its GPUs, and has no log of training to keep.
+  if (pod.awaitsChief) return true;
   if (pod.run !== undefined && (pod.createdAt ?? 0) > (completedAt(job) ?? Infinity)) return true;
   // Scaled away, so the verdict left no record to disown it by, and its creation time may tie with the verdict's.
   const size = job.spec.groups.find(({ label }) => label === pod.label)?.size;

@@ -20,7 +20,10 @@ export function fatalReplica({ job, inventory }: Pass): Replica | undefined {
       : replica.record.outcome === 'Failed' && !toleratesFailure(job, replica.group),
   );
   if (fatal.length > 0) return inOrderOfBlame(fatal)[0];
-  // Tolerated failures end the job once no lead replica is left that could make it succeed.
+  const least = job.kind.elasticMinimum?.(job.spec.own) ?? 0;
+  const failed = least > 0 ? inventory.replicas.filter(({ record }) => record.outcome === 'Failed') : [];
+  if (failed.length > 0 && inventory.replicas.length - failed.length < least) return inOrderOfBlame(failed).at(-1);
+  // Tolerated failures also end the job once no lead replica is left that could make it succeed.
   const leads = inventory.lead?.replicas ?? [];
   return leads.every(({ record }) => record.outcome) ? leads.find(({ podState }) => podState === 'failed') : undefined;
 }

@@ -32,12 +32,13 @@ export function hasFatalCode({ crash }: Pod, { options, kind }: Job): boolean {
 }
 
 export function toleratesFailure(job: Job, group: ReplicaGroup): boolean {
-  return !group.known || job.kind.toleratesFailure(group, job.spec.own);
+  return !group.known || job.kind.toleratesFailure?.(group, job.spec.own) === true;
 }
 
 /** The job cannot succeed without this replica of its lead group. */
 export function isNeededLead({ kind, spec }: Job, lead: ReplicaGroup, index: number): boolean {
-  return index === 0 || !kind.firstLeadDecides(lead, spec.own);
+  const decidedBy = kind.decidedBy(lead, spec.own);
+  return decidedBy === 'all' || (decidedBy === 'first' && index === 0);
 }
 
 /** Under any other policy, a native sidecar's restarts are not held against the job. */

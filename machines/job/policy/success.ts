@@ -14,13 +14,20 @@ export function hasLeadSucceeded(pass: Pass): boolean {
   const deadline = (activeDeadline(pass.job) ?? Infinity) + CLOCK_MARGIN_MS;
   const endOf = ({ pod }: Replica): number =>
     (pass.job.options.completeByContainer ? pod?.exit : pod?.outcome)?.at ?? 0;
-  return decidingReplicas(pass)?.every((replica) => Math.min(endOf(replica), pass.now) <= deadline) ?? false;
-}
-
-function decidingReplicas({ job, inventory: { lead } }: Pass): readonly Replica[] | undefined {
+  const inTime = (replica: Replica): boolean =>
+    replica.podState === 'succeeded' && Math.min(endOf(replica), pass.now) <= deadline;
+  const {
+    job,
+    inventory: { lead },
+  } = pass;
   const first = lead?.replicas[0];
-  if (!lead || first?.podState !== 'succeeded') return undefined;
-  const firstDecides = job.kind.firstLeadDecides(lead, job.spec.own);
-  if (firstDecides && (!first.pod || first.pod.exit?.code === 0)) return [first];
-  return lead.replicas.every(({ podState }) => podState === 'succeeded') ? lead.replicas : undefined;
+  if (!lead || !first) return false;
+  switch (job.kind.decidedBy(lead, job.spec.own)) {
+    case 'any':
+      return lead.replicas.some(inTime);
+    case 'first':
+      return !first.pod || first.pod.exit?.code === 0 ? inTime(first) : lead.replicas.every(inTime);
+    case 'all':
+      return lead.replicas.every(inTime);
+  }
 }

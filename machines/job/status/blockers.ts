@@ -14,6 +14,7 @@ const SIDECAR_PATIENCE_MS = 60_000;
 
 export function describeBlocker(pass: Pass): Explanation | undefined {
   return (
+    nameOfAnother(pass) ??
     refusedChild(pass) ??
     refusedChange(pass) ??
     takenName(pass) ??
@@ -22,6 +23,12 @@ export function describeBlocker(pass: Pass): Explanation | undefined {
     containersNotMade(pass) ??
     lingeringSidecar(pass)
   );
+}
+
+export function nameOfAnother({ job, namesake }: Pass): Explanation | undefined {
+  if (!namesake) return undefined;
+  const message = `The ${namesake} ${job.name} has the names that this job's pods need; wait for it, delete it or rename this job.`;
+  return { reason: 'NameTaken', message, event: { type: 'Warning', reason: 'NameTaken', message } };
 }
 
 export function refusedChild(pass: Pass): Explanation | undefined {

@@ -1,18 +1,25 @@
 // Conditions follow from the chart's state, in upstream's order: clients read the last one as the job's state.
 import type { Condition } from '../model/api.js';
 import type { Job } from '../model/job.js';
-import { jobKey } from '../model/names.js';
+import { chiefOf, type Subject } from '../model/kind.js';
 import type { JobState } from '../model/state.js';
 import { formatTime, parseTime } from '../model/time.js';
 
 export const conditionMessages = {
   created: ({ kind, name }: Job): string => `${kind.name} ${name} is created.`,
-  running: (job: Job): string => `${job.kind.name} ${jobKey(job)} is running.`,
+  running: (job: Job): string => job.kind.phrases.running(subjectOf(job)),
+  succeeded: (job: Job): string => job.kind.phrases.succeeded(subjectOf(job)),
+  failed: (job: Job, count: number, type: string): string =>
+    job.kind.phrases.failed(subjectOf(job), `${count} ${type} replica(s) failed`),
   restarting: ({ name }: Job, type: string): string => `job ${name} is restarting because ${type} replica(s) failed.`,
   stalled: ({ name }: Job): string => `job ${name} is restarting because it has stalled.`,
   suspended: ({ kind, name }: Job): string => `${kind.name} ${name} is suspended.`,
   resumed: ({ kind, name }: Job): string => `${kind.name} ${name} is resumed.`,
 };
+
+function subjectOf({ kind, namespace, name, spec }: Job): Subject {
+  return { kind: kind.name, namespace, name, hasChief: chiefOf(kind, spec.groups) !== undefined };
+}
 
 /** The reason of a condition, and of its Event. */
 export function reasonFor({ kind }: Job, change: JobState | 'Created' | 'Resumed'): string {

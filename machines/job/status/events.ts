@@ -62,7 +62,7 @@ function disruptionEvents({ disruptions }: Pass): JobEvent[] {
 
 /** Where the manifest does not do what it may seem to. */
 function manifestNotes({ job, settings: { gangScheduler } }: Pass): JobEvent[] {
-  const notes: JobEvent[] = [];
+  const notes = (job.kind.notes?.(job.spec.own) ?? []).map(({ reason, message }) => warning(reason, message));
   const specs = job.spec.groups.flatMap(({ template }) => template?.spec ?? []);
   if (specs.some(({ restartPolicy }) => restartPolicy)) {
     const message = 'Restart policy in pod template will be overwritten by restart policy in replica spec';

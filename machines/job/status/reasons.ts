@@ -1,10 +1,11 @@
 // `status.reason` and `status.message`: what the job waits for, in the words for the chart's substate.
+import { isElastic } from '../model/job.js';
 import { totalRetries } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { describeProblem } from '../model/problem.js';
 import { counted, listSome, sentence } from '../model/text.js';
 import { formatTime } from '../model/time.js';
-import { childName, hasStarted } from '../observe/replica.js';
+import { childName, hasStarted, type Replica } from '../observe/replica.js';
 import { nextRetryAt, podsInTheWay } from '../observe/vacancies.js';
 import type { Pass } from '../pass.js';
 import type { Explanation } from '../plan/intents.js';
@@ -12,7 +13,7 @@ import { backoffLimitOf } from '../policy/backoff-limit.js';
 import { evaluatorDeadline } from '../policy/deadlines.js';
 import { VOLCANO, ownPodGroup } from '../policy/gang.js';
 import { isNeededLead } from '../policy/restart-policy.js';
-import { describeBlocker, refusedChange, refusedChild, takenName } from './blockers.js';
+import { describeBlocker, nameOfAnother, refusedChange, refusedChild, takenName } from './blockers.js';
 import { lostNode } from './lost-node.js';
 import { followedBy, warningsOf } from './warnings.js';
 
@@ -52,7 +53,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
   const { inventory, ledger, now } = pass;
   switch (wait) {
     case 'training':
-      return failedLead(pass);
+      return failedLead(pass) ?? staleSize(pass);
     case 'blocked':
       return describeBlocker(pass);
     case 'awaitingEvaluator':
@@ -62,6 +63,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       };
     case 'waitingForGang':
       return (
+        nameOfAnother(pass) ??
         refusedChild(pass) ??
         refusedChange(pass) ??
         takenName(pass) ?? { reason: 'WaitingForGang', message: describeGang(pass) }
@@ -101,6 +103,19 @@ function failedLead({ job, inventory: { lead } }: Pass): Explanation | undefined
   );
   const message = `Pod ${childName(job.name, failed)} failed, so the job cannot succeed. It fails when its other workers have ended.`;
   return failed && { reason: 'LeadFailed', message };
+}
+
+/** The `scale` subresource makes it easy to resize a job whose replicas were told their number when they started. */
+function staleSize({ job, inventory: { replicas } }: Pass): Explanation | undefined {
+  if (!job.kind.scalable || isElastic(job)) return undefined;
+  const isStale = ({ pod, record }: Replica): boolean =>
+    !record.outcome && (pod?.jobSize ?? replicas.length) !== replicas.length;
+  const stale = replicas.find(isStale)?.pod;
+  if (!stale) return undefined;
+  const message =
+    `The job now has ${counted(replicas.length, 'replica')}, but pod ${stale.name} was told of ${stale.jobSize}. ` +
+    'Suspend and resume the job, or use the annotation tfjob-operator/restart: job.';
+  return { reason: 'SizeChanged', message, event: { type: 'Warning', reason: 'SizeChanged', message } };
 }
 
 function describeOldPods(pods: readonly Pod[]): string {

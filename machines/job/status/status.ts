@@ -1,11 +1,13 @@
 // The status that a pass would store. It is computed every time, and compared with the stored one.
 import type { CommonStatus, JobStatus, OwnStatus, ReplicaCounts } from '../model/api.js';
+import type { Job } from '../model/job.js';
 import { storeLedger } from '../model/ledger-format.js';
 import { isFinished, type JobState } from '../model/state.js';
 import { formatTime } from '../model/time.js';
 import type { Group } from '../observe/replica.js';
 import type { Pass } from '../pass.js';
 import type { Explanation } from '../plan/intents.js';
+import { groupSelector } from '../plan/metadata.js';
 import { waitsForGang } from '../policy/gang.js';
 import { conditionsFor } from './conditions.js';
 import { followedBy, warningsOf } from './warnings.js';
@@ -15,10 +17,13 @@ export function nextStatus(pass: Pass, state: JobState, explanation: Explanation
   const stored = job.status;
   const startTime = startTimeOf(pass, state);
   const heldByGang = state === 'Creating' && waitsForGang(pass);
+  const before = stored.conditions ?? [];
+  const hasRun = verdict?.byReplicas && job.kind.phrases.alwaysRan;
+  const conditions = hasRun ? conditionsFor('Running', job, before, undefined, now) : before;
   return {
-    conditions: conditionsFor(state, job, stored.conditions ?? [], (verdict ?? restart)?.message, now),
+    conditions: conditionsFor(state, job, conditions, (verdict ?? restart)?.message, now),
     replicaStatuses: startTime
-      ? Object.fromEntries(pass.inventory.groups.map((group) => [group.type, countsOf(group, state)]))
+      ? Object.fromEntries(pass.inventory.groups.map((group) => [group.type, countsOf(job, group, state)]))
       : stored.replicaStatuses,
     startTime,
     // Never before a pod's creation, whatever our clock says: a pod newer than the verdict is deleted as a late one.
@@ -45,22 +50,25 @@ function startTimeOf(pass: Pass, state: JobState): string | undefined {
   );
 }
 
-function countsOf(group: Group, state: JobState): ReplicaCounts {
+function countsOf(job: Job, group: Group, state: JobState): ReplicaCounts {
   const counts = { running: 0, succeeded: 0, failed: 0 };
   for (const { podState, record } of group.replicas) {
     // Argo fails a workflow on this count, so a failure is in it only once it is sure not to be retried.
     if (podState === 'running' || podState === 'succeeded' || (podState === 'failed' && record.outcome))
       counts[podState]++;
   }
-  return countsToShow({ active: counts.running, succeeded: counts.succeeded, failed: counts.failed }, state);
+  const selector = job.kind.scalable ? groupSelector(job, group.label) : undefined;
+  return countsToShow({ active: counts.running, succeeded: counts.succeeded, failed: counts.failed, selector }, state);
 }
 
 /** Kueue frees a job's quota once nothing is active, and Argo expects a success to count every replica that ran. */
-export function countsToShow({ active = 0, succeeded = 0, failed = 0 }: ReplicaCounts, state: JobState): ReplicaCounts {
+export function countsToShow(counts: ReplicaCounts, state: JobState): ReplicaCounts {
+  const { active = 0, succeeded = 0, failed = 0, selector } = counts;
   return {
     active: isFinished(state) || state === 'Suspended' ? undefined : active || undefined,
     succeeded: succeeded + (state === 'Succeeded' ? active : 0) || undefined,
     failed: failed || undefined,
+    selector,
   };
 }
 

@@ -13,6 +13,7 @@ import { fatalProblems, fatalReplica } from '../policy/failure.js';
 import { stallOf } from '../policy/stall.js';
 import { consequenceOf } from '../policy/restart-policy.js';
 import { describeBlocker } from './blockers.js';
+import { conditionMessages } from './conditions.js';
 import { describeFailure, describeRecordedFailure, describeStall } from './messages.js';
 
 export type VerdictCause =
@@ -28,7 +29,7 @@ export function announceVerdict(pass: Pass, cause: VerdictCause): Announcement {
   const { job } = pass;
   switch (cause) {
     case 'success':
-      return { message: `${job.kind.name} ${jobKey(job)} successfully completed.` };
+      return { message: conditionMessages.succeeded(job), byReplicas: true };
     case 'invalidSpec': {
       const detail = `${listSome(fatalProblems(pass).map(describeProblem), '; ')}.`;
       const message = `${job.kind.name} ${jobKey(job)} has failed because its spec is invalid: ${detail}`;
@@ -102,8 +103,10 @@ function announceFailure(pass: Pass): Announcement {
     return { message, warning: true, reason, detail: `${words} ${rule}`, culprit };
   }
   const failed = group.replicas.filter(({ podState }) => podState === 'failed').length;
-  const message = `${job.kind.name} ${jobKey(job)} has failed because ${failed} ${group.type} replica(s) failed.`;
-  return { message, reason, detail: words, culprit };
+  const least = consequence === 'tolerate' || !pod ? job.kind.elasticMinimum?.(job.spec.own) : undefined;
+  const detail =
+    least === undefined ? words : `${words} That leaves fewer than the job's minimum of ${counted(least, 'replica')}.`;
+  return { message: conditionMessages.failed(job, failed, group.type), reason, detail, culprit, byReplicas: true };
 }
 
 function describeStragglers(pass: Pass): string {

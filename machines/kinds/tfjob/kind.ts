@@ -1,21 +1,32 @@
 // TFJob: distributed TensorFlow.
 import type { Kind } from '../../job/model/kind.js';
+import { jobKey } from '../../job/model/names.js';
 import { PARAMETER_SERVER, SUCCESS_POLICIES, WORKER, readTFJobFields, type TFJobFields } from './spec.js';
 import { checkTFConfigSize, tfConfigVariables } from './tf-config.js';
+
+const CONTAINER = 'tensorflow';
 
 export const TFJOB: Kind<TFJobFields> = {
   name: 'TFJob',
   plural: 'tfjobs',
+  keyPrefix: '',
   controllerName: 'tfjob-controller',
   framework: 'tensorflow',
   replicaSpecsField: 'tfReplicaSpecs',
   replicaTypes: ['Chief', 'Master', WORKER, PARAMETER_SERVER, 'Evaluator'],
   chiefTypes: ['Chief', 'Master'],
+  chiefs: 'atMostOne',
   workerType: WORKER,
   evaluatorType: 'Evaluator',
-  container: 'tensorflow',
+  container: CONTAINER,
   port: { name: 'tfjob-port', number: 2222 },
   defaults: { restartPolicy: 'Never', cleanPodPolicy: 'None' },
+  phrases: {
+    running: (job) => `${job.kind} ${jobKey(job)} is running.`,
+    succeeded: (job) => `${job.kind} ${jobKey(job)} successfully completed.`,
+    failed: (job, cause) => `${job.kind} ${jobKey(job)} has failed because ${cause}.`,
+    deleted: 'Job',
+  },
   schema: {
     description: 'A distributed TensorFlow training job.',
     ownFields: {
@@ -33,7 +44,10 @@ export const TFJOB: Kind<TFJobFields> = {
 
   readOwnFields: readTFJobFields,
   checkSize: checkTFConfigSize,
-  firstLeadDecides: ({ type }, { allWorkersMustSucceed }) => type === WORKER && !allWorkersMustSucceed,
+  decidedBy: ({ type }, { allWorkersMustSucceed }) => (type === WORKER && !allWorkersMustSucceed ? 'first' : 'all'),
   toleratesFailure: ({ type }, { dynamicWorkers }) => type === WORKER && dynamicWorkers,
-  variables: tfConfigVariables,
+  variables(cluster, own) {
+    const tfConfig = tfConfigVariables(cluster, own);
+    return (group, index, { name }) => (name === CONTAINER ? tfConfig(group, index) : []);
+  },
 };

@@ -2,10 +2,9 @@
 import type { Variable } from '../../job/model/api.js';
 import type { Cluster } from '../../job/model/kind.js';
 import type { ReplicaGroup } from '../../job/model/spec.js';
+import { MAX_VARIABLE_BYTES, describeOversize, listBytes } from '../variable-size.js';
 import { PARAMETER_SERVER, WORKER, type TFJobFields } from './spec.js';
 
-/** Linux refuses to start a process with a longer variable. */
-const MAX_BYTES = 128 * 1024;
 /** The variable's name, the keys and the task: all of it but the addresses. */
 const FRAME_BYTES = 192;
 
@@ -38,25 +37,16 @@ export function tfConfigVariables(
   return (group, index) => config(JSON.stringify(sparse(group, index)), group, index);
 }
 
-/** Works the length out without writing the addresses, as it runs for every job that is read. */
 export function checkTFConfigSize({ groups, address }: Cluster, { dynamicWorkers }: TFJobFields): string | undefined {
   let bytes = FRAME_BYTES;
   let total = 0;
   for (const group of groups) {
     const { type, size = 0 } = group;
     const listed = dynamicWorkers && type !== PARAMETER_SERVER ? Math.min(size, 1) : size;
-    bytes += listed * (`"${address(group, 0)}",`.length - 1) + digitsBelow(listed);
+    bytes += listBytes(`"${address(group, 0)}",`, listed);
     total += size;
   }
-  return bytes > MAX_BYTES
-    ? `TF_CONFIG for ${total} replicas would take ${Math.ceil(bytes / 1024)} KiB, over Linux's limit of 128 KiB for ` +
-        'one variable: use fewer replicas, a shorter name or enableDynamicWorker'
+  return bytes > MAX_VARIABLE_BYTES
+    ? `${describeOversize('TF_CONFIG', total, bytes)}: use fewer replicas, a shorter name or enableDynamicWorker`
     : undefined;
-}
-
-/** The digits needed to write 0, 1, … `count` - 1. */
-function digitsBelow(count: number): number {
-  let digits = count;
-  for (let power = 10; power < count; power *= 10) digits += count - power;
-  return digits;
 }

@@ -2,18 +2,17 @@
 // so that a lagging watch causes no second create or delete. resourceVersions tell which of the two is newer: once
 // the watch has passed a reply's version it has said all that there is to say, the object's deletion included.
 import type { KubeObject } from '../../../machines/job/model/api.js';
-import { parentName, type Child } from '../../../machines/job/model/child.js';
+import { parentOf, type Child, type Parent } from '../../../machines/job/model/child.js';
 import { sameJson } from '../../../machines/job/model/json.js';
-import type { Kind } from '../../../machines/job/model/kind.js';
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
 import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
 import { isNewer } from '../../kube/versions.js';
 
 export interface ChildCacheOptions<View extends Child> {
   /** Of the jobs whose children these are. */
-  readonly kind: Kind;
+  readonly kinds: readonly Kind[];
   /** `earlier` is the last view of the same object. */
-  read(object: KubeObject, jobName: string, earlier: View | undefined): View;
+  read(object: KubeObject, parent: Parent, earlier: View | undefined): View;
   /** The watch brought news for this job. */
   onChange(key: string): void;
   /** The last view of an object that no longer exists. */
@@ -126,13 +125,13 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
 
   #read(object: KubeObject): Entry<View> | undefined {
     const { namespace, name, uid } = object.metadata;
-    const jobName = parentName(object, this.#options.kind);
-    if (jobName === undefined) return undefined;
+    const parent = parentOf(object, this.#options.kinds);
+    if (!parent) return undefined;
     const id = idOf(namespace, name);
     const known = this.#byId.get(id)?.view;
     const earlier = known?.uid === uid ? known : undefined;
-    const view = this.#options.read(object, jobName, earlier);
-    const key = jobKey({ namespace, name: jobName });
+    const view = this.#options.read(object, parent, earlier);
+    const key = keyOf(parent.kind, { namespace, name: parent.name });
     return { key, id, view: earlier?.deleting && !view.deleting ? { ...view, deleting: true } : view, ahead: false };
   }
 

@@ -2,6 +2,7 @@
 import type { KubeObject } from '../../../machines/job/model/api.js';
 import type { ChildKind } from '../../../machines/job/model/child.js';
 import type { Settings } from '../../../machines/job/model/job.js';
+import type { Kind } from '../../../machines/job/model/kind.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ListWatch } from '../../kube/list-watch.js';
 import type { Logger } from '../../telemetry/logger.js';
@@ -13,6 +14,7 @@ export const RELIST_EVERY_MS = 20 * 60_000;
 
 export interface ChildWatchOptions {
   readonly client: KubeClient;
+  readonly kinds: readonly Kind[];
   readonly namespace: string | undefined;
   readonly settings: Settings;
   readonly logger: Logger;
@@ -25,7 +27,7 @@ export class ChildWatches {
 
   constructor(shards: readonly ShardContext[], options: ChildWatchOptions) {
     this.#shards = new Set(shards.map(({ shard }) => shard));
-    this.#kinds = childKinds(options.settings).map((kind) => {
+    this.#kinds = childKinds(options.kinds, options.settings).map((kind) => {
       const router = new ChildRouter(new Map(shards.map(({ shard, children }) => [shard, children[kind]])));
       return { router, watch: this.#watchOf(kind, router, options) };
     });

@@ -1,8 +1,8 @@
-// One shard's jobs, parsed. As in the child cache, replies are laid over the watch and ordered by resourceVersion.
+// One shard's jobs of one kind, parsed. As in the child cache, replies are laid over the watch and ordered by resourceVersion.
 import type { JobObject, JobStatus, OwnStatus } from '../../../machines/job/model/api.js';
 import { isOurs, readJob, readStatus, type Job, type Settings } from '../../../machines/job/model/job.js';
-import type { Kind } from '../../../machines/job/model/kind.js';
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
+import type { JobName } from '../../../machines/job/model/names.js';
 import { isFinished, stateOf, type JobState } from '../../../machines/job/model/state.js';
 import { ownPart } from '../../../machines/job/status/status.js';
 import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
@@ -18,6 +18,8 @@ export interface JobEntry {
   suspendSeen: boolean;
   /** It came from a reply, and no list has been checked against it yet. */
   ahead?: boolean;
+  /** Rises with each job that this process comes to know, of any kind. */
+  readonly arrival: number;
 }
 
 export interface JobCacheOptions {
@@ -27,6 +29,8 @@ export interface JobCacheOptions {
   /** The job was deleted, is being deleted, or has given its name to another. */
   onGone(key: string, job: Job): void;
 }
+
+let arrivals = 0;
 
 export class JobCache implements WatchHandler<JobObject> {
   readonly #options: JobCacheOptions;
@@ -46,9 +50,9 @@ export class JobCache implements WatchHandler<JobObject> {
     const listed = new Map<string, Job>();
     return {
       add: (object) => {
-        if (isOurs(object)) listed.set(jobKey(object.metadata), this.#read(object));
+        if (isOurs(object)) listed.set(this.#keyOf(object.metadata), this.#read(object));
       },
-      drop: ({ metadata }) => void listed.delete(jobKey(metadata)),
+      drop: ({ metadata }) => void listed.delete(this.#keyOf(metadata)),
       commit: (version) => {
         this.#watchedUpTo = version;
         for (const [key, entry] of this.#entries) {
@@ -69,7 +73,7 @@ export class JobCache implements WatchHandler<JobObject> {
   change(type: ChangeType, object: JobObject): void {
     if (this.#watchedUpTo === undefined) return;
     const version = (this.#watchedUpTo = object.metadata.resourceVersion);
-    const key = jobKey(object.metadata);
+    const key = this.#keyOf(object.metadata);
     const known = this.#entries.get(key);
     if (known && isNewer(known.job.resourceVersion, version)) return;
     if (type === 'DELETED' || !isOurs(object)) return this.#remove(key);
@@ -83,7 +87,7 @@ export class JobCache implements WatchHandler<JobObject> {
 
   /** Takes in a job that the API server has just returned. */
   overlay(object: JobObject): void {
-    const key = jobKey(object.metadata);
+    const key = this.#keyOf(object.metadata);
     const version = object.metadata.resourceVersion;
     const known = this.#entries.get(key);
     if (!known || !isNewer(version, known.job.resourceVersion)) return;
@@ -92,23 +96,27 @@ export class JobCache implements WatchHandler<JobObject> {
   }
 
   has(job: Job): boolean {
-    return this.#entries.get(jobKey(job))?.job.uid === job.uid;
+    return this.#entries.get(this.#keyOf(job))?.job.uid === job.uid;
   }
 
   /** The API server has said that the job is gone. */
   forget(job: Job): void {
-    if (this.has(job)) this.#remove(jobKey(job));
+    if (this.has(job)) this.#remove(this.#keyOf(job));
   }
 
   noteWritten(job: Job, status: JobStatus): void {
-    const entry = this.#entries.get(jobKey(job));
+    const entry = this.#entries.get(this.#keyOf(job));
     if (entry?.job.uid !== job.uid) return;
     entry.written = { state: stateOf(status), fields: ownPart(status) };
     if (entry.patchedUp || lacksOwnFields(entry.job.status)) patchUp(entry);
   }
 
+  #keyOf(job: JobName): string {
+    return keyOf(this.#options.kind, job);
+  }
+
   #read(object: JobObject): Job {
-    const known = this.#entries.get(jobKey(object.metadata))?.job;
+    const known = this.#entries.get(this.#keyOf(object.metadata))?.job;
     const defaults = known?.uid === object.metadata.uid ? known.defaults : undefined;
     const job = readJob(object, this.#options.kind, this.#options.settings, defaults);
     // A finished job may be kept for months, and never needs its templates again.
@@ -119,7 +127,12 @@ export class JobCache implements WatchHandler<JobObject> {
 
   #put(key: string, job: Job, ahead: boolean): void {
     if (this.#entries.get(key)?.job.uid !== job.uid) this.#remove(key);
-    const entry: JobEntry = this.#entries.get(key) ?? { job, patchedUp: false, suspendSeen: false };
+    const entry: JobEntry = this.#entries.get(key) ?? {
+      job,
+      patchedUp: false,
+      suspendSeen: false,
+      arrival: ++arrivals,
+    };
     this.#entries.set(key, Object.assign(entry, { job, ahead, patchedUp: false }));
     entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || entry.suspendSeen);
     if (lacksOwnFields(job.status)) patchUp(entry);

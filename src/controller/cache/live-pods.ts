@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../machines/job/model/api.js';
 import type { Job } from '../../../machines/job/model/job.js';
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf } from '../../../machines/job/model/kind.js';
 import { selectorOf, shardLabel } from '../../../machines/job/plan/metadata.js';
 import type { KubeRequest } from '../../kube/client.js';
 import { listAll } from '../../kube/list.js';
@@ -15,7 +15,7 @@ export async function readPodsLive(context: ShardContext, job: Job): Promise<voi
     .map(([name, value]) => `${name}=${value}`)
     .join();
   const options = { path: childrenPath('Pod', job.namespace, settings), labelSelector, signal: fence.signal };
-  const unlisted = new Map(children.Pod.of(jobKey(job)).map((pod) => [pod.uid, pod]));
+  const unlisted = new Map(children.Pod.of(keyOf(job.kind, job)).map((pod) => [pod.uid, pod]));
   await listAll<KubeObject>(client, options, (pod) => {
     unlisted.delete(pod.metadata.uid);
     children.Pod.overlay(pod);

@@ -16,7 +16,12 @@ import { Refusals, refusalReason } from './refusals.js';
  * is below the client's bound for all jobs, so that one behind a slow admission webhook cannot take every place.
  */
 export const PARALLEL_WRITES = 24;
-const NOUNS: Record<ChildKind, string> = { Pod: 'pod', Service: 'service', PodGroup: 'PodGroup' };
+const NOUNS: Record<ChildKind, string> = {
+  Pod: 'pod',
+  Service: 'service',
+  PodGroup: 'PodGroup',
+  HorizontalPodAutoscaler: 'HorizontalPodAutoscaler',
+};
 
 export class ChildWrites {
   readonly context: ShardContext;

@@ -12,6 +12,7 @@ import { buildService } from '../../../machines/job/plan/service.js';
 import { describeHolder } from '../../../machines/job/status/blockers.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { inParallel } from '../../limiter.js';
+import { isJobWide } from '../paths.js';
 import { ChildWrites, PARALLEL_WRITES } from './child-writes.js';
 import { confirmJob } from './job-writes.js';
 import { refusalReason, type Attempt } from './refusals.js';
@@ -91,10 +92,10 @@ async function createOrClaim(writes: ChildWrites, creation: Creation): Promise<s
   let warnings: readonly string[] = [];
   try {
     // A new pod has no status to speak of, and its spec may be mostly the list of its peers.
-    const metadataOnly = kind !== 'PodGroup';
+    const metadataOnly = !isJobWide(kind);
     const onWarnings = (headers: readonly string[]): void => void (warnings = headers);
     const beforeSend = (): void => {
-      if (!writes.context.jobs.has(writes.job)) throw new JobDeleted();
+      if (!writes.context.jobs.of(writes.job.kind).has(writes.job)) throw new JobDeleted();
     };
     const body = creation.build();
     created = await writes.send(kind, undefined, { method: 'POST', body, metadataOnly, onWarnings, beforeSend });

@@ -5,6 +5,7 @@ import { ChildWrites } from './child-writes.js';
 import { createChildren } from './create.js';
 import { deleteChildren } from './delete.js';
 import { confirmJob, deleteJob, writeStatus } from './job-writes.js';
+import { syncAutoscaler } from './sync-autoscaler.js';
 import { syncPodGroup } from './sync-pod-group.js';
 
 export interface Executed {
@@ -39,6 +40,9 @@ export async function execute(
           return undefined;
         case 'syncPodGroup':
           await syncPodGroup(writes, intent);
+          break;
+        case 'syncAutoscaler':
+          await syncAutoscaler(writes, intent);
           break;
         case 'delete':
           await deleteChildren(writes, intent.deletions);

@@ -3,7 +3,7 @@
 import type { JobObject, JobStatus } from '../../../machines/job/model/api.js';
 import type { Job } from '../../../machines/job/model/job.js';
 import { sameJson } from '../../../machines/job/model/json.js';
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf } from '../../../machines/job/model/kind.js';
 import { isFinished, stateOf, trueCondition } from '../../../machines/job/model/state.js';
 import type { Intent } from '../../../machines/job/plan/intents.js';
 import { commonPart } from '../../../machines/job/status/status.js';
@@ -15,11 +15,11 @@ import { recordEvent, send, type ShardContext } from '../shard-context.js';
 export async function confirmJob(context: ShardContext, job: Job): Promise<boolean> {
   try {
     const live = await send<JobObject>(context, job, { method: 'GET', path: jobPath(job) });
-    context.jobs.overlay(live);
+    context.jobs.of(job.kind).overlay(live);
     return live.metadata.resourceVersion === job.resourceVersion;
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
-    context.jobs.forget(job);
+    context.jobs.of(job.kind).forget(job);
     return false;
   }
 }
@@ -31,10 +31,10 @@ export async function writeStatus(
   { status, events, restarted }: Extract<Intent, { type: 'writeStatus' }>,
 ): Promise<Job | undefined> {
   // A write of fields that would be pruned changes nothing on the server, so they are only remembered.
-  const pointless = context.pruning.active && sameJson(commonPart(status), commonPart(job.status));
+  const pointless = context.pruning.isActive(job.kind) && sameJson(commonPart(status), commonPart(job.status));
   const written = pointless ? await unchanged(context, job) : await patchStatus(context, job, status);
   if (!written) return undefined;
-  context.jobs.noteWritten(job, status);
+  context.jobs.of(job.kind).noteWritten(job, status);
   for (const event of events) recordEvent(context, job, event);
   countChange(context, job, status, restarted === true);
   return written;
@@ -56,8 +56,8 @@ async function patchStatus(context: ShardContext, job: Job, status: JobStatus): 
         { op: 'add', path: '/status', value: status },
       ],
     });
-    if (!lacksOwnFields(status)) context.pruning.note(lacksOwnFields(reply.status));
-    context.jobs.overlay(reply);
+    if (!lacksOwnFields(status)) context.pruning.note(job.kind, lacksOwnFields(reply.status));
+    context.jobs.of(job.kind).overlay(reply);
     return { ...job, resourceVersion: reply.metadata.resourceVersion };
   } catch (error) {
     if ((hasStatus(error, 409) || hasStatus(error, 404)) && !(await confirmJob(context, job))) return undefined;
@@ -76,14 +76,18 @@ export async function deleteJob(context: ShardContext, job: Job): Promise<boolea
     if (error instanceof ApiError) {
       recordEvent(context, job, {
         type: 'Warning',
-        reason: 'FailedDeleteJob',
+        reason: `FailedDelete${job.kind.phrases.deleted}`,
         message: `Error deleting: ${error.message}`,
       });
     }
     throw error;
   }
-  recordEvent(context, job, { type: 'Normal', reason: 'SuccessfulDeleteJob', message: `Deleted job: ${job.name}` });
-  context.jobs.forget(job);
+  recordEvent(context, job, {
+    type: 'Normal',
+    reason: `SuccessfulDelete${job.kind.phrases.deleted}`,
+    message: `Deleted job: ${job.name}`,
+  });
+  context.jobs.of(job.kind).forget(job);
   return true;
 }
 
@@ -97,7 +101,7 @@ function countChange({ metrics, clock, logger }: ShardContext, job: Job, status:
   if (isNew) metrics.jobsCreated.inc(metricLabels(job));
   if (restarted) metrics.jobsRestarted.inc(metricLabels(job));
   if (state === job.state && !isNew && !restarted) return;
-  logger.info({ job: jobKey(job), state, reason: status.reason, detail: status.message }, 'job changed state');
+  logger.info({ job: keyOf(job.kind, job), state, reason: status.reason, detail: status.message }, 'job changed state');
   if (state === job.state) return;
   if (state === 'Succeeded') metrics.jobsSuccessful.inc(metricLabels(job));
   if (state === 'Failed') metrics.jobsFailed.inc(metricLabels(job));

@@ -1,4 +1,4 @@
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf } from '../../../machines/job/model/kind.js';
 import type { Intent } from '../../../machines/job/plan/intents.js';
 import { buildPodGroup } from '../../../machines/job/plan/pod-group.js';
 import { samePodGroup } from '../../../machines/job/policy/gang.js';
@@ -24,6 +24,6 @@ export async function syncPodGroup(
     .patch('PodGroup', job.name, { contentType: 'application/json-patch+json', body })
     .catch((error: unknown) => writes.noteRefused({ kind: 'PodGroup', name: job.name, action: 'updated' }, error));
   // An admission webhook may have undone the patch, and would undo the next.
-  const stored = context.children.PodGroup.of(jobKey(job)).find(({ uid }) => uid === existing.uid);
+  const stored = context.children.PodGroup.of(keyOf(job.kind, job)).find(({ uid }) => uid === existing.uid);
   if (stored && !samePodGroup(spec, stored.spec)) writes.metStaleCache = true;
 }

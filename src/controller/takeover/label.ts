@@ -6,12 +6,13 @@ import { shardLabel } from '../../../machines/job/plan/metadata.js';
 import { inParallel } from '../../limiter.js';
 import { ChildWrites, PARALLEL_WRITES } from '../execute/child-writes.js';
 import { refusalReason } from '../execute/refusals.js';
+import { isJobWide } from '../paths.js';
 import type { Stray } from './strays.js';
 
 /** As many as one pass labels. The pods of a finished job that keeps them are left, as an old cluster may have very many. */
 export function straysToLabel(job: Job, strays: readonly Stray[]): readonly Stray[] {
   const keepsChildren = isFinished(job.state) && job.spec.cleanPodPolicy === 'None';
-  return strays.filter(({ kind }) => !keepsChildren || kind === 'PodGroup').slice(0, 2 * MAX_WRITES_PER_PASS);
+  return strays.filter(({ kind }) => !keepsChildren || isJobWide(kind)).slice(0, 2 * MAX_WRITES_PER_PASS);
 }
 
 export async function labelStrays(writes: ChildWrites, strays: readonly Stray[]): Promise<void> {

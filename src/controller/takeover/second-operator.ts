@@ -1,6 +1,6 @@
 // Two operators on one job undo each other's work. No Lease keeps upstream away, so all we can do is notice and say so.
 import type { JobObject, ObjectMeta } from '../../../machines/job/model/api.js';
-import { jobKey } from '../../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
 import { parseTime } from '../../../machines/job/model/time.js';
 import type { JobEntry } from '../cache/job-cache.js';
 import { recordEvent, type ShardContext } from '../shard-context.js';
@@ -41,11 +41,11 @@ export class SecondOperatorAlarm {
     this.#since = context.clock.wallTime();
   }
 
-  inspect(object: JobObject): void {
+  inspect(kind: Kind, object: JobObject): void {
     const writes = foreignWrites(object.metadata);
     const { jobs, clock, metrics, logger } = this.#context;
     const [first] = writes;
-    const entry = first && jobs.entries.get(jobKey(object.metadata));
+    const entry = first && jobs.get(keyOf(kind, object.metadata));
     if (!entry) return;
     if (!this.#restores.has(entry) && wasRestored(object)) this.#restores.set(entry, first);
     const restore = this.#restores.get(entry);
@@ -61,7 +61,7 @@ export class SecondOperatorAlarm {
     this.#reported.add(job.uid);
     metrics.secondOperator.inc();
     logger.error(
-      { job: jobKey(job), manager: other.manager },
+      { job: keyOf(kind, job), manager: other.manager },
       `a second operator is acting on our jobs: stop it, or leave ${job.kind.name.toLowerCase()} out of its --enable-scheme flags`,
     );
     const message = `Another operator (field manager ${other.manager}) wrote this job's status. Only one may run ${job.kind.name}s.`;

@@ -2,11 +2,11 @@
 import type { KubeObject } from '../../../machines/job/model/api.js';
 import type { ChildKind } from '../../../machines/job/model/child.js';
 import type { Settings } from '../../../machines/job/model/job.js';
-import type { Kind } from '../../../machines/job/model/kind.js';
-import { LABELS, jobKey } from '../../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
+import { LABELS } from '../../../machines/job/model/names.js';
 import type { KubeClient } from '../../kube/client.js';
 import { listAll } from '../../kube/list.js';
-import { childKinds, childrenPath } from '../paths.js';
+import { childKinds, childrenPath, isJobWide } from '../paths.js';
 
 export interface Stray {
   readonly kind: ChildKind;
@@ -18,27 +18,26 @@ export interface Stray {
 /** By job key. */
 export async function findStrays(
   client: Pick<KubeClient, 'request'>,
-  jobKind: Kind,
+  jobKinds: readonly Kind[],
   namespace: string | undefined,
   settings: Settings,
   signal: AbortSignal,
 ): Promise<Map<string, Stray[]>> {
   const strays = new Map<string, Stray[]>();
+  const operators = jobKinds.map(({ controllerName }) => controllerName).join();
   const list = (kind: ChildKind): Promise<string> => {
-    // Upstream puts no labels on a PodGroup.
-    const labelSelector = `!${LABELS.shard}${kind === 'PodGroup' ? '' : `,${LABELS.operator}=${jobKind.controllerName}`}`;
+    const labelSelector = `!${LABELS.shard}${isJobWide(kind) ? '' : `,${LABELS.operator} in (${operators})`}`;
     const options = { path: childrenPath(kind, namespace, settings), labelSelector, metadataOnly: true, signal };
     return listAll<KubeObject>(client, options, ({ metadata }) => {
-      const owner = metadata.ownerReferences?.find(
-        (reference) => reference.controller && reference.kind === jobKind.name,
-      );
-      if (!owner) return;
-      const key = jobKey({ namespace: metadata.namespace, name: owner.name });
+      const owner = metadata.ownerReferences?.find((reference) => reference.controller);
+      const jobKind = jobKinds.find(({ name }) => name === owner?.kind);
+      if (!owner || !jobKind) return;
+      const key = keyOf(jobKind, { namespace: metadata.namespace, name: owner.name });
       const ofJob = strays.get(key) ?? [];
       ofJob.push({ kind, name: metadata.name, uid: metadata.uid, ownerUid: owner.uid });
       strays.set(key, ofJob);
     });
   };
-  await Promise.all(childKinds(settings).map(list));
+  await Promise.all(childKinds(jobKinds, settings).map(list));
   return strays;
 }

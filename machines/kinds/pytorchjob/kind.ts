@@ -1,0 +1,43 @@
+// PyTorchJob: `torch.distributed`, of a fixed size or elastic.
+import type { Kind } from '../../job/model/kind.js';
+import { MASTER, PHRASES, WORKER } from '../common.js';
+import { MASTER_WAIT } from './master-wait.js';
+import { SCHEMA } from './schema.js';
+import { CONTAINER, readPyTorchFields, type PyTorchFields } from './spec.js';
+import { torchVariables } from './variables.js';
+
+export const PYTORCHJOB: Kind<PyTorchFields> = {
+  name: 'PyTorchJob',
+  plural: 'pytorchjobs',
+  keyPrefix: 'pytorchjob/',
+  controllerName: 'pytorchjob-controller',
+  framework: 'pytorch',
+  replicaSpecsField: 'pytorchReplicaSpecs',
+  replicaTypes: [MASTER, WORKER],
+  chiefTypes: [MASTER],
+  chiefs: 'atMostOne',
+  workerType: WORKER,
+  container: CONTAINER,
+  port: { name: 'pytorchjob-port', number: 23456 },
+  defaults: { restartPolicy: 'OnFailure', cleanPodPolicy: 'None' },
+  scalable: true,
+  phrases: PHRASES,
+  chiefWait: MASTER_WAIT,
+  schema: SCHEMA,
+
+  readOwnFields: readPyTorchFields,
+  decidedBy: ({ type }, { elastic }) => (type === WORKER && elastic ? 'any' : 'all'),
+  toleratesFailure: ({ type }, { elastic }) => type === WORKER && elastic !== undefined,
+  elasticMinimum: ({ elastic }) => elastic?.nodes.least,
+  autoscaler: ({ elastic }) => elastic?.autoscaler,
+  notes: ({ elastic }) =>
+    elastic?.policy.nProcPerNode == null
+      ? []
+      : [
+          {
+            reason: 'DeprecatedField',
+            message: 'spec.elasticPolicy.nProcPerNode is deprecated, use spec.nprocPerNode instead.',
+          },
+        ],
+  variables: torchVariables,
+};

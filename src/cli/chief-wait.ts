@@ -1,0 +1,39 @@
+// Reads the `--pytorch-init-container-…` flags, and the file that one of them names.
+import { existsSync } from 'node:fs';
+import type { Container } from '../../machines/job/model/api.js';
+import { CHIEF_HOST, DEFAULT_WAIT_IMAGE, type ChiefWaitSettings } from '../../machines/job/model/kind.js';
+import { UsageError } from '../usage-error.js';
+import type { RunFlags } from './run-flags.js';
+import { readYamlFile } from './yaml-file.js';
+
+const FLAG = '--pytorch-init-container-template-file';
+/** Upstream's. */
+const DEFAULT_FILE = '/etc/config/initContainer.yaml';
+const DEFAULT_TRIES = 100;
+
+export async function loadChiefWait(flags: RunFlags): Promise<ChiefWaitSettings | undefined> {
+  if (!flags.kinds.some(({ chiefWait }) => chiefWait)) return undefined;
+  const { pytorchInitContainerMaxTries: maxTries, pytorchInitContainerTemplateFile: file = DEFAULT_FILE } = flags;
+  const image = flags.pytorchInitContainerImage || undefined;
+  if (file === '' || (file === DEFAULT_FILE && !existsSync(file))) return { image, maxTries };
+  const values = new Map([
+    ['.MasterAddr', CHIEF_HOST],
+    ['.InitContainerImage', image ?? DEFAULT_WAIT_IMAGE],
+    ['.MaxTries', String(maxTries ?? DEFAULT_TRIES)],
+  ]);
+  const fill = (template: string): string =>
+    template.replace(/\{\{(.*?)\}\}/g, (placeholder, name: string) => {
+      const value = values.get(name.trim());
+      if (value === undefined) throw new Error(`${placeholder} is none of ${[...values.keys()].join(', ')}`);
+      return value;
+    });
+  const containers = (await readYamlFile(FLAG, file, fill)) ?? [];
+  if (!Array.isArray(containers) || !containers.every(isContainer)) {
+    throw new UsageError(`${FLAG} ${file}: it must be a list of containers, each with a name`);
+  }
+  return { containers };
+}
+
+function isContainer(value: unknown): value is Container {
+  return typeof (value as Container | null)?.name === 'string';
+}

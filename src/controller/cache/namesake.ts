@@ -1,0 +1,16 @@
+import { isOwnedBy } from '../../../machines/job/model/child.js';
+import type { Job } from '../../../machines/job/model/job.js';
+import { keyOf } from '../../../machines/job/model/kind.js';
+import { hasFirstClaim, type Claimant } from '../../../machines/job/policy/namesakes.js';
+import type { ShardContext } from '../shard-context.js';
+import type { JobEntry } from './job-cache.js';
+
+/** The job of another kind that has the first claim to this one's names, if any has. */
+export function namesakeAhead({ jobs, children, settings }: ShardContext, entry: JobEntry): Job | undefined {
+  const claimant = ({ job, arrival }: JobEntry): Claimant => {
+    const key = keyOf(job.kind, job);
+    const hasChildren = [...children.Pod.of(key), ...children.Service.of(key)].some((child) => isOwnedBy(child, job));
+    return { job, arrival, hasChildren };
+  };
+  return jobs.namesakesOf(entry.job).find((other) => hasFirstClaim(claimant(other), claimant(entry), settings))?.job;
+}
