@@ -1,19 +1,19 @@
 # Install scripts are off: no dependency needs one, and this package's own would build before the sources are copied.
-FROM node:24-slim AS build
+FROM docker.io/library/node:24-slim AS build
 WORKDIR /build
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build
 
-FROM node:24-slim AS dependencies
+FROM docker.io/library/node:24-slim AS dependencies
 WORKDIR /dependencies
 COPY package.json package-lock.json ./
 # Optional ones too: the TypeScript compiler is an optional peer of one of Bull Board's dependencies.
 RUN npm ci --omit=dev --omit=optional --ignore-scripts --no-audit --no-fund
 
 # The files belong to root and the operator writes none, so it runs as any user on a read-only root.
-FROM node:24-slim
+FROM docker.io/library/node:24-slim
 WORKDIR /app
 ENV NODE_ENV=production
 COPY package.json LICENSE ./
