@@ -6,20 +6,37 @@ import { PATIENCE } from '../support/programs.js';
 import { NODE_NAME } from '../support/real-node.js';
 import { Trial } from '../support/trial.js';
 
+interface RebootCase {
+  name: string;
+  workers: number;
+  podsMade: number;
+  options: TFJobOptions;
+}
+
+/** All pods start again at once after a reboot, and the emulated node is too slow for more than three. */
+const REBOOTS: Record<string, RebootCase[]> = {
+  'under each restart policy': [
+    { name: 'reboot-never', workers: 1, podsMade: 2, options: { restartPolicy: 'Never' } },
+    { name: 'reboot-exitcode', workers: 1, podsMade: 2, options: { restartPolicy: 'ExitCode' } },
+    {
+      name: 'reboot-onfailure',
+      workers: 1,
+      podsMade: 1,
+      options: { restartPolicy: 'OnFailure', runPolicy: { backoffLimit: 1 } },
+    },
+  ],
+  'of a job that restarts as a whole': [
+    {
+      name: 'reboot-restart-job',
+      workers: 2,
+      podsMade: 4,
+      options: { annotations: { 'tfjob-operator/restart': 'job' } },
+    },
+  ],
+};
+
 export function crashCases(cluster: () => NodeCluster): void {
-  describe('a crash and a reboot', () => {
-    const runPolicy = { backoffLimit: 1 };
-    const cases: { name: string; workers: number; podsMade: number; options: TFJobOptions }[] = [
-      { name: 'reboot-never', workers: 1, podsMade: 2, options: { restartPolicy: 'Never' } },
-      { name: 'reboot-exitcode', workers: 1, podsMade: 2, options: { restartPolicy: 'ExitCode' } },
-      { name: 'reboot-onfailure', workers: 1, podsMade: 1, options: { restartPolicy: 'OnFailure', runPolicy } },
-      {
-        name: 'reboot-restart-job',
-        workers: 2,
-        podsMade: 4,
-        options: { annotations: { 'tfjob-operator/restart': 'job' } },
-      },
-    ];
+  describe.for(Object.entries(REBOOTS))('a crash and a reboot %s', ([, cases]) => {
     const trials = new Map<string, Trial>();
     const programs = (trial: Trial, workers: number, start: number) =>
       Promise.all(Array.from({ length: workers }, (_, worker) => trial.program({ worker, start })));

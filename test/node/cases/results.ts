@@ -15,10 +15,11 @@ export function resultCases(cluster: () => NodeCluster): void {
   });
 
   // 255 is also the code that a reboot leaves.
-  test.for([1, 255])('fails when the program exits with %i', async (code, context) => {
+  test.for([1, 255])('fails when the program exits with %i, and quotes its log', async (code, context) => {
     const trial = (await Trial.start(cluster(), `exit-${code}`)).endWith(context);
-    (await trial.program()).exit(code);
+    (await trial.program()).begin(`echo 'ValueError: bad shape' >&3; exit ${code}`);
     expect(await trial.verdict()).toEqual(FAILED_AT_ONCE);
+    expect((await trial.job()).status?.message).toContain('ValueError: bad shape');
   });
 
   test('pays a retry when the program outgrows its memory limit', async (context) => {

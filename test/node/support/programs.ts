@@ -14,12 +14,13 @@ export const PATIENCE = { timeoutMs: 300_000 };
 
 /**
  * It exits with 0 on SIGTERM, as a program that saves a checkpoint does: the ending most easily taken for a success.
- * A shell runs its trap only between commands or in `wait`.
+ * A shell runs its trap only between commands or in `wait`. Its log is file descriptor 3.
  */
 export const PROGRAM_COMMAND = [
   'sh',
   '-c',
   `trap 'exit 0' TERM
+exec 3>&1
 read -r id </proc/sys/kernel/random/uuid
 : >/tmp/output
 while :; do
