@@ -1,5 +1,5 @@
 // `npm run test:node`: fetches and builds all that the tests need, and then runs them in a network namespace that has
-// only `lo`, from which nothing more can be fetched. Arguments go to vitest.
+// only `lo`, from which nothing more can be fetched. Arguments go to vitest: `verdicts` or `chart` chooses a file.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../../src/sandbox/package-root.js';
@@ -8,7 +8,10 @@ import { UsageError } from '../../src/usage-error.js';
 import { run } from '../kit/real/run.js';
 import { findGuest } from './guest/build.js';
 import { hostTool, installHostTools, isRoot } from './guest/host-tools.js';
+import { findReleases } from './images/releases.js';
 
+const VITEST = join(PACKAGE_ROOT, 'node_modules/vitest/vitest.mjs');
+const VITEST_ARGS = ['--config', 'test/node/vitest.config.ts', ...process.argv.slice(2)];
 const PROGRAMS = [
   'etcd',
   'kube-apiserver',
@@ -33,11 +36,21 @@ async function prepare(): Promise<void> {
   }
   for (const program of PROGRAMS) await findTool(program);
   await findGuest();
+  if (await isChosen('chart.node.ts')) {
+    await findTool('helm');
+    await findReleases();
+  }
+}
+
+async function isChosen(file: string): Promise<boolean> {
+  const { stdout } = await run(process.execPath, [VITEST, 'list', '--filesOnly', ...VITEST_ARGS], {
+    cwd: PACKAGE_ROOT,
+  });
+  return stdout.includes(file);
 }
 
 function runTests(): number {
-  const vitest = [process.execPath, join(PACKAGE_ROOT, 'node_modules/vitest/vitest.mjs')];
-  const args = isolated(...vitest, 'run', '--config', 'test/node/vitest.config.ts', ...process.argv.slice(2));
+  const args = isolated(process.execPath, VITEST, 'run', ...VITEST_ARGS);
   return spawnSync(hostTool('unshare'), args, { cwd: PACKAGE_ROOT, stdio: 'inherit' }).status ?? 1;
 }
 

@@ -1,15 +1,12 @@
-// Builds the guest's kernel, initrd and disk into the tool cache. Packages are only unpacked: nothing is mounted, and
-// no installation script runs. A guest is published by a rename once whole, under a name that follows its sources.
-import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+// Builds the guest's kernel, initrd and disk into the tool cache.
+import { chmod, copyFile, mkdir, readdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { cacheDirectory } from '../../../src/sandbox/conda.js';
 import { findTool } from '../../../src/sandbox/tools.js';
 import { run } from '../../kit/real/run.js';
+import { cached, fingerprint } from './cache.js';
 import { buildContainerImage } from './container-image.js';
-import { debianMirror, hostTool, isRoot } from './host-tools.js';
+import { DEBIAN_RELEASE, unpackDebian } from './debian.js';
+import { hostTool } from './host-tools.js';
 
 export interface Guest {
   kernel: string;
@@ -18,15 +15,14 @@ export interface Guest {
   disk: string;
 }
 
-const HERE = dirname(fileURLToPath(import.meta.url));
-const DEBIAN_RELEASE = 'trixie';
+const HERE = import.meta.dirname;
 const PACKAGES = [
-  'base-files',
   'linux-image-cloud-amd64',
   'busybox-static',
   'containerd',
   'crun',
   'containernetworking-plugins',
+  'nftables',
 ];
 /** Each comes after those that it needs. */
 const MODULES = ['virtio_blk', 'failover', 'net_failover', 'virtio_net', 'overlay', 'llc', 'stp', 'bridge', 'veth'];
@@ -37,67 +33,39 @@ export const findKubelet = (): Promise<string> => findTool('kubelet', { condaPac
 /** The guest, which is built on first use. */
 export async function findGuest(): Promise<Guest> {
   const kubelet = await findKubelet();
-  const directory = join(cacheDirectory(process.env), `node-guest-${await fingerprint(kubelet)}`);
-  if (!existsSync(directory)) await build(kubelet, directory);
-  return guestIn(directory);
+  const { stdout: version } = await run(kubelet, ['--version']);
+  const key = await fingerprint([version], HERE, ['build.ts', 'container-image.ts', 'debian.ts', 'files']);
+  return guestIn(await cached(`node-guest-${key}`, (result, workspace) => build(kubelet, guestIn(result), workspace)));
 }
 
 function guestIn(directory: string): Guest {
   return { kernel: join(directory, 'kernel'), initrd: join(directory, 'initrd'), disk: join(directory, 'disk') };
 }
 
-async function fingerprint(kubelet: string): Promise<string> {
-  const hash = createHash('sha256').update((await run(kubelet, ['--version'])).stdout);
-  const files = (await readdir(join(HERE, 'files'))).toSorted().map((name) => join('files', name));
-  for (const source of ['build.ts', 'container-image.ts', ...files]) hash.update(await readFile(join(HERE, source)));
-  return hash.digest('hex').slice(0, 12);
+async function build(kubelet: string, guest: Guest, workspace: string): Promise<void> {
+  const root = join(workspace, 'root');
+  await unpackDebian(PACKAGES, root);
+  await addNodeFiles(root, kubelet);
+  await indexModules(root);
+  await buildContainerImage(busyboxOf(root), join(workspace, 'image'), join(root, 'image.tar'));
+  await place(await findFile(join(root, 'boot'), /^vmlinuz-/), guest.kernel);
+  await buildInitrd(root, join(workspace, 'initrd'), guest.initrd);
+  await run(hostTool('mke2fs'), ['-q', '-t', 'ext4', '-d', root, guest.disk, '4G']);
 }
 
-async function build(kubelet: string, directory: string): Promise<void> {
-  console.error(`Building the node's guest into ${directory} (first run only)`);
-  await mkdir(dirname(directory), { recursive: true });
-  const workspace = await mkdtemp(`${directory}@`);
-  try {
-    const [root, result] = [join(workspace, 'root'), join(workspace, 'result')];
-    const guest = guestIn(result);
-    await unpackDebian(root);
-    await addNodeFiles(root, kubelet);
-    await buildContainerImage(busyboxOf(root), join(workspace, 'image'), join(root, 'image.tar'));
-    await place(await findFile(join(root, 'boot'), /^vmlinuz-/), guest.kernel);
-    await buildInitrd(root, join(workspace, 'initrd'), guest.initrd);
-    await run(hostTool('mke2fs'), ['-q', '-t', 'ext4', '-d', root, guest.disk, '4G']);
-    await rename(result, directory).catch((error: unknown) => {
-      const builtMeanwhile = existsSync(directory);
-      if (!builtMeanwhile) throw error;
-    });
-  } finally {
-    await rm(workspace, { recursive: true, force: true });
-  }
-}
-
-async function unpackDebian(root: string): Promise<void> {
-  await run(hostTool('mmdebstrap'), [
-    `--mode=${isRoot() ? 'root' : 'chrootless'}`,
-    '--variant=extract',
-    '--skip=chroot/mount',
-    `--include=${PACKAGES.join(',')}`,
-    DEBIAN_RELEASE,
-    root,
-    await debianMirror(),
-  ]);
+/** So that the kernel can load those that kube-proxy's rules call for. */
+async function indexModules(root: string): Promise<void> {
+  const [release = ''] = await readdir(join(root, 'usr/lib/modules'));
+  await run(busyboxOf(root), ['depmod', '-b', join(root, 'usr'), release]);
 }
 
 async function addNodeFiles(root: string, kubelet: string): Promise<void> {
   await place(kubelet, join(root, 'usr/bin/kubelet'));
+  await place(await findTool('kube-proxy', { condaPackage: 'kubernetes-server' }), join(root, 'usr/bin/kube-proxy'));
   await place(join(HERE, 'files/init'), join(root, 'init'));
   await place(join(HERE, 'files/containerd.toml'), join(root, 'etc/containerd/config.toml'));
   await place(join(HERE, 'files/pods.conflist'), join(root, 'etc/cni/net.d/pods.conflist'));
-  await writeFile(join(root, 'etc/passwd'), 'root:x:0:0::/root:/bin/sh\n');
-  await writeFile(join(root, 'etc/hosts'), '127.0.0.1 localhost\n');
   await writeFile(join(root, 'etc/machine-id'), `${'1'.repeat(32)}\n`);
-  // mmdebstrap copies the host's.
-  await rm(join(root, 'etc/resolv.conf'), { force: true });
-  await writeFile(join(root, 'etc/resolv.conf'), '');
 }
 
 async function buildInitrd(root: string, workspace: string, initrd: string): Promise<void> {

@@ -1,4 +1,4 @@
-// What building and booting the guest needs from the host's Debian.
+// What building the guest and its images, and booting it, need from the host's Debian.
 import { delimiter } from 'node:path';
 import { findOnPath } from '../../../src/sandbox/conda.js';
 import { UsageError } from '../../../src/usage-error.js';
@@ -10,6 +10,7 @@ const PACKAGES = {
   mke2fs: 'e2fsprogs',
   ip: 'iproute2',
   unshare: 'util-linux',
+  buildah: 'buildah',
 } as const;
 
 type HostTool = keyof typeof PACKAGES;

@@ -7,6 +7,7 @@ import { type PrivateCluster, startCluster } from '../../kit/real/cluster.js';
 import { findTool, freePort, type OwnedProcess, run, startServer } from '../../kit/real/harness.js';
 import { Namespace } from '../../kit/real/namespace.js';
 import { findGuest, findKubelet } from '../guest/build.js';
+import { type ImageDisk, loadImage } from '../images/image-disk.js';
 import { startBystanderNode } from './bystander-node.js';
 import { ProgramServer } from './programs.js';
 import { RealNode } from './real-node.js';
@@ -20,20 +21,35 @@ export interface NodeCluster {
   hasRestartRules: boolean;
 }
 
+export interface NodeClusterOptions {
+  /**
+   * Those that a chart runs. Without them the operator is a process on the host. With them there is no operator and no
+   * CRD until a test installs them, and the node has kube-proxy and nearly all of its memory to give.
+   */
+  chartImages?: ImageDisk[];
+}
+
 type Stop = () => unknown;
+
+/**
+ * Emulated, the operator takes minutes to load and lets its Lease lapse. By a slower clock the processor is faster, so
+ * the chart's probes and the Lease can keep their real times.
+ */
+const CHART_CLOCK_SLOWDOWN = 5;
 
 const CONTROLLER_MANAGER_ARGS = [
   '--controllers=nodelifecycle,taint-eviction-controller,podgc,endpoint,endpointslice',
+  '--controllers=deployment,replicaset,root-ca-cert-publisher',
+  '--root-ca-file=certs/apiserver.crt',
   '--node-monitor-period=2s',
-  '--node-monitor-grace-period=30s',
 ];
 
-/** Call at the top of a file: one cluster, with its node and an operator, for all its tests. */
-export function suiteCluster(): () => NodeCluster {
+/** Call at the top of a file: one cluster, with its node, for all its tests. */
+export function suiteCluster({ chartImages = [] }: NodeClusterOptions = {}): () => NodeCluster {
   const stops: Stop[] = [];
   let cluster: NodeCluster;
   beforeAll(async () => {
-    cluster = await start((stop) => stops.push(stop));
+    cluster = await start(chartImages, (stop) => stops.push(stop));
   });
   afterAll(async () => {
     for (const stop of stops.toReversed()) await stop();
@@ -41,14 +57,17 @@ export function suiteCluster(): () => NodeCluster {
   return () => cluster;
 }
 
-async function start(atEnd: (stop: Stop) => void): Promise<NodeCluster> {
+async function start(chartImages: ImageDisk[], atEnd: (stop: Stop) => void): Promise<NodeCluster> {
   if (Object.keys(networkInterfaces()).join() !== 'lo') {
     throw new Error('These tests need a network namespace that has only lo. Run them with npm run test:node');
   }
+  const forChart = chartImages.length > 0;
+  const clockSlowdown = forChart ? CHART_CLOCK_SLOWDOWN : 1;
   const hasRestartRules = (await kubernetesMinorVersion()) >= 34;
   const cluster = await startCluster({
+    crd: forChart ? false : undefined,
     apiServerArgs: hasRestartRules ? ['--feature-gates=ContainerRestartRules=true'] : [],
-    controllerManagerArgs: CONTROLLER_MANAGER_ARGS,
+    controllerManagerArgs: [...CONTROLLER_MANAGER_ARGS, `--node-monitor-grace-period=${30 * clockSlowdown}s`],
   });
   atEnd(() => cluster.stop());
   atEnd(await startBystanderNode(cluster.api));
@@ -59,11 +78,20 @@ async function start(atEnd: (stop: Stop) => void): Promise<NodeCluster> {
   const programs = await ProgramServer.start();
   atEnd(() => programs.stop());
 
-  const machine = await VirtualMachine.create(await findGuest(), cluster.address.directory);
+  const extraDisks = chartImages.flatMap(({ placeholder, files }) => [placeholder, files]);
+  const machine = await VirtualMachine.create(await findGuest(), cluster.address.directory, {
+    extraDisks,
+    clockSlowdown,
+  });
   atEnd(() => machine.powerOff());
-  const node = new RealNode(machine, cluster.api, hasRestartRules ? { ContainerRestartRules: true } : {});
+  const node = new RealNode(machine, cluster.api, {
+    featureGates: hasRestartRules ? { ContainerRestartRules: true } : {},
+    ...(forChart && { evictionHard: { 'memory.available': '100Mi' } }),
+  });
   const ns = new Namespace(cluster, 'default');
-  await Promise.all([node.start(), ns.startOperator()]);
+  await Promise.all([node.start(), forChart || ns.startOperator()]);
+  for (const image of chartImages) await loadImage(machine, image);
+  if (forChart) await node.startKubeProxy();
   return { ns, node, programs, hasRestartRules };
 }
 

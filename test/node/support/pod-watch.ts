@@ -1,4 +1,4 @@
-// Every change to a job's pods, as the API server sent it.
+// Every change to some pods, as the API server sent it.
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
@@ -18,15 +18,14 @@ export interface PodWatch {
   stop(): void;
 }
 
-export async function watchPods(ns: Namespace, job: string): Promise<PodWatch> {
+export async function watchPods(ns: Namespace, labelSelector: string): Promise<PodWatch> {
   const { server, ca, token } = ns.api.access;
-  const labelSelector = `training.kubeflow.org/job-name=${job}`;
   // Without a version, the server waits for its cache to catch up with etcd, which an older etcd never confirms.
   const query = new URLSearchParams({ watch: 'true', resourceVersion: '0', labelSelector });
   const url = `${server}${pathOf('pods', ns.name)}?${query.toString()}`;
   const request = get(url, { ca, agent: false, headers: { authorization: `Bearer ${token}` } });
   const [response] = (await once(request, 'response')) as [IncomingMessage];
-  if (response.statusCode !== 200) throw new Error(`the watch of ${job}'s pods got status ${response.statusCode}`);
+  if (response.statusCode !== 200) throw new Error(`the watch of ${labelSelector} got status ${response.statusCode}`);
 
   const events: PodEvent[] = [];
   createInterface({ input: response })

@@ -1,6 +1,6 @@
 // The kubelet in the guest, as a node of the cluster.
 import type { V1Node } from '@kubernetes/client-node';
-import type { AdminApi } from '../../../src/sandbox/admin-api.js';
+import type { AdminApi, KubeObject } from '../../../src/sandbox/admin-api.js';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
 import { HOST_ADDRESS, type VirtualMachine } from './virtual-machine.js';
 
@@ -29,19 +29,41 @@ export class RealNode {
   constructor(
     readonly machine: VirtualMachine,
     private readonly api: AdminApi,
-    private readonly featureGates: Record<string, boolean>,
+    /** Laid over the kubelet's configuration. */
+    private readonly settings: object,
   ) {}
 
   /** Boots the machine, and resolves once the node takes pods. */
   async start(): Promise<void> {
     await this.machine.boot();
     await this.machine.writeFile('/run/kubeconfig', JSON.stringify(this.#kubeconfig()));
-    const config = { ...KUBELET_CONFIG, featureGates: this.featureGates };
+    const config = { ...KUBELET_CONFIG, ...this.settings };
     await this.machine.writeFile('/run/kubelet.json', JSON.stringify(config));
     await this.machine.exec('kubelet --config=/run/kubelet.json --kubeconfig=/run/kubeconfig >/dev/console 2>&1 &');
     await this.waitUntilSchedulable().catch((cause: unknown) => {
       throw new Error(`the kubelet did not come up:\n${this.machine.consoleTail()}`, { cause });
     });
+  }
+
+  /** Makes cluster addresses work in the guest, the API server's among them. */
+  async startKubeProxy(): Promise<void> {
+    await this.api.create({
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: { namespace: 'default', name: 'kubernetes', labels: { 'kubernetes.io/service-name': 'kubernetes' } },
+      addressType: 'IPv4',
+      endpoints: [{ addresses: [HOST_ADDRESS] }],
+      ports: [{ name: 'https', port: Number(new URL(this.api.access.server).port) }],
+    } as KubeObject);
+    // Unless it masquerades, one pod's answer to another crosses the bridge with its address not translated back.
+    const flags = '--kubeconfig=/run/kubeconfig --proxy-mode=nftables --masquerade-all --conntrack-max-per-core=0';
+    await this.machine.exec(`modprobe nf_conntrack; kube-proxy ${flags} >/dev/console 2>&1 &`);
+    const hasRules = () => this.machine.exec('nft list table ip kube-proxy | grep default/kubernetes');
+    await waitFor('kube-proxy to write its rules', hasRules, { timeoutMs: 300_000, intervalMs: 3000 }).catch(
+      (cause: unknown) => {
+        throw new Error(`kube-proxy did not come up:\n${this.machine.consoleTail()}`, { cause });
+      },
+    );
   }
 
   /** Cuts the power, and resolves once the control plane has noticed. */

@@ -38,7 +38,7 @@ export class Trial {
 
   /** The caller must hand it to a test, with `endWith`. */
   static async start(cluster: NodeCluster, name: string, options: TFJobOptions = {}): Promise<Trial> {
-    const watch = await watchPods(cluster.ns, name);
+    const watch = await watchPods(cluster.ns, `training.kubeflow.org/job-name=${name}`);
     const job = tfjob(cluster.ns.name, name, {
       ...options,
       pod: { automountServiceAccountToken: false, ...options.pod },

@@ -14,10 +14,18 @@ export const MEMORY_MIB = 2048;
 const ANSWER_TIMEOUT_MS = 300_000;
 const END_OF_ANSWER = /^#exit (\d+)\n/m;
 
-function kernelArguments(): string {
+export interface MachineOptions {
+  /** Files that it can read as disks. */
+  extraDisks: string[];
+  /** How many of the host's seconds make one of the guest's. */
+  clockSlowdown: number;
+}
+
+function kernelArguments(clockSlowdown: number): string {
   // An emulated processor is too unsteady for the kernel to measure its clock, which runs at the host's rate.
   const megahertz = /^cpu MHz\s*: ([\d.]+)/m.exec(readFileSync('/proc/cpuinfo', 'utf8'))?.[1];
-  const clock = `tsc=reliable clocksource=tsc tsc_early_khz=${Math.round(Number(megahertz) * 1000)} no_timer_check`;
+  const kilohertz = Math.round(Number(megahertz) * 1000 * clockSlowdown);
+  const clock = `tsc=reliable clocksource=tsc tsc_early_khz=${kilohertz} no_timer_check`;
   // Code that is always loaded at the same address is translated only once.
   const speed = 'nokaslr norandmaps mitigations=off nowatchdog apparmor=0 audit=0 init_on_alloc=0 cryptomgr.notests';
   return `console=ttyS0 quiet net.ifnames=0 panic=-1 ${clock} ${speed}`;
@@ -26,23 +34,29 @@ function kernelArguments(): string {
 export class VirtualMachine {
   readonly #guest: Guest;
   readonly #directory: string;
+  readonly #options: MachineOptions;
   #qemu: OwnedProcess | undefined;
   #unread = '';
   #lastCommand: Promise<unknown> = Promise.resolve();
 
-  private constructor(guest: Guest, directory: string) {
+  private constructor(guest: Guest, directory: string, options: MachineOptions) {
     this.#guest = guest;
     this.#directory = directory;
+    this.#options = options;
   }
 
   /** Its copy of the disk and its console's log go into `directory`. */
-  static async create(guest: Guest, directory: string): Promise<VirtualMachine> {
+  static async create(guest: Guest, directory: string, options: MachineOptions): Promise<VirtualMachine> {
     await run('cp', ['--sparse=always', '--reflink=auto', guest.disk, join(directory, 'disk')]);
-    return new VirtualMachine(guest, directory);
+    return new VirtualMachine(guest, directory, options);
   }
 
   get running(): boolean {
     return this.#qemu?.running ?? false;
+  }
+
+  deviceOf(extraDisk: string): string {
+    return `/dev/vd${'bcdefghijk'[this.#options.extraDisks.indexOf(extraDisk)]}`;
   }
 
   /** Resolves once containerd runs and the shell answers. */
@@ -50,8 +64,16 @@ export class VirtualMachine {
     const args = [
       ['-accel', 'tcg,tb-size=1024', '-cpu', 'Nehalem', '-smp', '1', '-m', String(MEMORY_MIB)],
       ['-nodefaults', '-no-reboot', '-display', 'none', '-device', 'virtio-rng-pci'],
-      ['-kernel', this.#guest.kernel, '-initrd', this.#guest.initrd, '-append', kernelArguments()],
+      [
+        '-kernel',
+        this.#guest.kernel,
+        '-initrd',
+        this.#guest.initrd,
+        '-append',
+        kernelArguments(this.#options.clockSlowdown),
+      ],
       ['-drive', 'file=disk,format=raw,if=virtio,cache=unsafe'],
+      this.#options.extraDisks.flatMap((file) => ['-drive', `file=${file},format=raw,if=virtio,readonly=on`]),
       ['-netdev', `user,id=host,ipv6=off,net=10.0.0.0/16,host=${HOST_ADDRESS}`],
       ['-device', 'virtio-net-pci,netdev=host,romfile='],
       ['-serial', 'file:console.log', '-serial', 'stdio'],
