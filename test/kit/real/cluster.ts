@@ -1,12 +1,14 @@
 // Clusters for tests, benchmarks and fault runs. Nothing here needs vitest.
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import { DEFAULT_KIND, kindNamed } from '../../../machines/kinds/kinds.js';
 import { AdminApi, type ApiAccess, ignoreStatus } from '../../../src/sandbox/admin-api.js';
 import { ControlPlane, type ControlPlaneOptions, writeKubeconfig } from '../../../src/sandbox/control-plane.js';
 import { createAccount, type Grant, installCrd, shippedGrants } from '../../../src/sandbox/install.js';
 import { type OperatorLaunch, OperatorProcess } from '../../../src/sandbox/operator-process.js';
 import { findTool } from '../../../src/sandbox/tools.js';
 import { Valkey } from '../../../src/sandbox/valkey.js';
+import { grantsForKinds } from './kinds.js';
 import { Namespace } from './namespace.js';
 import { run, type RunOptions, type RunResult } from './run.js';
 
@@ -40,8 +42,11 @@ export const uniqueName = (prefix: string): string => `${prefix}-${randomBytes(4
 function grantsFor(args: readonly string[] = []): Grant[] {
   const flag = (name: string) => new RegExp(`--${name}[= ](\\S+)`).exec(args.join(' '))?.[1];
   const gang = flag('gang-scheduler-name')?.toLowerCase();
+  const kinds = flag('kinds')
+    ?.split(',')
+    .flatMap((name) => kindNamed(name) ?? []);
   return [
-    ...shippedGrants(),
+    ...grantsForKinds(kinds ?? [DEFAULT_KIND]),
     ...(gang ? shippedGrants(`optional/rbac-${gang === 'volcano' ? 'volcano' : 'scheduler-plugins'}.yaml`) : []),
     ...(flag('dashboard-auth') === 'kubernetes' ? shippedGrants('optional/rbac-dashboard.yaml') : []),
   ];

@@ -11,6 +11,7 @@ export { Valkey } from '../../../src/sandbox/valkey.js';
 export { waitFor } from '../../../src/sandbox/wait-for.js';
 export * from './cluster.js';
 export * from './job.js';
+export * from './kinds.js';
 export * from './kubelet.js';
 export * from './namespace.js';
 export * from './pod-environment.js';

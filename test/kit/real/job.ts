@@ -1,9 +1,11 @@
 // One job as its user and its kubelet see it. Replicas are named without the job's prefix: `worker-0`.
 import assert from 'node:assert/strict';
 import type { V1Pod } from '@kubernetes/client-node';
+import { replicaSpecsOf } from '../../../machines/job/model/kind.js';
 import { pathOf } from '../../../src/sandbox/admin-api.js';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
 import type { Step } from '../pod-steps.js';
+import { resourceOf } from './kinds.js';
 import type { Ending } from './kubelet.js';
 import type { Namespace } from './namespace.js';
 import type { TFJobOptions } from './tfjob.js';
@@ -35,13 +37,15 @@ export class Job {
   status = async () => (await this.get()).status ?? {};
   patch = (patch: object) => this.ns.patchJob(this.name, patch);
   suspend = (suspend: boolean) => this.patch({ spec: { runPolicy: { suspend } } });
-  scale = (type: string, replicas: number) => this.patch({ spec: { tfReplicaSpecs: { [type]: { replicas } } } });
-  delete = (options?: object) => this.ns.api.delete('tfjobs', this.ns.name, this.name, options);
+  scale = (type: string, replicas: number) =>
+    this.patch({ spec: { [this.ns.kind.replicaSpecsField]: { [type]: { replicas } } } });
+  delete = (options?: object) => this.ns.api.delete(resourceOf(this.ns.kind), this.ns.name, this.name, options);
   pods = () => this.ns.pods(this.name);
   services = () => this.ns.services(this.name);
   reaches = async (state: string) => (await this.ns.waitForState(this.name, state)).status!;
   conditions = async () => ((await this.status()).conditions ?? []).map(({ type, status }) => `${type}=${status}`);
-  isDeleted = () => waitFor('the job to go', async () => !(await this.ns.api.find('tfjobs', this.ns.name, this.name)));
+  isDeleted = () =>
+    waitFor('the job to go', async () => !(await this.ns.api.find(resourceOf(this.ns.kind), this.ns.name, this.name)));
 
   child = (replica: string) => `${this.name}-${replica}`;
   pod = (replica: string, replacing?: V1Pod) => this.ns.waitForPod(this.child(replica), { replacing });
@@ -66,9 +70,9 @@ export class Job {
 
   /** Runs every replica, and waits until the status says so. */
   async runAll() {
-    const types = Object.entries((await this.get()).spec.tfReplicaSpecs);
-    const replicas = types.flatMap(([type, { replicas = 1 }]) =>
-      Array.from({ length: replicas }, (_, index) => `${type.toLowerCase()}-${index}`),
+    const types = Object.entries(replicaSpecsOf(this.ns.kind, (await this.get()).spec));
+    const replicas = types.flatMap(([type, spec]) =>
+      Array.from({ length: spec?.replicas ?? 1 }, (_, index) => `${type.toLowerCase()}-${index}`),
     );
     await Promise.all(replicas.map((replica) => this.run(replica)));
     await eventually(async () => {

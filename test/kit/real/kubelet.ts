@@ -1,6 +1,7 @@
 // Plays the kubelet for one namespace, by writing what the steps of ../pod-steps.ts make of a pod's status.
 import type { V1Pod } from '@kubernetes/client-node';
 import type { PodObject } from '../../../machines/job/model/api.js';
+import { kindNamed } from '../../../machines/kinds/kinds.js';
 import { type AdminApi, AdminApiError, ignoreStatus, pathOf } from '../../../src/sandbox/admin-api.js';
 import { waitFor } from '../../../src/sandbox/wait-for.js';
 import { applyStep, exit, finish, restart, start, type Step, stop, together, wait } from '../pod-steps.js';
@@ -11,12 +12,16 @@ export interface Ending {
   finishedAt?: Date;
 }
 
+const trainingContainerOf = ({ metadata }: PodObject) =>
+  kindNamed(metadata.ownerReferences?.[0]?.kind ?? '')?.container;
+
 /** The containers run, and training has crashed and been restarted until its count is this. */
 export const runs =
   (restartCount = 0): Step =>
   (pod, now) => {
     const missing = restartCount - (pod.status?.containerStatuses?.[0]?.restartCount ?? 0);
-    const crashes = Array.from({ length: Math.max(0, missing) }, () => together(exit(1), restart()));
+    const crash = together(exit(1, { container: trainingContainerOf(pod) }), restart());
+    const crashes = Array.from({ length: Math.max(0, missing) }, () => crash);
     return together(start(), ...crashes)(pod, now);
   };
 
@@ -25,7 +30,8 @@ export const ends =
   (code: number, { reason, finishedAt }: Ending = {}): Step =>
   (pod, now) => {
     const starting = pod.status?.phase === 'Running' ? [] : [start()];
-    return together(...starting, exit(code, { reason }), stop(code), finish())(pod, finishedAt?.getTime() ?? now);
+    const training = exit(code, { container: trainingContainerOf(pod), reason });
+    return together(...starting, training, stop(code), finish())(pod, finishedAt?.getTime() ?? now);
   };
 
 /** What the steps need of a new pod of `tfjob()`, for a caller that cannot afford to read it. */

@@ -1,11 +1,13 @@
 import type { CoreV1Event, V1Pod, V1Service } from '@kubernetes/client-node';
+import type { Kind } from '../../../machines/job/model/kind.js';
 import type { AdminApi } from '../../../src/sandbox/admin-api.js';
 import type { OperatorProcess } from '../../../src/sandbox/operator-process.js';
 import { waitFor, type WaitOptions } from '../../../src/sandbox/wait-for.js';
 import type { Cluster, OperatorOptions } from './cluster.js';
+import { resourceOf, TFJOB } from './kinds.js';
 import { Kubelet } from './kubelet.js';
 import type { RunOptions, RunResult } from './run.js';
-import { stateOf, tfjob, type TFJobObject, type TFJobOptions } from './tfjob.js';
+import { jobOf, stateOf, type TFJobObject, type TFJobOptions } from './tfjob.js';
 
 const ofJob = (job?: string): Record<string, string> =>
   job ? { labelSelector: `training.kubeflow.org/job-name=${job}` } : {};
@@ -18,9 +20,15 @@ export class Namespace {
   constructor(
     readonly cluster: Cluster,
     readonly name: string,
+    readonly kind: Kind = TFJOB,
   ) {
     this.api = cluster.api;
     this.kubelet = new Kubelet(cluster.api, name);
+  }
+
+  /** The same namespace, where a job is one of this kind. Its CRD comes from `installKinds`. */
+  of(kind: Kind): Namespace {
+    return new Namespace(this.cluster, this.name, kind);
   }
 
   /** An operator that watches only this namespace. Those of one namespace form one installation. */
@@ -33,15 +41,15 @@ export class Namespace {
   }
 
   createJob(name: string, options?: TFJobOptions): Promise<TFJobObject> {
-    return this.api.create(tfjob(this.name, name, options));
+    return this.api.create(jobOf(this.kind, this.name, name, options));
   }
 
   job(name: string): Promise<TFJobObject> {
-    return this.api.get('tfjobs', this.name, name);
+    return this.api.get(resourceOf(this.kind), this.name, name);
   }
 
   patchJob(name: string, patch: object): Promise<TFJobObject> {
-    return this.api.patch('tfjobs', this.name, name, patch);
+    return this.api.patch(resourceOf(this.kind), this.name, name, patch);
   }
 
   pod(name: string): Promise<V1Pod | undefined> {

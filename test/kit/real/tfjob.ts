@@ -1,4 +1,6 @@
 import type { V1Container, V1ObjectMeta, V1Pod, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { Kind } from '../../../machines/job/model/kind.js';
+import { TFJOB } from './kinds.js';
 
 export interface ReplicaSpec {
   replicas?: number;
@@ -15,6 +17,7 @@ export interface JobCondition {
   lastUpdateTime?: string;
 }
 
+/** A job of another kind has its own field in place of `tfReplicaSpecs`. */
 export interface TFJobObject {
   apiVersion: string;
   kind: string;
@@ -22,7 +25,7 @@ export interface TFJobObject {
   spec: { tfReplicaSpecs: Record<string, ReplicaSpec>; runPolicy?: Record<string, unknown>; [field: string]: unknown };
   status?: {
     conditions?: JobCondition[];
-    replicaStatuses?: Record<string, { active?: number; succeeded?: number; failed?: number }>;
+    replicaStatuses?: Record<string, { active?: number; succeeded?: number; failed?: number; selector?: string }>;
     startTime?: string;
     completionTime?: string;
     observedGeneration?: number;
@@ -40,18 +43,22 @@ export interface TFJobOptions {
   runPolicy?: Record<string, unknown>;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  /** Laid over the job's spec, each pod spec, and each `tensorflow` container. */
+  /** Laid over the job's spec, each pod spec, and each training container. */
   spec?: Record<string, unknown>;
   pod?: Partial<V1PodSpec>;
   container?: Partial<V1Container>;
 }
 
-export function tfjob(namespace: string, name: string, options: TFJobOptions = {}): TFJobObject {
+export function tfjob(namespace: string, name: string, options?: TFJobOptions): TFJobObject {
+  return jobOf(TFJOB, namespace, name, options);
+}
+
+export function jobOf(kind: Kind, namespace: string, name: string, options: TFJobOptions = {}): TFJobObject {
   const replicaSpec = (given: number | Partial<ReplicaSpec>): ReplicaSpec => ({
     restartPolicy: options.restartPolicy ?? 'Never',
     template: {
       spec: {
-        containers: [{ name: 'tensorflow', image: 'tensorflow/tensorflow', ...options.container }],
+        containers: [{ name: kind.container, image: `${kind.container}/${kind.container}`, ...options.container }],
         ...options.pod,
       },
     },
@@ -60,13 +67,13 @@ export function tfjob(namespace: string, name: string, options: TFJobOptions = {
   const types = Object.entries(options.replicas ?? { Worker: 1 });
   return {
     apiVersion: 'kubeflow.org/v1',
-    kind: 'TFJob',
+    kind: kind.name,
     metadata: { namespace, name, labels: options.labels, annotations: options.annotations },
     spec: {
-      tfReplicaSpecs: Object.fromEntries(types.map(([type, given]) => [type, replicaSpec(given)])),
+      [kind.replicaSpecsField]: Object.fromEntries(types.map(([type, given]) => [type, replicaSpec(given)])),
       runPolicy: options.runPolicy,
       ...options.spec,
-    },
+    } as TFJobObject['spec'],
   };
 }
 
