@@ -1,10 +1,12 @@
-// Writes the generated files under deploy/: the CRD, the chart's copies of it and of the alerts, and the plain manifests.
+// Writes the generated files under deploy/: the CRDs, the chart's copies of them and of the alerts, and the plain manifests.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { DEFAULT_KIND } from '../machines/kinds/kinds.js';
+import { relative } from 'node:path';
+import { DEFAULT_KIND, KINDS } from '../machines/kinds/kinds.js';
+import { crdFile } from '../src/controller/paths.js';
 import { ControlPlane } from '../src/sandbox/control-plane.js';
 import { findTool } from '../src/sandbox/tools.js';
+import { readOpenApi } from './crd/core-schemas.js';
 import { renderCrd } from './crd/definition.js';
-import type { OpenApiDocument } from './crd/schema.js';
 import { renderManifests } from './manifests.js';
 
 async function write(path: string, text: string): Promise<void> {
@@ -23,13 +25,12 @@ for (const [path, text] of await renderManifests(await findTool('helm'))) await 
 const plane = await ControlPlane.start({ controllers: false });
 try {
   const { gitVersion } = await plane.api.request<{ gitVersion: string }>('GET', '/version');
-  const crd = renderCrd(
-    DEFAULT_KIND,
-    await plane.api.request<OpenApiDocument>('GET', '/openapi/v3/api/v1'),
-    gitVersion,
-  );
-  await write('crd.yaml', crd);
-  await write('chart/crds/crd.yaml', crd);
+  const openApi = await readOpenApi(plane.api);
+  for (const kind of KINDS) {
+    const crd = renderCrd(kind, openApi, gitVersion);
+    await write(relative('deploy', crdFile(kind)), crd);
+    if (kind === DEFAULT_KIND) await write('chart/crds/crd.yaml', crd);
+  }
 } finally {
   await plane.stop();
 }

@@ -8,7 +8,7 @@ const intOrString: Schema = { anyOf: [{ type: 'integer' }, { type: 'string' }], 
 
 const DECIMAL = String.raw`(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))`;
 
-/** One quantity that Go cannot parse would break the whole TFJob list for every typed client, such as Kueue. */
+/** One quantity that Go cannot parse would break the whole list of jobs for every typed client, such as Kueue. */
 export const quantity: Schema = {
   ...intOrString,
   pattern: String.raw`^(\+|-)?${DECIMAL}(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?${DECIMAL}))?$`,
@@ -36,6 +36,19 @@ const SUBSTITUTES: Record<string, Schema> = {
   'io.k8s.apimachinery.pkg.util.intstr.IntOrString': intOrString,
   [`${META}.ObjectMeta`]: templateMetadata,
 };
+
+/** Every definition that a CRD takes from the API server. */
+export async function readOpenApi(api: {
+  request<T>(method: 'GET', path: string): Promise<T>;
+}): Promise<OpenApiDocument> {
+  const core = await api.request<OpenApiDocument>('GET', '/openapi/v3/api/v1');
+  const autoscaling = await api.request<OpenApiDocument>('GET', '/openapi/v3/apis/autoscaling/v2');
+  return { components: { schemas: { ...autoscaling.components.schemas, ...core.components.schemas } } };
+}
+
+export function metricSchema(openApi: OpenApiDocument): Schema {
+  return definition(openApi, 'io.k8s.api.autoscaling.v2.MetricSpec');
+}
 
 export function podSpecSchema(openApi: OpenApiDocument): Schema {
   return definition(openApi, 'io.k8s.api.core.v1.PodSpec');

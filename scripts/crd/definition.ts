@@ -1,10 +1,19 @@
 // A kind's CustomResourceDefinition: every field of training-operator v1.9.4's, and this operator's additions.
 import { Document, isScalar, visit } from 'yaml';
-import type { Kind } from '../../machines/job/model/kind.js';
+import type { Kind, OwnField } from '../../machines/job/model/kind.js';
 import { API_GROUP } from '../../machines/job/model/names.js';
 import { anyOf } from '../../machines/job/model/text.js';
-import { labelSelectorSchema, podSpecSchema, quantity, templateMetadata } from './core-schemas.js';
-import { jobRules, queueRules, replicaSpecRules, replicaSpecsRules, runPolicyRules, specRules } from './rules.js';
+import { labelSelectorSchema, metricSchema, podSpecSchema, quantity, templateMetadata } from './core-schemas.js';
+import {
+  choiceRules,
+  jobRules,
+  queueRules,
+  replicaSpecRules,
+  replicaSpecsRules,
+  runPolicyRules,
+  specRules,
+  spellingOf,
+} from './rules.js';
 import type { OpenApiDocument, Schema } from './schema.js';
 
 // The API server accepts CEL only over collections of bounded size. Both bounds are far above any real job.
@@ -13,7 +22,7 @@ const MAX_CONTAINERS = 256;
 
 const text = (description?: string): Schema => ({ type: 'string', description });
 const time = (description: string): Schema => ({ type: 'string', format: 'date-time', description });
-const int32 = (description: string): Schema => ({ type: 'integer', format: 'int32', description });
+const int32 = (description?: string): Schema => ({ type: 'integer', format: 'int32', description });
 const int64 = (description: string): Schema => ({ type: 'integer', format: 'int64', description });
 
 /** None has a default: one under `runPolicy` would hide the value given directly under `spec`. */
@@ -65,6 +74,41 @@ function template(kind: Kind, openApi: OpenApiDocument): Schema {
   };
 }
 
+function ownProperties(fields: Readonly<Record<string, OwnField>>, openApi: OpenApiDocument): Record<string, Schema> {
+  return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, ownField(field, openApi)]));
+}
+
+function ownField(field: OwnField, openApi: OpenApiDocument): Schema {
+  const { description } = field;
+  switch (field.type) {
+    case 'boolean':
+    case 'string':
+      return { type: field.type, description };
+    case 'integer':
+      return int32(description);
+    case 'array':
+      return { type: 'array', description, items: ownField(field.items, openApi) };
+    case 'metric':
+      return { ...metricSchema(openApi), description };
+    case 'object': {
+      const rules = choiceRules(field.fields);
+      return {
+        type: 'object',
+        description,
+        'x-kubernetes-validations': rules.length > 0 ? rules : undefined,
+        properties: ownProperties(field.fields, openApi),
+      };
+    }
+  }
+}
+
+function restartPolicy({ defaults }: Kind): Schema {
+  const plain = ['Always', 'OnFailure', 'Never'].map((policy) =>
+    policy === defaults.restartPolicy ? `${policy} (the default)` : policy,
+  );
+  return text(`${plain.join(', ')} or ExitCode (retry codes from 128 up).`);
+}
+
 function jobSpec(kind: Kind, openApi: OpenApiDocument): Schema {
   return {
     type: 'object',
@@ -72,9 +116,7 @@ function jobSpec(kind: Kind, openApi: OpenApiDocument): Schema {
     required: [kind.replicaSpecsField],
     'x-kubernetes-validations': specRules(kind),
     properties: {
-      ...Object.fromEntries(
-        Object.entries(kind.schema.ownFields).map(([name, { type, description }]) => [name, { type, description }]),
-      ),
+      ...ownProperties(kind.schema.ownFields, openApi),
       runPolicy: {
         type: 'object',
         description: 'Limits, clean-up, suspension and scheduling.',
@@ -96,15 +138,16 @@ function jobSpec(kind: Kind, openApi: OpenApiDocument): Schema {
       ...policiesUnderSpec(),
       [kind.replicaSpecsField]: {
         type: 'object',
-        description: `Replicas by type: ${anyOf(kind.replicaTypes)}, in any letter case.`,
+        description: `Replicas by type: ${anyOf(kind.replicaTypes)}${spellingOf(kind)}.`,
         maxProperties: MAX_REPLICA_TYPES,
         'x-kubernetes-validations': replicaSpecsRules(kind),
         additionalProperties: {
           type: 'object',
           'x-kubernetes-validations': replicaSpecRules(kind),
           properties: {
-            replicas: int32('Number of pods of this type. Unset: 1.'),
-            restartPolicy: text('Always, OnFailure, Never (the default) or ExitCode (retry codes from 128 up).'),
+            // The `scale` subresource cannot be read while the field is missing.
+            replicas: { ...int32('Number of pods of this type. Unset: 1.'), default: kind.scalable ? 1 : undefined },
+            restartPolicy: restartPolicy(kind),
             template: template(kind, openApi),
           },
         },
@@ -172,6 +215,14 @@ const NEVER_DELETE: Readonly<Record<string, string>> = {
   'helm.sh/resource-policy': 'keep',
 };
 
+function scale({ replicaSpecsField, workerType }: Kind): object {
+  return {
+    specReplicasPath: `.spec.${replicaSpecsField}.${workerType}.replicas`,
+    statusReplicasPath: `.status.replicaStatuses.${workerType}.active`,
+    labelSelectorPath: `.status.replicaStatuses.${workerType}.selector`,
+  };
+}
+
 function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object {
   const openAPIV3Schema: Schema = {
     type: 'object',
@@ -198,7 +249,7 @@ function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object 
           name: 'v1',
           served: true,
           storage: true,
-          subresources: { status: {} },
+          subresources: { status: {}, scale: kind.scalable ? scale(kind) : undefined },
           // Scripts read State and Age by position, so the additions come after them.
           additionalPrinterColumns: [
             { name: 'State', type: 'string', jsonPath: '.status.conditions[-1:].type' },
@@ -213,7 +264,7 @@ function customResourceDefinition(kind: Kind, openApi: OpenApiDocument): object 
   };
 }
 
-/** The text of deploy/crd.yaml. */
+/** The text of the kind's file. */
 export function renderCrd(kind: Kind, openApi: OpenApiDocument, kubernetesVersion: string): string {
   // kubectl reads YAML 1.1, in which more bare words are booleans.
   const document = new Document(customResourceDefinition(kind, openApi), {

@@ -3,7 +3,7 @@
 // Apart from the two immutable fields, they judge only what is being created: a job that was stored under another
 // CRD stays writable, its status included. That also keeps status writes cheap, since the API server runs every
 // rule on each of them, and each ends at its first term.
-import { leadTypes, type Kind } from '../../machines/job/model/kind.js';
+import { leadTypes, type Kind, type OwnField } from '../../machines/job/model/kind.js';
 import { MAX_NAME_LENGTH } from '../../machines/job/model/limits.js';
 import { MAX_REPLICAS } from '../../machines/job/model/spec.js';
 import { anyOf } from '../../machines/job/model/text.js';
@@ -88,26 +88,38 @@ export function jobRules({ name, replicaSpecsField }: Kind): Rule[] {
   ];
 }
 
-export function replicaSpecsRules(kind: Kind): Rule[] {
-  const knownType = isOneOf(kind.replicaTypes);
-  const knownTypes = `the types are ${kind.replicaTypes.join(', ')}, in any letter case`;
+export function spellingOf({ schema }: Kind): string {
+  return schema.anyCase ? ', in any letter case' : '';
+}
+
+function typeRules(kind: Kind): Rule[] {
+  const { anyCase } = kind.schema;
+  const knownType = anyCase ? isOneOf(kind.replicaTypes) : `t in ${list(kind.replicaTypes)}`;
+  const knownTypes = `the types are ${kind.replicaTypes.join(', ')}${spellingOf(kind)}`;
   const speltOnce = 'self.exists_one(u, u.lowerAscii() == t.lowerAscii())';
+  const known = onCreation({
+    rule: `self.all(t, ${knownType})`,
+    message: `unknown replica type: ${knownTypes}`,
+    messageExpression: format(`unknown replica type "%s": ${knownTypes}`, `self.filter(t, !(${knownType}))[0]`),
+  });
+  const unique = onCreation({
+    rule: `self.all(t, ${speltOnce})`,
+    message: 'one replica type is given in two spellings',
+    messageExpression: format('one replica type is given in two spellings: %s', `self.filter(t, !${speltOnce})`),
+  });
+  return anyCase ? [known, unique] : [known];
+}
+
+export function replicaSpecsRules(kind: Kind): Rule[] {
+  const atMostOneChief = onCreation({
+    rule: `${totalOf(kind.chiefTypes)} <= 1`,
+    reason: 'FieldValueForbidden',
+    message: `must not have more than 1 ${anyOf(kind.chiefTypes)} replica`,
+  });
   return [
-    onCreation({
-      rule: `self.all(t, ${knownType})`,
-      message: `unknown replica type: ${knownTypes}`,
-      messageExpression: format(`unknown replica type "%s": ${knownTypes}`, `self.filter(t, !(${knownType}))[0]`),
-    }),
-    onCreation({
-      rule: `self.all(t, ${speltOnce})`,
-      message: 'one replica type is given in two spellings',
-      messageExpression: format('one replica type is given in two spellings: %s', `self.filter(t, !${speltOnce})`),
-    }),
-    onCreation({
-      rule: `${totalOf(kind.chiefTypes)} <= 1`,
-      reason: 'FieldValueForbidden',
-      message: `must not have more than 1 ${anyOf(kind.chiefTypes)} replica`,
-    }),
+    ...typeRules(kind),
+    ...(kind.chiefs === 'any' ? [] : [atMostOneChief]),
+    // Where there must be exactly one chief, no other type can lead.
     onCreation({
       rule: `self.exists(t, ${isOneOf(leadTypes(kind))} && ${replicasOf('self[t]')} > 0)`,
       reason: 'FieldValueRequired',
@@ -158,11 +170,14 @@ const policyRules: Rule[] = [
   notNegative('ttlSecondsAfterFinished'),
 ];
 
-export function specRules({ schema }: Kind): Rule[] {
-  const ownRules = Object.entries(schema.ownFields).flatMap(([field, { choices }]) =>
-    choices ? oneOf(field, choices, { emptyMeansUnset: true }) : [],
+export function choiceRules(fields: Readonly<Record<string, OwnField>>): Rule[] {
+  return Object.entries(fields).flatMap(([name, field]) =>
+    field.type === 'string' && field.choices ? oneOf(name, field.choices, { emptyMeansUnset: true }) : [],
   );
-  return [...ownRules, ...policyRules];
+}
+
+export function specRules({ schema }: Kind): Rule[] {
+  return [...choiceRules(schema.ownFields), ...(schema.rules ?? []).map(onCreation), ...policyRules];
 }
 
 export const runPolicyRules: Rule[] = [

@@ -33,7 +33,7 @@ export interface Rule {
   optionalOldSelf?: boolean;
 }
 
-/** The API server's answer to `/openapi/v3/api/v1`. */
+/** The API server's answer to `/openapi/v3/<group and version>`. */
 export interface OpenApiDocument {
   components: { schemas: Record<string, Schema> };
 }

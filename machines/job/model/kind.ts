@@ -36,6 +36,8 @@ export interface Kind<Own = unknown> {
   readonly schema: {
     readonly description: string;
     readonly ownFields: Readonly<Record<string, OwnField>>;
+    /** Replica types may be spelt in any letter case. Not for a scalable kind: `scale` knows one spelling. */
+    readonly anyCase?: boolean;
     /** On the spec of a job that is being created. */
     readonly rules?: readonly OwnRule[];
   };

@@ -1,7 +1,8 @@
 // What a PyTorchJob's CustomResourceDefinition says of its own fields.
 import type { Kind } from '../../job/model/kind.js';
-import { METRICS } from '../common.js';
+import { METRICS, WORKER } from '../common.js';
 
+const SPECS = 'self.pytorchReplicaSpecs';
 const POLICY = 'self.elasticPolicy';
 const has = (field: string): string => `has(${POLICY}.${field})`;
 const ifElastic = (rule: string): string => `!has(${POLICY}) || ${rule}`;
@@ -39,7 +40,12 @@ export const SCHEMA: Kind['schema'] = {
   },
   rules: [
     {
-      rule: ifElastic(`self.pytorchReplicaSpecs.exists(t, t.lowerAscii() == 'worker')`),
+      rule: `${SPECS}.all(t, !has(${SPECS}[t].replicas) || ${SPECS}[t].replicas >= 1)`,
+      fieldPath: '.pytorchReplicaSpecs',
+      message: 'replicas must be at least 1: leave out a type that has none',
+    },
+    {
+      rule: ifElastic(`'${WORKER}' in ${SPECS}`),
       fieldPath: '.pytorchReplicaSpecs',
       message: 'Worker must be configured if elastic policy is used',
     },

@@ -29,6 +29,7 @@ export const TFJOB: Kind<TFJobFields> = {
   },
   schema: {
     description: 'A distributed TensorFlow training job.',
+    anyCase: true,
     ownFields: {
       enableDynamicWorker: {
         type: 'boolean',
