@@ -88,18 +88,15 @@ export const restartAll = () =>
 export const reboot = () =>
   eachContainer((each, now) => (each.state?.running ? { ...each, state: ended(each, now, 255, 'Unknown') } : each));
 
-/** The kubelet cannot find the containers that ran, as when it has removed them for an eviction. */
+/** The kubelet cannot find the containers that ran, as when it has removed them for an eviction. An earlier end stands. */
 export const loseContainers = () =>
-  eachContainer((each) =>
-    each.state?.running
-      ? {
-          ...each,
-          restartCount: (each.restartCount ?? 0) + 1,
-          state: { waiting: { reason: 'ContainerCreating' } },
-          lastState: notFound('deleted.  The container used to be Running'),
-        }
-      : each,
-  );
+  eachContainer((each) => {
+    if (!each.state?.running) return each;
+    const waiting = { ...each, state: { waiting: { reason: 'ContainerCreating' } } };
+    if (each.lastState?.terminated) return waiting;
+    const lastState = notFound('deleted.  The container used to be Running');
+    return { ...waiting, restartCount: (each.restartCount ?? 0) + 1, lastState };
+  });
 
 const KUBELET_ENDINGS = {
   memory: ['Evicted', 'The node was low on resource: memory. Threshold quantity: 100Mi, available: 50Mi. '],
