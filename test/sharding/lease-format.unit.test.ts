@@ -43,6 +43,7 @@ test("the table is stored in format 1, beside other people's annotations, and ou
 test('fields that a later release adds are ignored', () => {
   const lease = annotated('tfjob-operator/instance', RECORD.replace('}', ',"zone":"a"}'));
   expect(readInstance(lease, 0)).toEqual({
+    kinds: ['tfjob'],
     standing: 'active',
     claims: [0, 15],
     revision: 2,

@@ -339,3 +339,33 @@ test('under any run of faults no shard has two writers, and all comes to rest wi
     { seed: 4, numRuns: Number(process.env.SHARDING_RUNS ?? 40) },
   );
 }, 3_600_000);
+
+describe('a rolling update of the kinds', () => {
+  const BOTH = ['tfjob', 'pytorchjob'];
+  const counts = (world: World) => world.instances.map(({ shards }) => shards.length);
+
+  test('gives every shard to those that run the new kind, whoever led', async () => {
+    const world = await World.of(3);
+    const first = world.add('operator', BOTH);
+    expect(await world.run(5000, () => first.shards.length === 16)).toBeLessThan(300);
+    world.add('operator', BOTH);
+    await world.run(30_000);
+    expect([counts(world), world.leader]).toEqual([[0, 0, 0, 8, 8], first]);
+  });
+
+  test('gives them back if those die', async () => {
+    const world = await World.of(2);
+    const newer = world.add('operator', BOTH);
+    await world.run(1000);
+    newer.life = 'dead';
+    await world.timeToBalance();
+    expect(counts(world)).toEqual([8, 8, 0]);
+  });
+
+  test('shares them, under one leader, if each runs a kind that the other lacks', async () => {
+    const world = await World.of(1);
+    world.add('operator', ['jaxjob']);
+    await world.run(30_000);
+    expect([counts(world), world.leader, starts(world)]).toEqual([[8, 8], world.instances[0], 24]);
+  });
+});

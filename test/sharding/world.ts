@@ -30,6 +30,7 @@ export class Instance {
     private readonly world: World,
     readonly name: string,
     readonly electionId: string,
+    kinds?: string[],
   ) {
     const { time, leases } = world;
     this.host = new RecordingHost((shard) => world.checkExclusive(this, shard));
@@ -47,6 +48,7 @@ export class Instance {
       leaseDurationMs: DEFAULT_LEASE_DURATION_MS,
       renewEveryMs: DEFAULT_RENEW_EVERY_MS,
       host: this.host,
+      kinds,
       logger,
       metrics,
       identity: { host: name, id: name },
@@ -143,8 +145,8 @@ export class World {
     return world;
   }
 
-  add(electionId = 'operator') {
-    const instance = new Instance(this, `i${this.instances.length}`, electionId);
+  add(electionId = 'operator', kinds?: string[]) {
+    const instance = new Instance(this, `i${this.instances.length}`, electionId, kinds);
     this.instances.push(instance);
     return instance;
   }

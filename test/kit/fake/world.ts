@@ -1,7 +1,7 @@
 // One job, its children and a clock, in memory. `pass` runs the real chart once and carries out its intents.
 import * as steps from '../pod-steps.js';
 import { JobActor, type Decision } from '../../../machines/job/actor.js';
-import { readChild, readPodGroup } from '../../../machines/job/model/child.js';
+import { readAutoscaler, readChild, readPodGroup } from '../../../machines/job/model/child.js';
 import { readJob, type Settings } from '../../../machines/job/model/job.js';
 import type { Kind } from '../../../machines/job/model/kind.js';
 import type { Pod } from '../../../machines/job/model/pod.js';
@@ -9,6 +9,7 @@ import type { Findings } from '../../../machines/job/observe/findings.js';
 import type { Draft } from '../../../machines/job/observe/replica.js';
 import type { Observation } from '../../../machines/job/observe/observation.js';
 import { readPod } from '../../../machines/job/observe/read-pod.js';
+import { buildAutoscaler } from '../../../machines/job/plan/autoscaler.js';
 import type { JobEvent } from '../../../machines/job/plan/intents.js';
 import { buildPodGroup } from '../../../machines/job/plan/pod-group.js';
 import { podBuilder } from '../../../machines/job/plan/pod.js';
@@ -46,6 +47,7 @@ export class World {
   readonly pods: Map<string, Loose> = this.#server.stored.Pod;
   readonly services: Map<string, Loose> = this.#server.stored.Service;
   podGroup;
+  autoscaler;
   events: JobEvent[] = [];
   /** Such as `create Pod j-worker-0`, since the last `settle`. */
   writes: string[] = [];
@@ -69,7 +71,7 @@ export class World {
   ) {
     const group = (value: number | object) => ({
       restartPolicy: given.policy,
-      template: template({}, given.podSpec),
+      template: template({ name: this.kind.container }, given.podSpec),
       ...(typeof value === 'number' ? { replicas: value } : value),
     });
     this.#server.watch('Pod', ({ type, object }) => {
@@ -133,6 +135,7 @@ export class World {
       pods: [...[...this.pods.values()].map((pod) => this.#look(pod)), ...this.#gone],
       services: [...this.services.values()].map((service) => readChild(service, job.name, this.kind)),
       podGroup: this.podGroup && readPodGroup(this.podGroup, job.name, this.kind),
+      autoscaler: this.autoscaler && readAutoscaler(this.autoscaler, job.name, this.kind),
       podsConfirmed,
       ...this.extra,
     };
@@ -161,11 +164,15 @@ export class World {
         for (const { kind, child, force } of intent.deletions) {
           this.writes.push(`delete ${kind} ${child.name}`);
           if (kind === 'PodGroup') this.podGroup = undefined;
+          else if (kind === 'HorizontalPodAutoscaler') this.autoscaler = undefined;
           else this.#server.delete(kind, child.name, { gracePeriodSeconds: force ? 0 : undefined });
         }
       } else if (intent.type === 'syncPodGroup') {
         this.writes.push('sync PodGroup j');
         this.podGroup = { ...this.podGroup, ...json(buildPodGroup(job, intent.spec, settings.gangScheduler, 0)) };
+      } else if (intent.type === 'syncAutoscaler') {
+        this.writes.push('sync HorizontalPodAutoscaler j');
+        this.autoscaler = json(buildAutoscaler(job, intent.spec, 0));
       } else if (intent.type === 'deleteJob') this.deleted = true;
     }
     return decision;
@@ -209,7 +216,7 @@ export class World {
   }
 
   scale(replicas: number, type = 'Worker'): this {
-    return this.edit((spec) => (spec.tfReplicaSpecs[type].replicas = replicas));
+    return this.edit((spec) => (spec[this.kind.replicaSpecsField][type].replicas = replicas));
   }
 
   /** The named pods, or all that are pending. */
@@ -284,7 +291,10 @@ export class World {
 
   /** Ended by its node, and left in place. */
   evict(name: string, exitCode = 137): this {
-    return this.play(name, steps.together(steps.exit(exitCode), steps.evict('memory')));
+    return this.play(
+      name,
+      steps.together(steps.exit(exitCode, { container: this.kind.container }), steps.evict('memory')),
+    );
   }
 
   /** Pods on a node stay terminating when deleted. */
