@@ -55,7 +55,7 @@ export class RunningShard {
     });
     const label = number.toString(16);
     const matches = ({ metadata }: KubeObject) => metadata.labels?.[LABELS.shard] === label;
-    const childWatches = childKinds(environment.settings).map((kind) => {
+    const childWatches = childKinds(environment.kinds, environment.settings).map((kind) => {
       const onGap = kind === 'Pod' ? (seenUpTo: number) => truth.noteGap(names, seenUpTo) : undefined;
       return new Watch(instance, { kind, matches, handler: shard.context.children[kind], onGap, onListed });
     });
