@@ -38,7 +38,7 @@ export interface KubeRequest {
   /** Counted from the end of the wait in a lane, over all attempts. 30 s by default. */
   timeoutMs?: number;
   /**
-   * `control` (the default) is never queued: Leases, lists. `bulk` is bounded in flight, with turns by `fairnessKey`.
+   * `control` (the default) is never queued: Leases, lists. `bulk` is bounded in flight, in all and by namespace, with turns by `fairnessKey`.
    * `idle` yields to bulk: Events.
    */
   lane?: 'control' | 'bulk' | 'idle';
@@ -123,7 +123,9 @@ class Client implements KubeClient {
     this.#closing.signal.throwIfAborted();
     const send = (): Promise<Reply> => this.#send(request);
     const turn = { group: request.fairnessKey, signal: request.signal };
-    const { body, warning } = await (lane === 'control' ? send() : this.#gate.run(lane, turn, send));
+    const { body, warning } = await (lane === 'control'
+      ? send()
+      : this.#gate.run(lane, namespaceOf(request.path), turn, send));
     request.onReplyBytes?.(body.length);
     if (warning) request.onWarnings?.([warning].flat());
     if (request.textReply) return body.toString() as T;
@@ -221,6 +223,10 @@ const RESOURCE_PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/[^/]+\/)?([
 function resourceOf(path: string): string {
   const match = RESOURCE_PATH.exec(path);
   return match ? `${match[1]}${match[3] ?? ''}` : 'other';
+}
+
+function namespaceOf(path: string): string {
+  return /\/namespaces\/([^/]+)/.exec(path)?.[1] ?? '';
 }
 
 function acceptOf({ metadataOnly, method, path }: KubeRequest, isWatch: boolean): string {

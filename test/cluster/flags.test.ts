@@ -60,7 +60,9 @@ describe.concurrent('a start that cannot work gives one line that says what to d
   test.for([
     ['--namespce=a', /unknown option.*--namespace.*--help/],
     ['--controller-threads=0', /--controller-threads.*1 or more/],
-    ['--enable-scheme=sparkjob', /--enable-scheme.*only tfjob/],
+    ['--enable-scheme=sparkjob', /--enable-scheme.*those of --kinds/],
+    ['--enable-scheme=pytorchjob', /--enable-scheme leaves out tfjob.*--kinds/],
+    ['--kinds=tfjob,mpijob', /--kinds.*tfjob, pytorchjob.*mpi-operator/],
     ['--metrics-bind-address=8080:', /"8080:".*PORT/i],
     ['--kubeconfig=/no/such/file', /kubeconfig.*\/no\/such\/file/],
     ['--lease-namespace=nowhere', /"nowhere" does not exist.*--lease-namespace/],

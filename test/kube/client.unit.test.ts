@@ -80,6 +80,17 @@ test('bulk writes are bounded and take turns by job, and a Lease waits for none 
   expect(widerBefore).toBeLessThan(50);
 });
 
+test("slow requests make way for another namespace's, within a bound for all", async () => {
+  const { order, write } = await slowServer();
+  const within = (namespace: string) => ({ path: `/api/v1/namespaces/${namespace}/pods` });
+  await write('small', { ...within('other'), method: 'PUT' });
+  expect(order).toEqual([...Array(32).fill('wide'), 'small']);
+  for (const namespace of 'abcde') for (let i = 0; i < 40; i++) write('more', within(namespace)).catch(() => {});
+  await waitFor('the bound', () => order.length >= 129);
+  await expect(write('late', { ...within('other'), signal: AbortSignal.timeout(1000) })).rejects.toThrow(/timeout/);
+  expect(order).toHaveLength(129);
+});
+
 test('a write that waits for a slot is stopped by its fence or its signal, and frees the slot', async () => {
   const { order, write, wide, answerUntil } = await slowServer();
   let held = true;
