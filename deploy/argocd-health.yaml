@@ -1,7 +1,7 @@
-# Teaches Argo CD a TFJob's health. As with a batch Job, it is Healthy only once it has succeeded.
+# Teaches Argo CD the health of each kind of job. As with a batch Job, it is Healthy only once it has succeeded.
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd-health.yaml
 data:
-  resource.customizations.health.kubeflow.org_TFJob: |
+  resource.customizations.health.kubeflow.org_TFJob: &health |
     local status = obj.status or {}
     local holds = {}
     local message = "Waiting for the operator"
@@ -23,3 +23,7 @@ data:
       health = "Suspended"
     end
     return { status = health, message = status.message or message }
+  resource.customizations.health.kubeflow.org_PyTorchJob: *health
+  resource.customizations.health.kubeflow.org_XGBoostJob: *health
+  resource.customizations.health.kubeflow.org_JAXJob: *health
+  resource.customizations.health.kubeflow.org_PaddleJob: *health

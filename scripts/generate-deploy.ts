@@ -1,10 +1,11 @@
-// Writes the generated files under deploy/: the CRDs, the chart's copies of them and of the alerts, and the plain manifests.
+// Writes the generated files under deploy/: the CRDs, the chart's copies of files, the plain manifests and each kind's components.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { DEFAULT_KIND, KINDS } from '../machines/kinds/kinds.js';
 import { crdFile } from '../src/controller/paths.js';
 import { ControlPlane } from '../src/sandbox/control-plane.js';
 import { findTool } from '../src/sandbox/tools.js';
+import { renderComponents } from './components.js';
 import { readOpenApi } from './crd/core-schemas.js';
 import { renderCrd } from './crd/definition.js';
 import { renderManifests } from './manifests.js';
@@ -20,7 +21,9 @@ await write(
   'chart/files/alerts.yaml',
   await readFile(new URL('../deploy/monitoring/alerts.yaml', import.meta.url), 'utf8'),
 );
-for (const [path, text] of await renderManifests(await findTool('helm'))) await write(`manifests/${path}`, text);
+const helm = await findTool('helm');
+for (const [path, text] of await renderManifests(helm)) await write(`manifests/${path}`, text);
+for (const [path, text] of await renderComponents(helm)) await write(`components/${path}`, text);
 
 const plane = await ControlPlane.start({ controllers: false });
 try {

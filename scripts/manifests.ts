@@ -18,24 +18,28 @@ const FILES: Record<string, { template: string; value?: string }> = {
   'optional/flow-schema.yaml': { template: 'flow-schema.yaml', value: 'flowSchema.enabled=true' },
 };
 
+export async function renderTemplates(helm: string, templates: string[], value?: string): Promise<string> {
+  const { stdout } = await promisify(execFile)(helm, [
+    'template',
+    'tfjob-operator',
+    CHART,
+    '--namespace=tfjob-operator',
+    '--kube-version=1.30.0',
+    ...templates.map((template) => `--show-only=templates/${template}`),
+    // A password in a repository would be everybody's password.
+    '--set=valkey.existingSecret=tfjob-operator-valkey',
+    ...(value ? [`--set=${value}`] : []),
+  ]);
+  // Helm's releases differ in their blank lines.
+  const lines = stdout.split('\n').filter((line) => line.trim() !== '' && !line.startsWith('# Source: '));
+  return `${lines.join('\n')}\n`;
+}
+
 /** The text of each generated file, by its path under deploy/manifests. */
 export async function renderManifests(helm: string): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   for (const [path, { template, value }] of Object.entries(FILES)) {
-    const { stdout } = await promisify(execFile)(helm, [
-      'template',
-      'tfjob-operator',
-      CHART,
-      '--namespace=tfjob-operator',
-      '--kube-version=1.30.0',
-      `--show-only=templates/${template}`,
-      // A password in a repository would be everybody's password.
-      '--set=valkey.existingSecret=tfjob-operator-valkey',
-      ...(value ? [`--set=${value}`] : []),
-    ]);
-    // Helm's releases differ in their blank lines.
-    const lines = stdout.split('\n').filter((line) => line.trim() !== '' && !line.startsWith('# Source: '));
-    files.set(path, `${HEADER}${lines.join('\n')}\n`);
+    files.set(path, HEADER + (await renderTemplates(helm, [template], value)));
   }
   return files;
 }

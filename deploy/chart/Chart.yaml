@@ -1,6 +1,6 @@
 apiVersion: v2
 name: tfjob-operator
-description: Runs distributed TensorFlow jobs (kubeflow.org/v1 TFJob)
+description: Runs distributed TensorFlow jobs (kubeflow.org/v1 TFJob), and on request PyTorch, XGBoost, JAX and Paddle jobs
 type: application
 version: 0.2.0
 appVersion: 0.2.0

@@ -11,7 +11,20 @@ imagePullSecrets: []
 # Jobs are spread over 16 shards, so more than 16 instances add nothing.
 replicas: 3
 
-# Run the TFJobs of this namespace only, with rights in it alone. Empty: all namespaces.
+# Any of tfjob, pytorchjob, xgboostjob, jaxjob and paddlejob. The operator and the user roles get rights on these alone.
+# Apply the CRD of each but tfjob yourself, from deploy/crds/. No release owns it, so none can delete it and its jobs.
+kinds: [tfjob]
+
+# The init container in which a PyTorchJob's workers wait for their master.
+pytorchInitContainer:
+  # It needs sh and nslookup. Empty: alpine:3.10.
+  image: ''
+  # Look-ups of the master, 2 s apart. 0: no limit.
+  maxTries: 0
+  # The text of a YAML list of containers to use instead, as in training-operator's initContainer.yaml. '[]': none.
+  template: ''
+
+# Run the jobs of this namespace only, with rights in it alone. Empty: all namespaces.
 watchNamespace: ''
 
 # volcano, or the name of a scheduler-plugins scheduler. Empty: no gang scheduling.
@@ -96,7 +109,7 @@ valkey:
     limits:
       memory: 320Mi
 
-# ClusterRoles that add TFJobs to Kubernetes' and Kubeflow's view, edit and admin.
+# ClusterRoles that add the kinds to Kubernetes' and Kubeflow's view, edit and admin.
 userRoles: true
 
 # For every object but the CRD, and for the operator's pods and Valkey's. Selectors stay as they are.

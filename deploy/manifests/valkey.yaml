@@ -104,8 +104,11 @@ spec:
           ports:
             - name: valkey
               containerPort: 6379
+          # Patient: a restart empties it, and cures nothing on a node that is only slow.
           livenessProbe:
             tcpSocket: { port: valkey }
+            timeoutSeconds: 5
+            failureThreshold: 12
           readinessProbe:
             tcpSocket: { port: valkey }
             periodSeconds: 2

@@ -76,16 +76,16 @@ groups:
         expr: sum by (job, namespace) (increase(tfjob_operator_second_operator_total[15m])) > 0
         labels: { severity: critical }
         annotations:
-          summary: Another operator is working on the same TFJobs.
-          description: Two operators undo each other's work. Stop the other one, or turn off its TFJob controller.
+          summary: Another operator is working on the same jobs.
+          description: Two operators undo each other's work. Stop the other one, or turn off its controller of their kind.
 
       - alert: TFJobOperatorStatusPruned
         expr: max by (job, namespace) (tfjob_operator_status_pruned) == 1
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: The installed TFJob CRD drops the operator's own status fields.
-          description: Jobs run, but retry counts and reasons cannot be stored. Apply deploy/crd.yaml.
+          summary: An installed CRD drops the operator's own status fields.
+          description: Jobs run, but retry counts and reasons cannot be stored. Apply the CRD file that the operator's log names.
 
       # The last two are about the jobs of one namespace, job_namespace. A rate of GPU seconds is a number of GPUs.
       - alert: TFJobOperatorGpusHeldAfterVerdict
@@ -105,4 +105,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Jobs in {{ $labels.job_namespace }} hold {{ $value | printf "%.1f" }} GPUs without training.
-          description: kubectl get tfjobs gives each one's reason. A gang scheduler or a start deadline keeps a half-started job from holding GPUs.
+          description: kubectl get tfjobs, or the like for another kind, gives each one's reason. A gang scheduler or a start deadline keeps a half-started job from holding GPUs.

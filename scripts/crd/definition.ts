@@ -209,7 +209,7 @@ function jobStatus(openApi: OpenApiDocument): Schema {
 }
 
 /** Deleting a CRD deletes every job and its pods. These stop Argo CD, Flux, and Helm if a chart templates the CRD. */
-const NEVER_DELETE: Readonly<Record<string, string>> = {
+export const NEVER_DELETE: Readonly<Record<string, string>> = {
   'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
   'kustomize.toolkit.fluxcd.io/prune': 'disabled',
   'helm.sh/resource-policy': 'keep',

@@ -1,9 +1,11 @@
 // Argo CD runs Lua 5.1, and so does Valkey.
 import { Redis } from 'ioredis';
 import { afterAll, expect, inject, test } from 'vitest';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { readYaml } from './files.js';
 
-const script = readYaml('deploy/argocd-health.yaml').data['resource.customizations.health.kubeflow.org_TFJob'];
+const { data } = readYaml('deploy/argocd-health.yaml');
+const script = data['resource.customizations.health.kubeflow.org_TFJob'];
 // Argo CD leaves these libraries out.
 const call = `local obj, string, math = cjson.decode(ARGV[1])\nreturn cjson.encode((function()\n${script}\nend)())`;
 
@@ -13,6 +15,11 @@ afterAll(() => lua.disconnect());
 const conditions = (...texts: string[]) =>
   texts.map((text) => text.split('=')).map(([type, status = 'True']) => ({ type, status, message: `It is ${type}.` }));
 const WAITING = 'Waiting for the operator';
+
+test('every kind has that script', () => {
+  const keys = KINDS.map(({ name }) => `resource.customizations.health.kubeflow.org_${name}`);
+  expect(data).toEqual(Object.fromEntries(keys.map((key) => [key, script])));
+});
 
 test.each([
   [undefined, 'Progressing', WAITING],

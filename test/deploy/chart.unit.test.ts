@@ -1,5 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { singularOf } from '../../machines/job/model/kind.js';
+import { DEFAULT_KIND, KINDS } from '../../machines/kinds/kinds.js';
+import { renderComponents } from '../../scripts/components.js';
 import { renderManifests } from '../../scripts/manifests.js';
 import { findTool, run } from '../kit/real/harness.js';
 import { CHART, readText, readYaml, renderChart } from './files.js';
@@ -18,6 +21,11 @@ describe('generated files', () => {
   test('the plain manifests are what `npm run generate` writes', async () => {
     for (const [path, text] of await renderManifests(helm))
       expect(readText(`deploy/manifests/${path}`), path).toBe(text);
+  });
+
+  test("so are each kind's components", async () => {
+    for (const [path, text] of await renderComponents(helm))
+      expect(readText(`deploy/components/${path}`), path).toBe(text);
   });
 
   test('the chart carries the same CRD and alerts', () => {
@@ -124,6 +132,21 @@ test("jobDefaults reach the flag's file through the pod template, beside the use
     expect(named).toMatchObject([{ name: 'job-defaults' }, { name: 'ca' }]);
 });
 
+test.each(KINDS)('with $name alone, the roles name no other kind, and only what it needs', async (kind) => {
+  const objects = await renderChart({ kinds: [singularOf(kind)], pytorchInitContainer: { maxTries: 2_000_000 } });
+  const rules = ofKind(objects, 'ClusterRole').flatMap((role) => role.rules);
+  const granted = (group: string) =>
+    new Set(rules.flatMap(({ apiGroups, resources }) => (apiGroups.includes(group) ? resources : [])));
+  const suffixes = ['', '/status', '/finalizers', ...(kind.scalable ? ['/scale'] : [])];
+
+  expect(granted('kubeflow.org')).toEqual(new Set(suffixes.map((suffix) => kind.plural + suffix)));
+  expect(granted('autoscaling').has('horizontalpodautoscalers')).toBe(kind.autoscaler !== undefined);
+  expect(containerOf(objects).args.filter((arg) => /^--(kinds|pytorch)/.test(arg))).toEqual([
+    ...(kind === DEFAULT_KIND ? [] : [`--kinds=${singularOf(kind)}`]),
+    ...(kind.chiefWait ? ['--pytorch-init-container-max-tries=2000000'] : []),
+  ]);
+});
+
 test('releases of one name in two namespaces share no object', async () => {
   const values = { gangScheduler: 'volcano', dashboard: { expose: true } };
   const objects = [...(await renderChart(values, 'ops', 'a')), ...(await renderChart(values, 'ops', 'b'))];
@@ -138,6 +161,8 @@ test('the longest release name leaves valid Service names', async () => {
 
 test.each([
   [{ replicaCount: 3 }, 'replicaCount'],
+  [{ kinds: ['tfjob', 'mpijob'] }, 'kinds'],
+  [{ kinds: [] }, 'kinds'],
   [{ replicas: -1 }, 'replicas'],
   [{ watchNamespace: 'a,b' }, 'watchNamespace'],
   [{ dashboard: { auth: 'basic' } }, 'auth'],

@@ -1,10 +1,12 @@
-import { writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { singularOf } from '../../machines/job/model/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { findTool, PACKAGE_ROOT, run } from '../kit/real/harness.js';
 import { scratch } from './containers.js';
-import { readYaml, renderChart } from './files.js';
+import { readText, readYaml, renderChart } from './files.js';
 
 /** `base` is a directory of deploy/, or objects. */
 async function kustomize(base: string | object[], ...components: string[]) {
@@ -16,6 +18,10 @@ async function kustomize(base: string | object[], ...components: string[]) {
     components: components.map((name) => shipped(`components/${name}`)),
   };
   writeFileSync(join(directory, 'kustomization.yaml'), JSON.stringify(kustomization));
+  return build(directory);
+}
+
+async function build(directory: string) {
   const { stdout } = await run(await findTool('kubectl'), ['--kubeconfig=/dev/null', 'kustomize', directory]);
   return parseAllDocuments(stdout).map((document) => document.toJS());
 }
@@ -31,13 +37,40 @@ test.each([
   expect(pods.map(({ securityContext }) => securityContext)).toEqual([restricted, restricted]);
 });
 
+test("with its lines uncommented, deploy/kustomization.yaml runs every kind with the chart's rights", async () => {
+  const directory = scratch();
+  cpSync(join(PACKAGE_ROOT, 'deploy'), directory, { recursive: true });
+  writeFileSync(
+    join(directory, 'kustomization.yaml'),
+    readText('deploy/kustomization.yaml').replace(/^  # (?=[- ])/gm, '  '),
+  );
+  const objects = await build(directory);
+  const chart = await renderChart({ kinds: KINDS.map(singularOf) }, 'tfjob-operator', 'tfjob-operator');
+  const rights = (installed) =>
+    new Set(
+      ofKind(installed, 'ClusterRole').flatMap(({ metadata, rules }) =>
+        rules.flatMap(({ apiGroups, resources, verbs }) =>
+          resources.map((resource) => JSON.stringify([metadata.name, apiGroups, resource, verbs])),
+        ),
+      ),
+    );
+  const flags = (installed) =>
+    new Set(ofKind(installed, 'Deployment').flatMap(({ spec }) => spec.template.spec.containers[0].args));
+
+  expect(rights(objects)).toEqual(rights(chart));
+  expect(flags(objects)).toEqual(flags(chart));
+  expect(new Set(ofKind(objects, 'CustomResourceDefinition').map(({ spec }) => spec.names.kind))).toEqual(
+    new Set(KINDS.map(({ name }) => name)),
+  );
+});
+
 // The parts of training-operator v1.9.4's manifests that the components touch, with an argument of the user's.
 const webhook = (kind: string) => ({ name: `validator.${kind}.training-operator.kubeflow.org` });
-const upstream = [
-  ...['pytorchjobs', 'tfjobs'].map((plural) => ({
+const upstreamWith = (kinds: string[]) => [
+  ...kinds.map((kind) => ({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.kubeflow.org` },
+    metadata: { name: `${kind}s.kubeflow.org` },
   })),
   {
     apiVersion: 'apps/v1',
@@ -49,9 +82,10 @@ const upstream = [
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'ValidatingWebhookConfiguration',
     metadata: { name: 'validator.training-operator.kubeflow.org' },
-    webhooks: [webhook('pytorchjob'), webhook('tfjob')],
+    webhooks: kinds.filter((kind) => kind !== 'mpijob').map(webhook),
   },
 ];
+const upstream = upstreamWith(['pytorchjob', 'tfjob']);
 
 test('the first component takes TFJobs from upstream, and marks its CRD as ours is marked', async () => {
   const objects = await kustomize(upstream, 'upstream-without-tfjob');
@@ -74,4 +108,32 @@ test('the first component takes TFJobs from upstream, and marks its CRD as ours 
 test('the second drops that CRD, and no other', async () => {
   const objects = await kustomize(upstream, 'upstream-without-tfjob', 'upstream-without-tfjob-crd');
   expect(ofKind(objects, 'CustomResourceDefinition')).toEqual([upstream[0]]);
+});
+
+const SCHEMES = [...KINDS.map(singularOf), 'mpijob'].toSorted();
+const without = (kinds: string[], suffix = '') => kinds.map((kind) => `upstream-without-${kind}${suffix}`);
+
+test.each([
+  [['tfjob', 'pytorchjob']],
+  [['tfjob', 'xgboostjob', 'jaxjob']],
+  [['tfjob', 'xgboostjob', 'pytorchjob', 'paddlejob', 'jaxjob']],
+])('the components of %j leave upstream the other kinds, untouched', async (moved) => {
+  const staying = SCHEMES.filter((kind) => !moved.includes(kind));
+  const { annotations } = readYaml('deploy/crd.yaml').metadata;
+  const first = await kustomize(upstreamWith(SCHEMES), ...without(moved));
+  const second = await kustomize(upstreamWith(SCHEMES), ...without(moved), ...without(moved, '-crd'));
+  const [{ command }] = ofKind(first, 'Deployment')[0].spec.template.spec.containers;
+
+  expect(command).toEqual(['/manager', ...staying.map((kind) => `--enable-scheme=${kind}`)]);
+  expect(ofKind(first, 'ValidatingWebhookConfiguration')).toEqual([upstreamWith(staying).at(-1)]);
+  expect(ofKind(first, 'CustomResourceDefinition').map(({ metadata }) => metadata.annotations)).toEqual(
+    SCHEMES.map((kind) => (moved.includes(kind) ? annotations : undefined)),
+  );
+  expect(ofKind(second, 'CustomResourceDefinition')).toEqual(ofKind(upstreamWith(staying), 'CustomResourceDefinition'));
+});
+
+test('in the wrong order they fail the build, and so never turn off another kind', async () => {
+  await expect(kustomize(upstreamWith(SCHEMES), ...without(['tfjob', 'jaxjob', 'pytorchjob']))).rejects.toThrow(
+    /command\/4.*test failed/,
+  );
 });

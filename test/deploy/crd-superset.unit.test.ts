@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { singularOf } from '../../machines/job/model/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
+import { crdFile } from '../../src/controller/paths.js';
 import { PACKAGE_ROOT } from '../kit/real/harness.js';
 import { readYaml, schemaOf } from './files.js';
 
-const UPSTREAM = '../shared/data/upstream-v1.9.4-tfjob-crd.yaml';
 const MUST_MATCH = [
   'type',
   'format',
@@ -39,9 +41,10 @@ function* narrowings(theirs, ours, path: string): Generator<string> {
   }
 }
 
-test("the CRD has every name, column and field of upstream's", ({ skip }) => {
-  if (!existsSync(join(PACKAGE_ROOT, UPSTREAM))) skip(`${UPSTREAM} is not there to compare with`);
-  const [theirs, ours] = [readYaml(UPSTREAM), readYaml('deploy/crd.yaml')];
+test.for(KINDS)("$name's CRD has every name, column and field of upstream's", (kind, { skip }) => {
+  const file = `../shared/data/upstream-v1.9.4-${singularOf(kind)}-crd.yaml`;
+  if (!existsSync(join(PACKAGE_ROOT, file))) skip(`${file} is not there to compare with`);
+  const [theirs, ours] = [readYaml(file), readYaml(crdFile(kind))];
 
   expect([...narrowings(schemaOf(theirs), schemaOf(ours), '')]).toEqual([]);
 

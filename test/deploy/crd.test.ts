@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { parse } from 'yaml';
+import { KINDS } from '../../machines/kinds/kinds.js';
+import { readOpenApi } from '../../scripts/crd/core-schemas.js';
 import { renderCrd } from '../../scripts/crd/definition.js';
+import { crdFile } from '../../src/controller/paths.js';
 import { pathOf, suiteNamespace, tfjob, type TFJobOptions, uniqueName, waitFor } from '../kit/real/index.js';
 import { readText, readYaml, schemaOf } from './files.js';
 
@@ -206,21 +208,20 @@ describe('a stored job', () => {
   });
 });
 
-test('deploy/crd.yaml is what `npm run generate` writes', async () => {
+test.each(KINDS)("$name's CRD is what `npm run generate` writes", async (kind) => {
   const { api } = namespace();
   const { gitVersion } = await api.request<{ gitVersion: string }>('GET', '/version');
-  const [fresh, shipped] = [
-    renderCrd(TFJOB, await api.request('GET', '/openapi/v3/api/v1'), gitVersion),
-    readText('deploy/crd.yaml'),
-  ];
-  const [freshCrd, shippedCrd] = [parse(fresh), parse(shipped)];
+  const [fresh, shipped] = [renderCrd(kind, await readOpenApi(api), gitVersion), readText(crdFile(kind))];
 
-  // The first line names the Kubernetes release. Another one has another pod schema; the rest must still agree.
-  if (fresh.split('\n', 1)[0] !== shipped.split('\n', 1)[0]) {
-    for (const crd of [freshCrd, shippedCrd]) {
-      delete schemaOf(crd).properties.spec.properties.tfReplicaSpecs.additionalProperties.properties.template.properties
-        .spec;
-    }
-  }
-  expect(shippedCrd).toEqual(freshCrd);
+  // The first line names the Kubernetes release. Another one has other pod and metric schemas; the rest must still agree.
+  const isSameRelease = fresh.split('\n', 1)[0] === shipped.split('\n', 1)[0];
+  const comparable = (text: string) => {
+    if (isSameRelease) return text;
+    const crd = parse(text);
+    const fields = schemaOf(crd).properties.spec.properties;
+    delete fields[kind.replicaSpecsField].additionalProperties.properties.template.properties.spec;
+    delete fields.elasticPolicy?.properties.metrics.items;
+    return crd;
+  };
+  expect(comparable(shipped)).toEqual(comparable(fresh));
 });

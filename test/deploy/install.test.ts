@@ -1,8 +1,12 @@
 // Each way of installing, from a cluster without the CRD to an uninstall. The tests of a group build on each other.
+import { writeFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { singularOf } from '../../machines/job/model/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
+import { crdFile } from '../../src/controller/paths.js';
 import {
   AdminApi,
   findTool,
@@ -14,6 +18,7 @@ import {
   startCluster,
   waitFor,
 } from '../kit/real/index.js';
+import { AUTOSCALERS, installKinds, PYTORCHJOB } from '../kit/real/kinds.js';
 import { gauge, Node, scratch } from './containers.js';
 import { CHART } from './files.js';
 import { runBlock, shellBlocks } from './manual.js';
@@ -94,6 +99,8 @@ describe('with Helm', () => {
     ['get', 'pods/log', 'team', false],
     ['create', 'pods/exec', 'team', false],
     ['patch', 'tfjobs.kubeflow.org', 'team', false],
+    ['list', 'pytorchjobs.kubeflow.org', 'team', false],
+    ['create', 'horizontalpodautoscalers.autoscaling', 'team', false],
     ['create', 'podgroups.scheduling.volcano.sh', 'team', false],
     ['create', 'tokenreviews.authentication.k8s.io', undefined, false],
   ])('the operator may %s %s in %s: %s', async (verb, resource, namespace, expected) => {
@@ -226,13 +233,53 @@ describe('with Helm', () => {
     );
   });
 
-  test('uninstalling leaves the CRD, the jobs and their pods', async () => {
+  test('with every kind, its rights pass the preflight, run a job of each, and let users scale', async () => {
+    const crds = await cluster.api.list('customresourcedefinitions');
+    expect(crds.map(({ metadata }) => metadata.name)).toEqual(['tfjobs.kubeflow.org']);
+    await installKinds(cluster.api, KINDS.slice(1));
+    const values = join(scratch(), 'values.json');
+    const template = '- { name: wait, image: "{{.InitContainerImage}}", args: ["{{.MasterAddr}}", "{{.MaxTries}}"] }';
+    const pytorchInitContainer = { image: 'mirror/busybox', maxTries: 7, template };
+    writeFileSync(values, JSON.stringify({ kinds: KINDS.map(singularOf), pytorchInitContainer }));
+    const { stdout: notes } = await helm('upgrade', 'ops', CHART, `--values=${values}`);
+    for (const kind of KINDS) expect(notes).toContain(`-f ${crdFile(kind)}\n`);
+    await waitFor('the new rights', () => allowed(operatorUser, 'list', 'paddlejobs.kubeflow.org'));
+
+    const node = new Node(cluster.api, 'ml');
+    await node.startValkey(`${NAME}-valkey`);
+    const operator = await node.startOperator(NAME);
+    for (const kind of KINDS) {
+      const replicas = Object.fromEntries([...kind.chiefTypes.slice(0, 1), 'Worker'].map((type) => [type, 1]));
+      const metrics = [
+        { type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization: 80 } } },
+      ];
+      const spec = kind === PYTORCHJOB ? { elasticPolicy: { metrics } } : {};
+      await team.of(kind).createJob(singularOf(kind), { replicas, spec });
+      await waitFor(`the ${kind.name}'s worker`, () => team.pod(`${singularOf(kind)}-worker-0`));
+      await team.of(kind).waitForState(singularOf(kind), 'Created');
+    }
+    await waitFor('the autoscaler', () => cluster.api.find(AUTOSCALERS, 'team', 'pytorchjob'));
+    expect((await team.pod('pytorchjob-worker-0'))!.spec!.initContainers).toMatchObject([
+      { name: 'wait', image: 'mirror/busybox', args: ['pytorchjob-master-0', '7'] },
+    ]);
+    await operator.stop(30_000);
+    expect(operator.output()).not.toMatch(/forbidden/i);
+
+    await waitFor('edit to aggregate', () => allowed('edit', 'patch', 'jaxjobs.kubeflow.org/scale', 'team'));
+    await team.kubectl(['--as=edit', 'scale', 'jaxjob/jaxjob', '--replicas=2']);
+    expect(await allowed('view', 'patch', 'jaxjobs.kubeflow.org/scale', 'team')).toBe(false);
+    expect(await allowed(operatorUser, 'list', 'mpijobs.kubeflow.org', 'team')).toBe(false);
+  });
+
+  test('uninstalling leaves the CRDs, the jobs and their pods', async () => {
     const before = await uids(team, 'confined');
     await helm('uninstall', 'ops', '--wait');
 
     expect(await leftovers()).toBe('');
     expect((await team.job('confined')).metadata.deletionTimestamp).toBeUndefined();
     expect(await uids(team, 'confined')).toEqual(before);
+    for (const kind of KINDS)
+      expect((await team.of(kind).job(singularOf(kind))).metadata.deletionTimestamp).toBeUndefined();
   });
 });
 
@@ -284,7 +331,7 @@ describe('with the plain manifests', () => {
 });
 
 test("the migration's check names what is not taken over yet, and passes over finished jobs", async () => {
-  const check = shellBlocks('docs/migration.md', 'Migrate').at(-1)!;
+  const check = `KINDS=tfjob\n${shellBlocks('docs/migration.md', 'Migrate').at(-1)}`;
   const old = await cluster.createNamespace('old');
   for (const [name, type] of [
     ['running', 'Running'],

@@ -2,13 +2,18 @@
 {{- $selector := include "tfjob.selector" (list . "operator") }}
 {{- $labels := include "tfjob.labels" (list . "operator") }}
 {{- $exposed := and .Values.dashboard.enabled .Values.dashboard.expose }}
+{{- $kinds := include "tfjob.kinds" . }}
+{{- $wait := ternary (.Values.pytorchInitContainer | default dict) dict (has "pytorchjob" (splitList "," $kinds)) }}
 {{- $annotations := .Values.podAnnotations | default dict }}
 {{- /*
-The defaults are part of the pod, not a ConfigMap. So a change rolls the pods, and a bad one stops at the first new pod:
+These files are part of the pod, not a ConfigMap. So a change rolls the pods, and a bad one stops at the first new pod:
 an old instance that restarts still finds the file that it started with.
 */}}
 {{- with .Values.jobDefaults }}
 {{- $annotations = merge (dict "tfjob-operator/job-defaults" (toYaml .)) $annotations }}
+{{- end }}
+{{- with $wait.template }}
+{{- $annotations = merge (dict "tfjob-operator/pytorch-init-container" .) $annotations }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -68,6 +73,18 @@ spec:
             - --dashboard-auth={{ include "tfjob.dashboardAuth" . }}
             {{- else }}
             - --dashboard-bind-address=0
+            {{- end }}
+            {{- if ne $kinds "tfjob" }}
+            - --kinds={{ $kinds }}
+            {{- end }}
+            {{- with $wait.image }}
+            - {{ printf "--pytorch-init-container-image=%s" . | quote }}
+            {{- end }}
+            {{- with $wait.maxTries }}
+            - --pytorch-init-container-max-tries={{ int64 . }}
+            {{- end }}
+            {{- if $wait.template }}
+            - --pytorch-init-container-template-file=/etc/tfjob-operator/pytorch-init-container/template.yaml
             {{- end }}
             {{- with .Values.watchNamespace }}
             - --namespace={{ . }}
@@ -144,18 +161,23 @@ spec:
           securityContext:
             {{- include "tfjob.containerSecurityContext" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- if or .Values.jobDefaults .Values.extraVolumeMounts }}
+          {{- if or .Values.jobDefaults $wait.template .Values.extraVolumeMounts }}
           volumeMounts:
             {{- if .Values.jobDefaults }}
             - name: job-defaults
               mountPath: /etc/tfjob-operator/job-defaults
               readOnly: true
             {{- end }}
+            {{- if $wait.template }}
+            - name: pytorch-init-container
+              mountPath: /etc/tfjob-operator/pytorch-init-container
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           {{- end }}
-      {{- if or .Values.jobDefaults .Values.extraVolumes }}
+      {{- if or .Values.jobDefaults $wait.template .Values.extraVolumes }}
       volumes:
         {{- if .Values.jobDefaults }}
         - name: job-defaults
@@ -164,6 +186,14 @@ spec:
               - path: defaults.yaml
                 fieldRef:
                   fieldPath: metadata.annotations['tfjob-operator/job-defaults']
+        {{- end }}
+        {{- if $wait.template }}
+        - name: pytorch-init-container
+          downwardAPI:
+            items:
+              - path: template.yaml
+                fieldRef:
+                  fieldPath: metadata.annotations['tfjob-operator/pytorch-init-container']
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -1,14 +1,14 @@
 {{- define "tfjob.jobRules" -}}
 # Deleting is for ttlSecondsAfterFinished. The operator cannot change a job's spec.
 - apiGroups: [kubeflow.org]
-  resources: [tfjobs]
+  resources: [{{ include "tfjob.resources" (list . "") }}]
   verbs: [get, list, watch, delete]
 - apiGroups: [kubeflow.org]
-  resources: [tfjobs/status]
+  resources: [{{ include "tfjob.resources" (list . "/status") }}]
   verbs: [patch]
 # Some clusters ask for this of whoever sets blockOwnerDeletion on a child.
 - apiGroups: [kubeflow.org]
-  resources: [tfjobs/finalizers]
+  resources: [{{ include "tfjob.resources" (list . "/finalizers") }}]
   verbs: [update]
 - apiGroups: ['']
   resources: [pods, services]
@@ -17,6 +17,12 @@
 - apiGroups: ['']
   resources: [events]
   verbs: [list, create]
+{{- if has "pytorchjob" (include "tfjob.kinds" . | splitList ",") }}
+# For elasticPolicy.metrics.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
 {{- end -}}
 
 {{- define "tfjob.leaseRules" -}}

@@ -9,11 +9,16 @@ metadata:
     rbac.authorization.kubeflow.org/aggregate-to-kubeflow-view: 'true'
 rules:
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs]
+    resources: [{{ include "tfjob.resources" (list . "") }}]
     verbs: [get, list, watch]
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs/status]
+    resources: [{{ include "tfjob.resources" (list . "/status") }}]
     verbs: [get]
+  {{- with include "tfjob.resources" (list . "/scale") }}
+  - apiGroups: [kubeflow.org]
+    resources: [{{ . }}]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -27,9 +32,14 @@ metadata:
     rbac.authorization.kubeflow.org/aggregate-to-kubeflow-admin: 'true'
 rules:
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs]
+    resources: [{{ include "tfjob.resources" (list . "") }}]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs/status]
+    resources: [{{ include "tfjob.resources" (list . "/status") }}]
     verbs: [get]
+  {{- with include "tfjob.resources" (list . "/scale") }}
+  - apiGroups: [kubeflow.org]
+    resources: [{{ . }}]
+    verbs: [get, update, patch]
+  {{- end }}
 {{- end }}
