@@ -125,10 +125,14 @@ export async function run(flags: RunFlags): Promise<void> {
     logger,
     metrics,
   });
-  notReady = () => (stopping.aborted ? 'stopping' : (membership.notReady() ?? controller.notReady()));
+  notReady = () => (stopping.aborted ? 'stopping' : (controller.notReady() ?? membership.notReady()));
   const listeners = [await openProbes(), metricsAddress && (await serveMetrics(metricsAddress, metrics, logger))];
   await dashboard.listen();
-  membership.start();
+  // Until it can run them at once, the shards are better off where they are.
+  controller.prepared.then(
+    () => membership.start(),
+    () => undefined,
+  );
   logger.info(
     {
       version: VERSION,

@@ -17,7 +17,7 @@ import type { JobObserver, TransitionObserver } from './observers.js';
 import type { Environment } from './shard-context.js';
 import { Shard } from './shard.js';
 import { StatusPruning } from './status-pruning.js';
-import { findStrays, type Stray } from './takeover/strays.js';
+import { findStrays } from './takeover/strays.js';
 
 export type { JobObserver, TransitionObserver };
 
@@ -46,19 +46,20 @@ interface RunningShard {
 }
 
 export class Controller implements ShardHost {
+  /** No shard starts before this. It takes as long as a list of all jobs, and rejects only once closed. */
+  readonly prepared: Promise<unknown>;
   readonly #options: ControllerOptions;
   readonly #environment: Environment;
   readonly #shards = new Map<number, RunningShard>();
   readonly #closing = new AbortController();
   readonly #jobWatches: JobWatches;
-  readonly #prioritiesKnown: Promise<void>;
 
   constructor(options: ControllerOptions) {
     const { client, events, kinds, namespace, settings, observers, metrics, logger } = options;
     const { signal } = this.#closing;
     const priorities = new Map<string, number>();
     this.#options = options;
-    this.#prioritiesKnown = settings.gangScheduler
+    const prioritiesKnown = settings.gangScheduler
       ? watchPriorities(client, priorities, logger, signal)
       : Promise.resolve();
     this.#environment = {
@@ -74,9 +75,17 @@ export class Controller implements ShardHost {
       transitions: observers?.transitions,
     };
     const observer = observers?.jobs;
-    this.#jobWatches = new JobWatches({ client, kinds, namespace, shards: this.#shards, observer, logger, signal });
-    // An instance with no shards still shows every job.
-    this.#jobWatches.sync().catch(() => undefined);
+    this.#jobWatches = new JobWatches({
+      client,
+      kinds,
+      namespace,
+      settings,
+      shards: this.#shards,
+      observer,
+      logger,
+      signal,
+    });
+    this.prepared = Promise.all([prioritiesKnown, this.#jobWatches.listed]);
     for (const result of ['ok', 'error']) metrics.passDuration.zero({ result });
     metrics.beforeScrape(() => this.#measure());
   }
@@ -90,17 +99,19 @@ export class Controller implements ShardHost {
     );
     const gained = opened.map((each): RunningShard => ({ ...each, watches }));
     for (const running of gained) this.#shards.set(running.shard.context.shard, running);
+    const { client, kinds, namespace, settings } = this.#options;
     const ready = Promise.all([
-      this.#findStrays(gained),
-      this.#jobWatches.sync(),
-      this.#prioritiesKnown,
+      this.#persist(gained, () => findStrays(client, kinds, namespace, settings, this.#closing.signal)),
+      this.#persist(gained, () => this.#jobWatches.presentVersions()),
+      this.prepared,
       watches.sync(),
     ]);
     for (const running of gained) {
       const { shard } = running;
       ready
-        .then(([strays]) => {
-          if (isStopped(running)) return;
+        .then(([strays, versions]) => {
+          if (!strays || !versions || isStopped(running)) return;
+          for (const [kind, version] of versions) shard.context.jobs.of(kind).takeOver(version);
           const queue = (running.queue = this.#options.queues.open(shard.context.shard, shard));
           shard.start((key, cause) => queue.enqueue(key, cause), strays);
         })
@@ -147,22 +158,23 @@ export class Controller implements ShardHost {
       number,
       { signal: endRequests.signal, assertHeld: () => lease.assertHeld() },
       this.#environment,
+      this.#jobWatches.jobs[number],
     );
     return { shard, endRequests };
   }
 
-  async #findStrays(shards: readonly RunningShard[]): Promise<Map<string, Stray[]>> {
-    const { client, kinds, namespace, settings, logger } = this.#options;
+  /** Resolves to undefined if all these shards are stopped first. */
+  async #persist<T>(shards: readonly RunningShard[], read: () => Promise<T>): Promise<T | undefined> {
     const { signal } = this.#closing;
     while (!signal.aborted && !shards.every(isStopped)) {
       try {
-        return await findStrays(client, kinds, namespace, settings, signal);
+        return await read();
       } catch (err) {
-        logger.debug({ err }, "cannot list other operators' children; retrying");
+        this.#options.logger.debug({ err }, 'cannot read what a shard starts from; retrying');
         await pause(TAKEOVER_RETRY_MS, signal);
       }
     }
-    return new Map();
+    return undefined;
   }
 
   #measure(): void {

@@ -17,6 +17,7 @@ import { namesakeAhead } from './cache/namesake.js';
 import { Enquirer } from './enquiries/enquirer.js';
 import { ChildWrites } from './execute/child-writes.js';
 import { execute } from './execute/execute.js';
+import { readJobLive } from './execute/job-writes.js';
 import { Refusals } from './execute/refusals.js';
 import { JobTimer } from './job-timer.js';
 import { recordEvent, type ShardContext } from './shard-context.js';
@@ -102,6 +103,8 @@ export class JobRunner {
       this.strays = this.strays.filter((stray) => !strays.has(stray));
       return this.#wake(cause);
     }
+    // A new job's pods are made with no look at the job itself.
+    if (this.#context.jobs.of(job.kind).mayHaveRun(job)) await readJobLive(this.#context, job);
     for (let turn = this.#decide(false); turn;) {
       const { observation, decision } = turn;
       if (decision.needsLivePods) await readPodsLive(this.#context, job);
@@ -153,7 +156,7 @@ export class JobRunner {
   }
 
   #observe(entry: JobEntry, podsConfirmed: boolean): Observation {
-    const { job, suspendSeen, patchedUp } = entry;
+    const { job, suspendSeen, unpatched } = entry;
     const { clock, settings, children, priorities, pruning } = this.#context;
     return {
       now: clock.wallTime(),
@@ -169,7 +172,7 @@ export class JobRunner {
       findings: this.#enquirer.findings,
       refusedChange: this.#refusedChange,
       suspendSeen,
-      statusUnsaved: patchedUp && !pruning.isActive(job.kind),
+      statusUnsaved: unpatched !== undefined && !pruning.isActive(job.kind),
       podsConfirmed,
     };
   }

@@ -40,18 +40,23 @@ export class Shard {
   /** Undefined until the caches are full: no pass may run on half of the truth. */
   #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
 
-  constructor(shard: number, fence: Fence, environment: Environment) {
+  constructor(
+    shard: number,
+    fence: Fence,
+    environment: Environment,
+    jobs = new ShardJobs(environment.kinds, environment.settings),
+  ) {
     const { kinds } = environment;
+    jobs.listener = {
+      onChange: (key) => this.#wake(key, 'job.changed'),
+      onGone: (key, job) => this.#forget(key, job),
+    };
     this.context = {
       ...environment,
       shard,
       fence,
       stopping: this.#stopping.signal,
-      jobs: new ShardJobs(kinds, {
-        settings: environment.settings,
-        onChange: (key) => this.#wake(key, 'job.changed'),
-        onGone: (key, job) => this.#forget(key, job),
-      }),
+      jobs,
       children: {
         Pod: new ChildCache<Pod>({
           kinds,
@@ -104,6 +109,7 @@ export class Shard {
   stop(): void {
     this.meterGpus();
     this.#enqueue = undefined;
+    this.context.jobs.listener = undefined;
     this.#stopping.abort(new Error('the shard is being handed over'));
     for (const runner of this.#runners.values()) runner.stop();
     for (const cancel of this.#gathering.values()) cancel();
@@ -123,6 +129,11 @@ export class Shard {
   resync(): void {
     if (!this.started) return;
     for (const [key, entry] of this.context.jobs) this.#wakeIfNeeded(key, entry, 'resync');
+  }
+
+  /** Keys take turns by this, so that no namespace's backlog holds up another's jobs. */
+  groupOf(key: string): string {
+    return key.split('/').at(-2) ?? '';
   }
 
   /** Never called for a key whose last pass has not ended. */

@@ -13,6 +13,7 @@ const SHORTEST_RESYNC_MS = 250;
 
 export interface Consumer {
   process(key: string, cause: string): Promise<void>;
+  groupOf?(key: string): string;
   resync(): void;
   readonly failures: { list(): readonly PassFailure[] };
 }
@@ -60,6 +61,7 @@ export class BullShardQueue implements ShardQueue {
       ...options,
       patienceMs: PATIENCE_MS,
       process: (key, cause) => options.consumer.process(key, cause),
+      groupOf: (key) => options.consumer.groupOf?.(key) ?? '',
     });
     this.#expectResync();
   }

@@ -18,6 +18,8 @@ export interface Delivery {
 
 export interface WorkQueueOptions {
   process(key: string, cause: string): Promise<void>;
+  /** Keys that wait for the limiter take turns by this. */
+  groupOf?(key: string): string;
   /** Bounds the passes at once, and may be shared with other queues. */
   limiter: Limiter;
   /** How many keys a delivery hands over at once. While that many are here, it is not to blame for those that wait. */
@@ -159,7 +161,7 @@ export class WorkQueue {
   }
 
   #start(wakeUp: WakeUp): void {
-    void this.#options.limiter.run(async () => {
+    const work = async (): Promise<void> => {
       // So that a pass that asks for another cannot starve I/O.
       await nextTurn(this.#options.clock);
       if (this.#closed) return;
@@ -174,7 +176,8 @@ export class WorkQueue {
       const next = this.#dirty.get(key);
       if (next?.released) this.#start(next);
       else if (next) this.#owe(next);
-    });
+    };
+    void this.#options.limiter.run(work, { group: this.#options.groupOf?.(wakeUp.key) });
   }
 
   async #pass({ key, cause, since, receipt }: WakeUp): Promise<void> {

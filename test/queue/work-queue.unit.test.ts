@@ -14,6 +14,7 @@ function rig(passMs: number, concurrency = 2) {
       seen.passes.push(`${key} ${cause}`);
       return new Promise((resolve) => time.after(passMs, resolve));
     },
+    groupOf: (key) => key[0],
     limiter: new Limiter(concurrency),
     concurrency,
     patienceMs: 2000,
@@ -61,4 +62,12 @@ test('a delivery is not blamed while all that it may hand over is still here', a
   expect(seen.overdue).toBe(0);
   await time.run(2000);
   expect(seen).toMatchObject({ passes: ['a long', 'b behind'], overdue: 1 });
+});
+
+test("one group's backlog holds another's key up by one pass", async () => {
+  const { time, queue, seen } = rig(100, 1);
+  queue.deliverDirectly();
+  for (const key of ['a1', 'a2', 'a3', 'a4', 'b1']) queue.enqueue(key, 'new');
+  await time.run(1000);
+  expect(seen.passes.map((pass) => pass.slice(0, 2))).toEqual(['a1', 'a2', 'b1', 'a3', 'a4']);
 });

@@ -1,6 +1,7 @@
 // A real shard on the fake API server. The test plays its watches by hand, so that they can lag.
 import { expect, test, vi } from 'vitest';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { ShardJobs } from '../../src/controller/cache/shard-jobs.js';
 import { Shard } from '../../src/controller/shard.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
 import { createLogger } from '../../src/telemetry/logger.js';
@@ -29,7 +30,7 @@ function rig(replicas: number, given: Given = {}) {
     await state.admit(sent);
     return server.serve(sent, targetOf(sent));
   };
-  const openShard = () =>
+  const openShard = (jobs?: ShardJobs) =>
     new Shard(
       0,
       { signal: new AbortController().signal, assertHeld() {} },
@@ -44,6 +45,7 @@ function rig(replicas: number, given: Given = {}) {
         metrics,
         logger,
       },
+      jobs,
     );
   const startShard = (shard: Shard) => {
     shard.context.jobs.of(TFJOB).beginList().commit('0');
@@ -58,6 +60,7 @@ function rig(replicas: number, given: Given = {}) {
     shard,
     openShard,
     startShard,
+    wake: () => (dirty = true),
     ...shard.context.children,
     /** Resolves to the number of passes that the shard asked for. */
     drain: async (running = shard) => {
@@ -261,4 +264,56 @@ test.for(
   await drain();
   expect(state.reasons.filter((reason) => reason === 'LedgerIgnored')).toHaveLength(1);
   expect(outcome()).toMatchObject({ state: 'Succeeded', retries: undefined });
+});
+
+test('a job that looks new to a lagging watch is not run again by the instance that takes its shard over', async () => {
+  const { server, shard, openShard, drain, wake, play, Pod } = rig(1, { runPolicy: { cleanPodPolicy: 'All' } });
+  const lagging = new ShardJobs([TFJOB], {});
+  lagging.of(TFJOB).beginList().commit('0');
+  lagging.of(TFJOB).change('ADDED', server.stored.TFJob.get('j'));
+  await drain();
+  Pod.change('MODIFIED', play('j-worker-0', ended(0)));
+  await drain();
+  shard.stop();
+  const version = server.version;
+
+  const successor = openShard(lagging);
+  lagging.of(TFJOB).takeOver(String(version));
+  successor.start(wake, new Map());
+  expect([await drain(successor), server.version, server.stored.Pod.size]).toEqual([1, version, 0]);
+});
+
+test('a shard that comes back forgets a suspension that another instance had to act on', async () => {
+  const { server, shard, openShard, drain, wake, suspend, outcome } = rig(1);
+  await drain();
+  const { jobs } = shard.context;
+  const { spec } = server.stored.TFJob.get('j');
+  shard.stop();
+  suspend();
+  jobs.of(TFJOB).change('MODIFIED', server.update('TFJob', { ...server.stored.TFJob.get('j'), spec }));
+  const successor = openShard(jobs);
+  jobs.of(TFJOB).takeOver(String(server.version));
+  successor.start(wake, new Map());
+  await drain(successor);
+  expect([outcome().state, outcome().run]).toEqual(['Created', undefined]);
+});
+
+test('a large template is not cached, reaches its pods whole, and does not pass for edited after the verdict', async () => {
+  const args = ['x'.repeat(100_000)];
+  const podSpec = {
+    containers: [{ name: 'tensorflow', image: 'tf', args, ports: [{ name: 'own', containerPort: 7 }] }],
+  };
+  const { state, server, shard, drain, play, Pod } = rig(2, { podSpec, options: { 'strict-fields': 'true' } });
+  await drain();
+  expect(JSON.stringify(shard.context.jobs.get('n/j')).length).toBeLessThan(5000);
+  expect(server.stored.Pod.get('j-worker-1').spec.containers[0]).toMatchObject({ image: 'tf', args });
+  expect(server.stored.Service.get('j-worker-1').spec.ports.map(({ port }) => port)).toEqual([7, 2222]);
+
+  Pod.change('MODIFIED', play('j-worker-0', ended(0)));
+  await drain();
+  const job = server.stored.TFJob.get('j');
+  const spec = { ...job.spec, runPolicy: { ttlSecondsAfterFinished: 1000 } };
+  shard.jobChanged(TFJOB, 'MODIFIED', server.update('TFJob', { ...job, spec }));
+  await drain();
+  expect(state.reasons.filter((reason) => /Succeeded|EditIgnored/.test(reason))).toEqual(['TFJobSucceeded']);
 });

@@ -38,10 +38,12 @@ export interface Spec {
   readonly schedulingPolicy: SchedulingPolicy | undefined;
   /** The policies that apply from directly under `spec`. */
   readonly legacyPolicies: readonly string[];
+  /** Set if the templates are only outlines: the digest of the spec with them whole. */
+  readonly wholeDigest?: string;
 }
 
 /** Of all but the two policies that still apply after the verdict. */
 export function digestOf(spec: Spec): string {
   const settled = { ...spec, cleanPodPolicy: undefined, ttlSecondsAfterFinished: undefined, legacyPolicies: undefined };
-  return digest(settled);
+  return spec.wholeDigest ?? digest(settled);
 }

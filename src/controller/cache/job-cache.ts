@@ -1,8 +1,10 @@
-// One shard's jobs of one kind, parsed. As in the child cache, replies are laid over the watch and ordered by resourceVersion.
+// One shard's jobs of one kind, parsed, whether or not this instance runs the shard.
+// As in the child cache, replies are laid over the watch and ordered by resourceVersion.
 import type { JobObject, JobStatus, OwnStatus } from '../../../machines/job/model/api.js';
 import { isOurs, readJob, readStatus, type Job, type Settings } from '../../../machines/job/model/job.js';
 import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
 import type { JobName } from '../../../machines/job/model/names.js';
+import { outlineIfLarge } from '../../../machines/job/model/outline.js';
 import { isFinished, stateOf, type JobState } from '../../../machines/job/model/state.js';
 import { ownPart } from '../../../machines/job/status/status.js';
 import type { ChangeType, WatchHandler } from '../../kube/list-watch.js';
@@ -12,8 +14,8 @@ export interface JobEntry {
   job: Job;
   /** Our own status fields as last written. They stand in when the CRD, or another writer, has dropped them. */
   written?: { readonly state: JobState; readonly fields: OwnStatus };
-  /** `job.status` holds fields from `written` that the API server lacks. */
-  patchedUp: boolean;
+  /** Set if `job.status` holds fields from `written` that the API server lacks: the job without them. */
+  unpatched?: Job;
   /** `suspend` was seen true, and the job has not been seen Suspended since. */
   suspendSeen: boolean;
   /** It came from a reply, and no list has been checked against it yet. */
@@ -37,6 +39,7 @@ export class JobCache implements WatchHandler<JobObject> {
   readonly #entries = new Map<string, JobEntry>();
   /** Undefined until the first list: a change from before it could undo what that list says. */
   #watchedUpTo: string | undefined;
+  #takenOverAt = '';
 
   constructor(options: JobCacheOptions) {
     this.#options = options;
@@ -44,6 +47,21 @@ export class JobCache implements WatchHandler<JobObject> {
 
   get entries(): ReadonlyMap<string, Readonly<JobEntry>> {
     return this.#entries;
+  }
+
+  /** What this process has written or seen before is void: other instances have had the shard since, up to `version`. */
+  takeOver(version: string): void {
+    this.#takenOverAt = version;
+    for (const entry of this.#entries.values()) {
+      const job = entry.unpatched ?? entry.job;
+      const suspendSeen = job.state !== 'Suspended' && job.spec.suspend;
+      Object.assign(entry, { job, suspendSeen, written: undefined, unpatched: undefined });
+    }
+  }
+
+  /** It looks new, but the watch may have yet to tell what the shard's last owner did with it. */
+  mayHaveRun({ status, resourceVersion }: Job): boolean {
+    return !status.conditions && this.#takenOverAt !== '' && !isNewer(resourceVersion, this.#takenOverAt);
   }
 
   beginList(): ReturnType<WatchHandler<JobObject>['beginList']> {
@@ -108,7 +126,7 @@ export class JobCache implements WatchHandler<JobObject> {
     const entry = this.#entries.get(this.#keyOf(job));
     if (entry?.job.uid !== job.uid) return;
     entry.written = { state: stateOf(status), fields: ownPart(status) };
-    if (entry.patchedUp || lacksOwnFields(entry.job.status)) patchUp(entry);
+    if (entry.unpatched || lacksOwnFields(entry.job.status)) patchUp(entry);
   }
 
   #keyOf(job: JobName): string {
@@ -120,7 +138,7 @@ export class JobCache implements WatchHandler<JobObject> {
     const defaults = known?.uid === object.metadata.uid ? known.defaults : undefined;
     const job = readJob(object, this.#options.kind, this.#options.settings, defaults);
     // A finished job may be kept for months, and never needs its templates again.
-    if (!isFinished(job.state)) return job;
+    if (!isFinished(job.state)) return outlineIfLarge(job);
     const groups = job.spec.groups.map((group) => ({ ...group, template: undefined }));
     return { ...job, spec: { ...job.spec, groups } };
   }
@@ -129,11 +147,10 @@ export class JobCache implements WatchHandler<JobObject> {
     if (this.#entries.get(key)?.job.uid !== job.uid) this.#remove(key);
     const entry: JobEntry = this.#entries.get(key) ?? {
       job,
-      patchedUp: false,
       suspendSeen: false,
       arrival: ++arrivals,
     };
-    this.#entries.set(key, Object.assign(entry, { job, ahead, patchedUp: false }));
+    this.#entries.set(key, Object.assign(entry, { job, ahead, unpatched: undefined }));
     entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || entry.suspendSeen);
     if (lacksOwnFields(job.status)) patchUp(entry);
   }
@@ -155,5 +172,5 @@ function patchUp(entry: JobEntry): void {
   const { job, written } = entry;
   if (written?.state !== job.state || lacksOwnFields(written.fields)) return;
   entry.job = { ...job, ...readStatus({ ...job.status, ...written.fields }) };
-  entry.patchedUp = true;
+  entry.unpatched ??= job;
 }

@@ -1,9 +1,12 @@
-// One watch of each kind's jobs, which serves all shards and the dashboard.
-import type { JobObject } from '../../../machines/job/model/api.js';
+// One watch of each kind's jobs, which fills the caches of all shards, so that a shard starts with no list of jobs.
+import type { JobObject, KubeObject } from '../../../machines/job/model/api.js';
+import type { Settings } from '../../../machines/job/model/job.js';
 import type { Kind } from '../../../machines/job/model/kind.js';
 import { jobKey } from '../../../machines/job/model/names.js';
 import { shardOf } from '../../../machines/sharding/shard-of.js';
+import { ALL_SHARDS } from '../../../machines/sharding/shards.js';
 import type { KubeClient } from '../../kube/client.js';
+import { hasStatus } from '../../kube/errors.js';
 import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
 import type { Logger } from '../../telemetry/logger.js';
 import type { JobObserver } from '../observers.js';
@@ -11,11 +14,14 @@ import { jobsPath } from '../paths.js';
 import { describeMissingCrd } from '../preflight.js';
 import type { Shard } from '../shard.js';
 import { RELIST_EVERY_MS } from './child-watches.js';
+import { ShardJobs } from './shard-jobs.js';
 
 export interface JobWatchOptions {
   readonly client: KubeClient;
   readonly kinds: readonly Kind[];
   readonly namespace: string | undefined;
+  readonly settings: Settings;
+  /** Those that this instance runs. */
   readonly shards: ReadonlyMap<number, { readonly shard: Shard }>;
   readonly observer: JobObserver | undefined;
   readonly logger: Logger;
@@ -23,10 +29,19 @@ export interface JobWatchOptions {
 }
 
 export class JobWatches {
+  /** By shard. */
+  readonly jobs: readonly ShardJobs[];
+  /** Resolves once every kind has had its first list. Rejects only on abort. */
+  readonly listed: Promise<unknown>;
+  readonly #options: JobWatchOptions;
   readonly #watches: ReadonlyMap<Kind, ListWatch<JobObject>>;
 
   constructor(options: JobWatchOptions) {
-    this.#watches = new Map(options.kinds.map((kind) => [kind, watchOf(kind, options)]));
+    const { kinds, settings } = options;
+    this.#options = options;
+    this.jobs = ALL_SHARDS.map(() => new ShardJobs(kinds, settings));
+    this.#watches = new Map(kinds.map((kind) => [kind, watchOf(kind, this.jobs, options)]));
+    this.listed = Promise.all([...this.#watches.values()].map((watch) => watch.sync()));
   }
 
   /** Why one of them is failing, if one is. */
@@ -35,13 +50,26 @@ export class JobWatches {
     return kind && `cannot watch ${kind.name}s: ${watch?.lastError?.message ?? 'still listing'}`;
   }
 
-  /** Resolves once every shard that is open now has had a list of each kind. */
-  async sync(): Promise<void> {
-    await Promise.all([...this.#watches.values()].map((watch) => watch.sync()));
+  /** The version that each kind's jobs are at on the API server, where the watch may not have come yet. */
+  async presentVersions(): Promise<Map<Kind, string>> {
+    const { client, kinds, namespace, signal } = this.#options;
+    const versionOf = async (kind: Kind): Promise<[Kind, string]> => {
+      // No job has this name, and a selector for one name reads a single key.
+      const query = { fieldSelector: 'metadata.name=-', limit: '1' };
+      const path = jobsPath(kind, namespace ?? 'default');
+      try {
+        const list = await client.request<KubeObject>({ method: 'GET', path, query, signal });
+        return [kind, list.metadata.resourceVersion];
+      } catch (error) {
+        if (hasStatus(error, 404)) return [kind, ''];
+        throw error;
+      }
+    };
+    return new Map(await Promise.all(kinds.map(versionOf)));
   }
 }
 
-function watchOf(kind: Kind, options: JobWatchOptions): ListWatch<JobObject> {
+function watchOf(kind: Kind, jobs: readonly ShardJobs[], options: JobWatchOptions): ListWatch<JobObject> {
   const { client, kinds, namespace, observer, logger, signal } = options;
   // The other kinds go on, and this one joins them when its CRD comes.
   const onMissing = (): void => {
@@ -51,7 +79,7 @@ function watchOf(kind: Kind, options: JobWatchOptions): ListWatch<JobObject> {
   return new ListWatch({
     client,
     path: jobsPath(kind, namespace),
-    handler: routerOf(kind, options),
+    handler: routerOf(kind, jobs, options),
     onMissing: kinds.length > 1 ? onMissing : undefined,
     logger,
     relistEveryMs: RELIST_EVERY_MS,
@@ -59,30 +87,35 @@ function watchOf(kind: Kind, options: JobWatchOptions): ListWatch<JobObject> {
   });
 }
 
-function routerOf(kind: Kind, { shards, observer }: JobWatchOptions): WatchHandler<JobObject> {
+function routerOf(
+  kind: Kind,
+  jobs: readonly ShardJobs[],
+  { shards, observer }: JobWatchOptions,
+): WatchHandler<JobObject> {
   return {
     beginList() {
-      const lists = new Map(
-        [...shards].map(([number, { shard }]) => [number, shard.context.jobs.of(kind).beginList()]),
-      );
+      const lists = jobs.map((shard) => shard.of(kind).beginList());
       const observed = observer?.beginList(kind);
       return {
         add(job) {
-          lists.get(shardOf(jobKey(job.metadata)))?.add(job);
+          lists[shardOf(jobKey(job.metadata))]?.add(job);
           observed?.add(job);
         },
         drop(job) {
-          lists.get(shardOf(jobKey(job.metadata)))?.drop?.(job);
+          lists[shardOf(jobKey(job.metadata))]?.drop?.(job);
           observed?.drop(job);
         },
         commit(version) {
-          for (const list of lists.values()) list.commit(version);
+          for (const list of lists) list.commit(version);
           observed?.commit();
         },
       };
     },
     change(type, job) {
-      shards.get(shardOf(jobKey(job.metadata)))?.shard.jobChanged(kind, type, job);
+      const number = shardOf(jobKey(job.metadata));
+      const running = shards.get(number);
+      if (running) running.shard.jobChanged(kind, type, job);
+      else jobs[number]?.of(kind).change(type, job);
       observer?.change(kind, type, job);
     },
   };

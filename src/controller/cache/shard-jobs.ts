@@ -1,13 +1,21 @@
 // One shard's jobs of every kind. Each kind has its own watch, and so its own cache.
-import type { Job } from '../../../machines/job/model/job.js';
+import type { Job, Settings } from '../../../machines/job/model/job.js';
 import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
 import { JobCache, type JobCacheOptions, type JobEntry } from './job-cache.js';
 
+export type JobListener = Pick<JobCacheOptions, 'onChange' | 'onGone'>;
+
 export class ShardJobs {
+  /** Set while this instance runs the shard. */
+  listener: JobListener | undefined;
   readonly #caches: ReadonlyMap<Kind, JobCache>;
 
-  constructor(kinds: readonly Kind[], options: Omit<JobCacheOptions, 'kind'>) {
-    this.#caches = new Map(kinds.map((kind) => [kind, new JobCache({ ...options, kind })]));
+  constructor(kinds: readonly Kind[], settings: Settings) {
+    const forward: JobListener = {
+      onChange: (key) => this.listener?.onChange(key),
+      onGone: (key, job) => this.listener?.onGone(key, job),
+    };
+    this.#caches = new Map(kinds.map((kind) => [kind, new JobCache({ ...forward, kind, settings })]));
   }
 
   of(kind: Kind): JobCache {

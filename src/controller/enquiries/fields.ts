@@ -4,8 +4,8 @@ import { MAX_UNKNOWN_FIELDS } from '../../../machines/job/model/ledger.js';
 import type { FieldsFinding } from '../../../machines/job/observe/findings.js';
 import type { Job } from '../../../machines/job/model/job.js';
 import type { FieldCheck } from '../../../machines/job/plan/intents.js';
-import { podBuilder } from '../../../machines/job/plan/pod.js';
 import { hasStatus } from '../../kube/errors.js';
+import { podSource } from '../execute/pod-source.js';
 import { refusalReason } from '../execute/refusals.js';
 import { childrenPath } from '../paths.js';
 import { send, type ShardContext } from '../shard-context.js';
@@ -27,7 +27,8 @@ export class FieldFindings {
     { blueprint, replicas }: FieldCheck,
     failedPasses: number,
   ): Promise<void> {
-    const build = podBuilder(job, blueprint, context.settings, context.shard);
+    const build = await podSource(context, job, blueprint);
+    if (!build) return;
     const path = childrenPath('Pod', job.namespace, context.settings);
     const query = { dryRun: 'All', fieldValidation: 'Strict' };
     for (const replica of replicas) {

@@ -7,7 +7,6 @@ import type { RefusalReason } from '../../../machines/job/observe/observation.js
 import { childName, type Replica } from '../../../machines/job/observe/replica.js';
 import type { Intent } from '../../../machines/job/plan/intents.js';
 import { ownerReference, shardLabel } from '../../../machines/job/plan/metadata.js';
-import { podBuilder } from '../../../machines/job/plan/pod.js';
 import { buildService } from '../../../machines/job/plan/service.js';
 import { describeHolder } from '../../../machines/job/status/blockers.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
@@ -15,6 +14,7 @@ import { inParallel } from '../../limiter.js';
 import { isJobWide } from '../paths.js';
 import { ChildWrites, PARALLEL_WRITES } from './child-writes.js';
 import { confirmJob } from './job-writes.js';
+import { podSource } from './pod-source.js';
 import { refusalReason, type Attempt } from './refusals.js';
 
 const PLACE_ERASED = `admission removes the label ${LABELS.place} and our annotations, so that it passes for the pod that it replaces`;
@@ -33,7 +33,7 @@ export async function createChildren(
   { blueprint, pods, services }: Extract<Intent, { type: 'create' }>,
 ): Promise<void> {
   const { job } = writes;
-  const { settings, shard } = writes.context;
+  const { shard } = writes.context;
   const attempt = (kind: ChildKind, replica: Replica | undefined): Attempt => ({
     kind,
     name: childName(job.name, replica),
@@ -42,7 +42,8 @@ export async function createChildren(
   // Pods first: they have yet to be scheduled and started, and nobody looks a Service up before that.
   try {
     if (pods.length === 0) return;
-    const buildPod = podBuilder(job, blueprint, settings, shard);
+    const buildPod = await podSource(writes.context, job, blueprint);
+    if (!buildPod) return;
     const creationOf = (replica: Replica): Creation => ({
       ...attempt('Pod', replica),
       build: () => buildPod(replica),

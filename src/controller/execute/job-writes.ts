@@ -13,14 +13,19 @@ import { jobPath } from '../paths.js';
 import { recordEvent, send, type ShardContext } from '../shard-context.js';
 
 export async function confirmJob(context: ShardContext, job: Job): Promise<boolean> {
+  return (await readJobLive(context, job))?.metadata.resourceVersion === job.resourceVersion;
+}
+
+/** The cache takes in the answer. Undefined if the job is gone. */
+export async function readJobLive(context: ShardContext, job: Job): Promise<JobObject | undefined> {
   try {
     const live = await send<JobObject>(context, job, { method: 'GET', path: jobPath(job) });
     context.jobs.of(job.kind).overlay(live);
-    return live.metadata.resourceVersion === job.resourceVersion;
+    return live;
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
     context.jobs.of(job.kind).forget(job);
-    return false;
+    return undefined;
   }
 }
 
