@@ -130,7 +130,7 @@ export async function run(flags: RunFlags): Promise<void> {
   await dashboard.listen();
   // Until it can run them at once, the shards are better off where they are.
   controller.prepared.then(
-    () => membership.start(),
+    () => stopping.aborted || membership.start(),
     () => undefined,
   );
   logger.info(

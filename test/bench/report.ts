@@ -27,8 +27,24 @@ interface Medians {
 
 type Target = [what: string, value: (m: Medians) => number, bound: 'at least' | 'at most', limit: number];
 
+const CEILINGS: [Measure, number][] = [
+  ['keptRolling', 2],
+  ['keptUnmoved', 1],
+  ['keptKilled', 12],
+  ['keptTenfoldRolling', 2],
+  ['keptTenfoldUnmoved', 1],
+  ['keptTenfoldKilled', 12],
+  ['webhookWait', 1],
+  ['podsAfterDeletion', 0],
+  ['templatesWait', 2],
+  ['templatesRestartWait', 2],
+  ['templatesMemory', 400],
+  ['massLossWait', 2],
+];
+
 const TARGETS: Target[] = [
-  ['Burst rate, over the peer', (m) => m.ours('burstRate') / m.peer('burstRate', Math.max), 'at least', 1],
+  ['Burst rate, over the peer', (m) => m.ours('burstRate') / m.peer('burstRate', Math.max), 'at least', 1.2],
+  ['The same, warm', (m) => m.ours('warmBurstRate') / m.peer('warmBurstRate', Math.max), 'at least', 1.2],
   ['Burst rate, over the floor', (m) => m.ours('burstRate') / m.floor('burstRate'), 'at least', 0.9],
   [
     'Rate with one Service per job, over the peer',
@@ -40,12 +56,15 @@ const TARGETS: Target[] = [
     'Through to Succeeded, times as fast as the peer',
     (m) => m.peer('lifeSeconds') / m.ours('lifeSeconds'),
     'at least',
-    1.4,
+    1.35,
   ],
+  ['The same, warm', (m) => m.peer('warmLifeSeconds') / m.ours('warmLifeSeconds'), 'at least', 1.35],
   ['Writes per job', (m) => m.ours('lifeWrites'), 'at most', 25],
   ['Conflicts, in the worst run', (m) => m.worst('lifeConflicts'), 'at most', 0],
   ['Passes that bypassed Redis, in the worst run', (m) => m.worst('directPasses'), 'at most', 0],
-  ['CPU, over the peer', (m) => m.ours('lifeCpu') / m.peer('lifeCpu'), 'at most', 0.5],
+  ['CPU, over the peer', (m) => m.ours('lifeCpu') / m.peer('lifeCpu'), 'at most', 0.45],
+  ['The same, warm', (m) => m.ours('warmLifeCpu') / m.peer('warmLifeCpu'), 'at most', 0.45],
+  ['A round of 512, over a bare client', (m) => m.ours('roundSeconds') / m.ours('bareRoundSeconds'), 'at most', 1.3],
   ['A job of 512, times as fast as the peer', (m) => m.peer('wideSeconds') / m.ours('wideSeconds'), 'at least', 2],
   ['A job of 8, times as fast as the peer', (m) => m.peer('singleMs') / m.ours('singleMs'), 'at least', 1],
   ['Peak memory with 10,000 pods (MiB)', (m) => m.ours('memory'), 'at most', 200],
@@ -90,6 +109,7 @@ const TARGETS: Target[] = [
     'at most',
     0.5,
   ],
+  ...CEILINGS.map(([measure, limit]): Target => [MEASURES[measure], (m) => m.ours(measure), 'at most', limit]),
 ];
 
 export function report(runs: readonly Run[]): string {

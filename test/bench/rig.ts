@@ -39,7 +39,7 @@ export interface Batch {
   names: string[];
   workers: number;
   startedAt: number;
-  /** How many exist, and when the last of them appeared. */
+  /** How many were made, and when the last of them appeared. */
   pods: { count: number; at: number };
   services: { count: number; at: number };
   wantedServices: number;
@@ -69,8 +69,8 @@ export class Rig {
   capped = false;
   readonly #client: KubeClient;
   readonly #batches = new Map<string, Batch>();
-  readonly #childWatches = new AbortController();
-  readonly #jobWatches = new AbortController();
+  #childWatches = new AbortController();
+  #jobWatches = new AbortController();
   readonly #waiters = new Set<() => void>();
   #failure: unknown;
 
@@ -84,8 +84,16 @@ export class Rig {
   static async start(side: Side, settings: Settings): Promise<Rig> {
     const cluster = await startCluster({ controllers: false, crd: side.crd, fsync: settings.fsync });
     const rig = new Rig(cluster, await connect({ kubeconfig: cluster.kubeconfig }), side, settings);
-    await Promise.all([rig.#countChildren('pods'), rig.#countChildren('services')]);
+    await rig.watchChildren();
     return rig;
+  }
+
+  /** Needed again after `runToSuccess`. */
+  async watchChildren(): Promise<void> {
+    this.#jobWatches.abort();
+    this.#childWatches = new AbortController();
+    this.#jobWatches = new AbortController();
+    await Promise.all([this.#countChildren('pods'), this.#countChildren('services')]);
   }
 
   async stop(): Promise<void> {
@@ -132,7 +140,7 @@ export class Rig {
       wantedServices: options.annotations?.['tfjob-operator/service'] === 'per-job' ? jobs : jobs * workers,
     };
     const path = pathOf('tfjobs', NAMESPACE);
-    void this.#orFail(Promise.all(names.map((name) => this.#write('POST', path, tfjob(NAMESPACE, name, job)))));
+    void this.#orFail(Promise.all(names.map((name) => this.write('POST', path, tfjob(NAMESPACE, name, job)))));
     this.#batches.set(prefix, batch);
     return batch;
   }
@@ -171,7 +179,7 @@ export class Rig {
       );
     await this.#follow<TFJobObject>('tfjobs', false, this.#jobWatches.signal, (job) => {
       const { name } = job.metadata;
-      if (stateOf(job) === 'Succeeded') succeeded.add(name);
+      if (stateOf(job) === 'Succeeded' && batch.names.includes(name)) succeeded.add(name);
       const running = stateOf(job) === 'Running' && started.get(name);
       if (running && started.delete(name)) ended.push(running.then(() => setAll(name, 'Succeeded')));
     });
@@ -182,9 +190,9 @@ export class Rig {
   }
 
   /** One request, with no read before it and no reply to parse. */
-  async setPhase(pod: string, phase: 'Running' | 'Succeeded', namespace: string = NAMESPACE): Promise<void> {
-    const kubelet = new Kubelet(this.cluster.api, namespace, (path, patch) => this.#write('PATCH', path, patch));
-    await kubelet.report(assumedPod(pod), phase === 'Running' ? runs() : ends(0));
+  async setPhase(pod: string, phase: 'Running' | 'Succeeded' | 'Failed', namespace: string = NAMESPACE): Promise<void> {
+    const kubelet = new Kubelet(this.cluster.api, namespace, (path, patch) => this.write('PATCH', path, patch));
+    await kubelet.report(assumedPod(pod), phase === 'Running' ? runs() : ends(phase === 'Failed' ? 1 : 0));
   }
 
   /** Checks at every watch event, so that no polling interval blurs a time. False if the cap came first. */
@@ -282,7 +290,7 @@ export class Rig {
     return Math.max(...(this.running?.groups.map(peakMebibytes) ?? []));
   }
 
-  #write(method: 'POST' | 'PATCH', path: string, body: object): Promise<void> {
+  write(method: 'POST' | 'PATCH' | 'DELETE', path: string, body: object): Promise<void> {
     return this.#client.request({
       method,
       path,
@@ -301,13 +309,18 @@ export class Rig {
 
   #countChildren(resource: 'pods' | 'services'): Promise<void> {
     const seen = new Set<string>();
-    return this.#follow<{ metadata: { name: string } }>(resource, true, this.#childWatches.signal, ({ metadata }) => {
-      const tally = this.#batches.get(metadata.name.split('-')[0] ?? '')?.[resource];
-      if (!tally || seen.has(metadata.name)) return;
-      seen.add(metadata.name);
-      tally.count++;
-      tally.at = performance.now();
-    });
+    return this.#follow<{ metadata: { name: string; uid: string } }>(
+      resource,
+      true,
+      this.#childWatches.signal,
+      ({ metadata }) => {
+        const tally = this.#batches.get(metadata.name.split('-')[0] ?? '')?.[resource];
+        if (!tally || seen.has(metadata.uid)) return;
+        seen.add(metadata.uid);
+        tally.count++;
+        tally.at = performance.now();
+      },
+    );
   }
 
   #follow<T>(

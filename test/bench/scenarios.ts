@@ -1,11 +1,12 @@
 // Each scenario gets a fresh control plane, and takes as many figures from it as do not disturb each other.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Pod } from '@kubernetes/client-node';
-import { type Namespace, pathOf, waitFor } from '../kit/real/harness.js';
+import { pathOf, waitFor } from '../kit/real/harness.js';
 import { median, type Figures } from './measures.js';
 import { type Batch, type Rig, WORKERS } from './rig.js';
-import { cloneStored, ORIGINAL_NAME } from './seed.js';
-import type { Side } from './sides.js';
+import { keptJobs, largeTemplates, massLoss, slowWebhook } from './neighbours.js';
+import { cloneStored, finishOneJob, ORIGINAL_NAME } from './seed.js';
+import { NAMESPACE, type Side } from './sides.js';
 import { peakMebibytes } from './usage.js';
 
 const BURST_JOBS = 250;
@@ -31,10 +32,26 @@ export const SCENARIOS: Record<string, Scenario> = {
   'huge-full': { kinds: ['ours'], run: hugeFull },
   bystanders: { kinds: ['ours'], run: bystanders },
   three: { kinds: ['ours'], run: three },
+  round: { kinds: ['ours'], run: round },
+  kept: { kinds: ['ours'], run: (rig) => keptJobs(rig, 'kept', 5000) },
+  'kept-tenfold': { kinds: ['ours'], run: (rig) => keptJobs(rig, 'keptTenfold', 50_000) },
+  webhook: { kinds: ['ours'], run: slowWebhook },
+  templates: { kinds: ['ours'], run: largeTemplates },
+  'mass-loss': { kinds: ['ours'], run: massLoss },
 };
 
+/** The second burst meets a warm process. */
 async function burst(rig: Rig): Promise<Figures> {
   await rig.startSide();
+  const cold = await oneBurst(rig);
+  if (rig.capped) return cold;
+  await rig.watchChildren();
+  await rig.quiet();
+  const warm = await oneBurst(rig);
+  return { ...cold, warmBurstRate: warm.burstRate, warmLifeSeconds: warm.lifeSeconds, warmLifeCpu: warm.lifeCpu };
+}
+
+async function oneBurst(rig: Rig): Promise<Figures> {
   const jobs = rig.size(BURST_JOBS);
   const before = { ...(await rig.settledRequests()), cpu: rig.cpu(), redis: rig.redisCpu(), api: rig.apiServerCpu() };
   const batch = rig.submit(jobs, WORKERS);
@@ -148,7 +165,7 @@ async function bystanders(rig: Rig): Promise<Figures> {
   const emptyStartSeconds = await rig.startSide();
   const emptySingleMs = median(await rig.timeJobsAlone(TIMED_JOBS));
 
-  // The originals to copy: a job that this side ran to its end and cleaned up, and somebody else's pod.
+  // The originals to copy: a finished job, and somebody else's pod.
   const elsewhere = await rig.cluster.createNamespace('elsewhere');
   const job = await finishOneJob(rig, elsewhere);
   const pod = await api.create<V1Pod>({
@@ -201,16 +218,6 @@ async function bystanders(rig: Rig): Promise<Figures> {
   };
 }
 
-/** Resolves to the job's UID. */
-async function finishOneJob(rig: Rig, namespace: Namespace): Promise<string | undefined> {
-  await namespace.createJob(ORIGINAL_NAME, { runPolicy: { cleanPodPolicy: 'All' } });
-  await namespace.kubelet.succeed(`${ORIGINAL_NAME}-worker-0`);
-  const { metadata } = await namespace.waitForState(ORIGINAL_NAME, 'Succeeded');
-  await namespace.waitForPods(ORIGINAL_NAME, 0);
-  await rig.settledRequests();
-  return metadata.uid;
-}
-
 async function three(rig: Rig): Promise<Figures> {
   await rig.startSide(3);
   const before = { each: rig.instanceCpu(), all: rig.cpu() };
@@ -225,4 +232,37 @@ async function three(rig: Rig): Promise<Figures> {
     threeCpu: Math.max(...rig.instanceCpu().map((now, index) => now - (before.each[index] ?? NaN))),
     threeTotalCpu: rig.cpu() - before.all,
   };
+}
+
+/** Then, with the side stopped, the benchmark's own client deletes the same pods and makes them again. */
+async function round(rig: Rig): Promise<Figures> {
+  await rig.startSide();
+  const workers = rig.size(512);
+  const batch = rig.submit(1, workers, { annotations: { 'tfjob-operator/restart': 'job' } });
+  const [job = ''] = batch.names;
+  const names = Array.from({ length: workers }, (_, index) => `${job}-worker-${index}`);
+  const timeNextPods = async (cause: () => Promise<unknown>): Promise<number> => {
+    await rig.settledRequests();
+    const [wanted, startedAt] = [batch.pods.count + workers, performance.now()];
+    await cause();
+    return (await rig.until(() => batch.pods.count >= wanted)) ? (batch.pods.at - startedAt) / 1000 : NaN;
+  };
+  const runAll = (): Promise<unknown> => Promise.all(names.map((name) => rig.setPhase(name, 'Running')));
+  await rig.created(batch);
+  await runAll();
+  const roundSeconds = await timeNextPods(() => rig.setPhase(`${job}-worker-1`, 'Failed'));
+
+  await rig.stopSide();
+  const pods = await rig.cluster.api.list<V1Pod>('pods', NAMESPACE, {
+    labelSelector: `training.kubeflow.org/job-name=${job}`,
+  });
+  await runAll();
+  const bareRoundSeconds = await timeNextPods(async () => {
+    await Promise.all(names.map((name) => rig.write('DELETE', pathOf('pods', NAMESPACE, name), {})));
+    const again = pods.map(({ metadata: { name, labels, annotations, ownerReferences } = {}, spec }) =>
+      rig.write('POST', pathOf('pods', NAMESPACE), { metadata: { name, labels, annotations, ownerReferences }, spec }),
+    );
+    await Promise.all(again);
+  });
+  return { roundSeconds, bareRoundSeconds };
 }

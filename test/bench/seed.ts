@@ -4,12 +4,23 @@ import { randomUUID } from 'node:crypto';
 import { Agent, request } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import type { PrivateCluster } from '../kit/real/harness.js';
+import type { Namespace, PrivateCluster } from '../kit/real/harness.js';
+import type { Rig } from './rig.js';
 
 const WRITERS = 16;
 
 /** Copies keep the length of every field, so that protobuf stays valid. */
 export const ORIGINAL_NAME = 'seed-000000';
+
+/** An original to copy: a job that the side ran to its end and cleaned up. Resolves to its UID. */
+export async function finishOneJob(rig: Rig, namespace: Namespace): Promise<string> {
+  await namespace.createJob(ORIGINAL_NAME, { runPolicy: { cleanPodPolicy: 'All' } });
+  await namespace.kubelet.succeed(`${ORIGINAL_NAME}-worker-0`);
+  const { metadata } = await namespace.waitForState(ORIGINAL_NAME, 'Succeeded');
+  await namespace.waitForPods(ORIGINAL_NAME, 0);
+  await rig.settledRequests();
+  return metadata.uid ?? '';
+}
 
 /** `prefix` is the resource's place in etcd, such as `pods`. Resolves to the name of the last copy. */
 export async function cloneStored(

@@ -13,6 +13,8 @@ import {
 import { SHARD_COUNT } from '../../machines/sharding/shards.js';
 
 export const NAMESPACE = 'default';
+/** Three instances may be listing 50,000 jobs at once. */
+const READY_CAP_MS = 300_000;
 
 export interface Side {
   name: string;
@@ -25,8 +27,10 @@ export interface Side {
 export interface Running {
   /** The process group of each instance. */
   groups: number[];
-  /** Ours only. */
+  /** Ours only. A scenario takes out those that it ends. */
   operators: OperatorProcess[];
+  /** Ours only. Resolves once the new instance is ready. */
+  add?(): Promise<unknown>;
   /** Throws, with the end of the output, if a process has ended. */
   assertAlive(): void;
   stop(): Promise<unknown>;
@@ -40,14 +44,19 @@ export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
       // As a pod starts: a kubeconfig would load client-node, whose time and memory no pod pays.
       const volume = mkdtempSync(join(cluster.address.directory, 'account-'));
       const launch = { ...options, kubeconfig: '', env: podEnvironment(volume, cluster.address.access, NAMESPACE) };
-      const operators = await Promise.all(Array.from({ length: instances }, () => cluster.startOperator(launch)));
-      await waitFor('the shards to be spread', async () => {
-        const owned = await Promise.all(operators.map((operator) => operator.metric('tfjob_operator_shards_owned')));
-        return owned.reduce((a, b) => a + b) === SHARD_COUNT && Math.max(...owned) - Math.min(...owned) <= 1;
-      });
+      const start = async (): Promise<OperatorProcess> => {
+        const operator = await cluster.startOperator({ ...launch, waitUntilReady: false });
+        await waitFor('an instance to be ready', () => operator.isReady(), { timeoutMs: READY_CAP_MS });
+        return operator;
+      };
+      const operators = await Promise.all(Array.from({ length: instances }, start));
+      await spread(operators);
       return {
-        groups: operators.map(({ pid }) => pid ?? NaN),
+        get groups() {
+          return operators.map(({ pid }) => pid ?? NaN);
+        },
         operators,
+        add: async () => operators.push(await start()),
         assertAlive() {
           const dead = operators.find(({ running }) => !running);
           if (dead) throw new Error(`the operator ended:\n${dead.lines.slice(-12).join('\n')}`);
@@ -57,6 +66,15 @@ export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
       };
     },
   };
+}
+
+export async function spread(operators: readonly OperatorProcess[]): Promise<void> {
+  await waitFor('the shards to be spread', async () => {
+    const owned = await Promise.all(operators.map((operator) => operator.metric('tfjob_operator_shards_owned')));
+    const ready = await Promise.all(operators.map((operator) => operator.isReady()));
+    const even = owned.reduce((a, b) => a + b) === SHARD_COUNT && Math.max(...owned) - Math.min(...owned) <= 1;
+    return even && ready.every(Boolean);
+  });
 }
 
 export function floor(): Side {

@@ -2,7 +2,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { exit, fallSilent, finish, reboot, restart } from '../kit/pod-steps.js';
 import { cli, consistently, type Job, launch, submit, suiteNamespace, uids } from '../kit/real/index.js';
-import { patchNewPods } from './pod-webhook.js';
+import { patchNewPods } from '../kit/real/pod-webhook.js';
 import { NO_RESYNC } from './settings.js';
 
 vi.setConfig({ maxConcurrency: 12 });

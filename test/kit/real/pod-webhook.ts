@@ -2,13 +2,27 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { selfSigned } from '../kit/real/certificates.js';
-import { type Namespace, pathOf, uniqueName, waitFor } from '../kit/real/index.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { selfSigned } from './certificates.js';
+import { type Namespace, pathOf, uniqueName, waitFor } from './harness.js';
 
 const GROUP = 'admissionregistration.k8s.io/v1';
 
+interface Webhook {
+  /** Of the pods that it is asked about. Default: all in the namespace. */
+  labels?: Record<string, string>;
+  patch?: object[];
+  delayMs?: number;
+}
+
 /** A mutating webhook that applies this JSON patch to each new pod of one job. Returns what removes it. */
-export async function patchNewPods(ns: Namespace, job: string, patch: object[]): Promise<() => Promise<void>> {
+export function patchNewPods(ns: Namespace, job: string, patch: object[]): Promise<() => Promise<void>> {
+  return admitNewPods(ns, { labels: { 'training.kubeflow.org/job-name': job }, patch });
+}
+
+/** Returns what removes the webhook. */
+export async function admitNewPods(ns: Namespace, webhook: Webhook): Promise<() => Promise<void>> {
+  const { labels = {}, patch = [], delayMs = 0 } = webhook;
   const name = uniqueName('webhook');
   const { cert, key } = await selfSigned(ns.cluster.address.directory, name, '/CN=webhook');
   let called = false;
@@ -20,14 +34,14 @@ export async function patchNewPods(ns: Namespace, job: string, patch: object[]):
       patchType: 'JSONPatch',
       patch: btoa(JSON.stringify(patch)),
     };
+    if (called) await sleep(delayMs);
     called = true;
     reply.setHeader('content-type', 'application/json');
     reply.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response }));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
-  const labels = { 'training.kubeflow.org/job-name': job };
-  const webhook = {
+  const configuration = {
     name: 'pods.example.com',
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
@@ -40,7 +54,7 @@ export async function patchNewPods(ns: Namespace, job: string, patch: object[]):
     apiVersion: GROUP,
     kind: 'MutatingWebhookConfiguration',
     metadata: { name },
-    webhooks: [webhook],
+    webhooks: [configuration],
   });
   const probe = { metadata: { name, labels }, spec: { containers: [{ name: 'any', image: 'any' }] } };
   await waitFor('the webhook to be in force', async () => {
