@@ -1,6 +1,7 @@
 // How records are stored in Leases. Releases run side by side during an upgrade, so this is a promise to later ones:
 // docs/architecture.md states it. A reader ignores unknown fields, and distrusts an unknown format.
 
+import { clip } from '../../machines/job/model/text.js';
 import type { InstanceRecord, ShardTable, Standing } from '../../machines/sharding/roster.js';
 import { ALL_SHARDS, SHARD_COUNT } from '../../machines/sharding/shards.js';
 import type { Lease } from './lease-store.js';
@@ -10,6 +11,8 @@ const FORMAT = 1;
 const LONGEST_UNREADABLE_MS = 300_000;
 const FIRST_RELEASE_KINDS = ['tfjob'];
 const MAX_KINDS = 64;
+const MAX_NAME_LENGTH = 253;
+export const MAX_FAULT_LENGTH = 400;
 export const INSTANCE_ANNOTATION = 'tfjob-operator/instance';
 export const TABLE_ANNOTATION = 'tfjob-operator/shards';
 export const ROLE_LABEL = 'tfjob-operator/lease';
@@ -45,12 +48,18 @@ function isStanding(value: unknown): value is Standing {
   return value === 'active' || value === 'unavailable' || value === 'released';
 }
 
+function isName(value: unknown): value is string {
+  return typeof value === 'string' && value.length <= MAX_NAME_LENGTH;
+}
+
 function isKindList(value: unknown): value is string[] {
-  return Array.isArray(value) && value.length <= MAX_KINDS && value.every((kind) => typeof kind === 'string');
+  return Array.isArray(value) && value.length <= MAX_KINDS && value.every(isName);
 }
 
 function isShardList(value: unknown): value is number[] {
-  return Array.isArray(value) && value.every((shard) => isCount(shard) && shard < SHARD_COUNT);
+  return (
+    Array.isArray(value) && value.length <= SHARD_COUNT && value.every((shard) => isCount(shard) && shard < SHARD_COUNT)
+  );
 }
 
 /** A record that cannot be read may hide any claim, so it reads as claiming every shard and accepting none. */
@@ -64,9 +73,9 @@ export function readInstance(lease: Lease, defaultDurationMs: number): StoredIns
       revision,
       durationMs,
       sequence,
-      replaces: typeof replaces === 'string' ? replaces : undefined,
+      replaces: isName(replaces) ? replaces : undefined,
       kinds: isKindList(kinds) ? kinds : FIRST_RELEASE_KINDS,
-      redisFault: typeof redisFault === 'string' ? redisFault : undefined,
+      redisFault: typeof redisFault === 'string' ? clip(redisFault, MAX_FAULT_LENGTH) : undefined,
     };
   }
   const statedMs = Math.min((lease.spec?.leaseDurationSeconds ?? 0) * 1000, LONGEST_UNREADABLE_MS);
@@ -82,7 +91,7 @@ export function readInstance(lease: Lease, defaultDurationMs: number): StoredIns
 export function readTable(lease: Lease): ShardTable | undefined {
   const { version, owners } = readAnnotation(lease, TABLE_ANNOTATION) ?? {};
   if (!isCount(version) || !Array.isArray(owners) || owners.length !== SHARD_COUNT) return undefined;
-  return owners.every((owner) => typeof owner === 'string') ? { version, owners } : undefined;
+  return owners.every(isName) ? { version, owners } : undefined;
 }
 
 /** Kubernetes parses a MicroTime only with exactly six fractional digits. */

@@ -24,7 +24,7 @@ import { UsageError } from '../usage-error.js';
 import type { ShardHost } from './fence.js';
 import { KubeLeaseStore } from './kube-lease-store.js';
 import { LeaseFence } from './lease-fence.js';
-import { instanceLease, leaderLease, readInstance, type Tenure } from './lease-format.js';
+import { instanceLease, leaderLease, MAX_FAULT_LENGTH, readInstance, type Tenure } from './lease-format.js';
 import { LeaseNames, newProcessIdentity, type ProcessIdentity } from './lease-names.js';
 import type { LeaseStore } from './lease-store.js';
 import { OwnLease } from './own-lease.js';
@@ -36,7 +36,6 @@ export type { ShardingView } from './view.js';
 export const DEFAULT_LEASE_DURATION_MS = 10_000;
 /** An instance that hears no replies can still land one more renewal, so a takeover can take a duration plus this. */
 export const DEFAULT_RENEW_EVERY_MS = 1000;
-const MAX_FAULT_LENGTH = 400;
 
 export type MembershipOptions = ({ client: KubeClient; namespace: string } | { store: LeaseStore }) & {
   electionId: string;

@@ -3,6 +3,7 @@ import type { StoredLedger, StoredReplicas } from './api.js';
 import { readDefaults } from './defaults.js';
 import { readHistory, storeHistory } from './history-format.js';
 import { MAX_FREE_RESTARTS, totalRetries, type Ledger, type ReplicaRecord } from './ledger.js';
+import { MAX_NAME_LENGTH } from './limits.js';
 import { formatRanges, numbersIn, readRanges } from './ranges.js';
 import { MAX_REPLICAS } from './spec.js';
 import { count, exactTime, exitCode, text } from './stored-values.js';
@@ -44,6 +45,8 @@ function readReplicas(stored: StoredLedger['replicas']): Ledger['replicas'] | un
   let total = 0;
   for (const entry of Array.isArray(stored) ? stored : []) {
     if (typeof entry?.type !== 'string' || typeof entry.indexes !== 'string') continue;
+    // No pod could bear a longer one.
+    if (entry.type.length > MAX_NAME_LENGTH) continue;
     const record = readRecord(entry);
     const records = replicas.get(entry.type) ?? new Map<number, ReplicaRecord>();
     for (const range of readRanges(entry.indexes, MAX_REPLICAS) ?? []) {

@@ -2,7 +2,10 @@
 import type { Container, ContainerState, ContainerStatus, PodObject, RestartRule } from '../model/api.js';
 import type { ContainerRole, Exit, PodOutcome } from '../model/pod.js';
 import { plainText, withoutCommandLine } from '../model/program-text.js';
+import { clip } from '../model/text.js';
 import { parseTime } from '../model/time.js';
+
+const MAX_REASON_LENGTH = 64;
 
 export interface ContainerReport {
   readonly name: string;
@@ -107,7 +110,8 @@ function readExit(
   const code = ended.exitCode ?? 0;
   const words = code !== 0 && ended.message ? plainText(ended.message.slice(-MAX_TEXT_LENGTH)) : undefined;
   const text = words && ended.reason === COULD_NOT_START ? withoutCommandLine(words) : words;
-  return { container, code, reason: ended.reason, at: parseTime(ended.finishedAt), text, final: isFinal(code) };
+  const reason = ended.reason && clip(ended.reason, MAX_REASON_LENGTH);
+  return { container, code, reason, at: parseTime(ended.finishedAt), text, final: isFinal(code) };
 }
 
 /** As the kubelet decides: by the container's rules, then its own policy, then the pod's. */
