@@ -45,6 +45,8 @@ export interface KubeRequest {
   fairnessKey?: string;
   /** The fence: runs right before each attempt's bytes leave. What it throws is the request's error. */
   beforeSend?: () => void;
+  /** A longer reply is given up, with a `ReplyTooLarge`. */
+  maxReplyBytes?: number;
   /** Told the size of a successful reply. */
   onReplyBytes?: (bytes: number) => void;
   /** Told of a successful reply's `Warning` headers, if it has any. */
@@ -171,6 +173,7 @@ class Client implements KubeClient {
           body,
           secureContext: credentials.secureContext,
           timeoutMs: Math.max(1, deadline - startedAt),
+          maxReplyBytes: request.maxReplyBytes,
           signal,
           beforeSend,
           stream,

@@ -1,9 +1,14 @@
 import type { KubeClient } from './client.js';
+import { ReplyTooLarge } from './errors.js';
 
 /** A page is parsed whole, so its size in bytes, not in objects, is what bounds memory: a pod may be 2 kB or 200. */
 const PAGE_BYTES = 1_000_000;
+/** One page's objects tell little of the next one's. A page past this is asked for again, from one object up. */
+const MAX_PAGE_BYTES = 8 * PAGE_BYTES;
 const FIRST_PAGE_ITEMS = 50;
 const MAX_PAGE_ITEMS = 500;
+/** So that one small object among large ones does not ask for hundreds of them. */
+const MAX_GROWTH = 4;
 /** Just over the server's own limit. To fill one page for a selector, it may have to read the whole collection. */
 const PAGE_TIMEOUT_MS = 65_000;
 
@@ -35,21 +40,30 @@ export async function listAll<T>(
   let token: string | undefined;
   for (;;) {
     let bytes = 1;
-    const page = await client.request<Page<T>>({
+    const request = client.request<Page<T>>({
       method: 'GET',
       path,
       query: { ...selectorsOf(options), limit: String(limit), ...(token && { continue: token }) },
       metadataOnly,
       signal,
       timeoutMs: PAGE_TIMEOUT_MS,
+      maxReplyBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
       onReplyBytes: (size) => (bytes = size),
     });
+    const page = await request.catch((error: unknown) => {
+      if (!(error instanceof ReplyTooLarge)) throw error;
+    });
     signal?.throwIfAborted();
+    if (!page) {
+      limit = 1;
+      continue;
+    }
     const items = page.items ?? [];
     for (const item of items) onItem(item);
     token = page.metadata.continue;
     if (!token) return page.metadata.resourceVersion;
-    if (items.length > 0) limit = Math.min(MAX_PAGE_ITEMS, Math.ceil((PAGE_BYTES * items.length) / bytes));
+    const fitting = items.length > 0 ? Math.ceil((PAGE_BYTES * items.length) / bytes) : limit;
+    limit = Math.min(MAX_PAGE_ITEMS, MAX_GROWTH * limit, fitting);
   }
 }
 

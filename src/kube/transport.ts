@@ -6,7 +6,7 @@ import { nextTurn, systemClock } from '../clock.js';
 import { LinkedList } from '../linked-list.js';
 import type { ClusterAccess } from './cluster-access.js';
 import { Connections } from './connections.js';
-import { ConnectionError } from './errors.js';
+import { ConnectionError, ReplyTooLarge } from './errors.js';
 
 /** undici's faults, by the codes that Node gives to the like. */
 const ERROR_CODES: Record<string, string> = {
@@ -26,6 +26,7 @@ export interface Exchange {
   secureContext: SecureContext;
   /** For the whole reply or, with `stream`, for its headers. */
   timeoutMs: number;
+  maxReplyBytes?: number;
   signal: AbortSignal | undefined;
   /** Runs once there is a connection, in the same tick as the write. If it throws, nothing is sent. */
   beforeSend: (() => void) | undefined;
@@ -70,12 +71,13 @@ export class Transport {
 
   send(exchange: Exchange): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      const { method, path, headers, body, signal, stream } = exchange;
+      const { method, path, headers, body, signal, stream, maxReplyBytes = Infinity } = exchange;
       signal?.throwIfAborted();
       this.#closed.throwIfAborted();
       const connections = this.#connectionsFor(exchange.secureContext);
       const startedAt = systemClock.now();
       const chunks: Buffer[] = [];
+      let size = 0;
       let status = 0;
       let retryAfterSeconds: number | undefined;
       let warning: Reply['warning'];
@@ -139,7 +141,8 @@ export class Transport {
         onResponseData: (_, bytes) => {
           liveness.heardAt = systemClock.now();
           if (liveness.streaming) failIfThrows(() => stream?.onChunk(bytes));
-          else chunks.push(bytes);
+          else if ((size += bytes.length) <= maxReplyBytes) chunks.push(bytes);
+          else fail(new ReplyTooLarge(`the reply is over ${maxReplyBytes} bytes`));
         },
         onResponseEnd: () => {
           settle();

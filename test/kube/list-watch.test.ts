@@ -69,10 +69,13 @@ function withNextWatchFrom(client: KubeClient, resourceVersion: string): KubeCli
   });
 }
 
-test('lists in pages, smaller ones when the objects are large', async () => {
+test.for([
+  ['smaller ones when the objects are large', 90, 40_000, [50, 25, 25]],
+  ['and gives one up that is too large to parse', 10, 900_000, [50, 1, 2, 2, 2, 2, 2]],
+] as const)('lists in pages, %s', async ([, count, length, expected]) => {
   const { client, path, create } = await setUp();
-  const names = Array.from({ length: 90 }, (_, i) => `item-${String(i).padStart(2, '0')}`);
-  await Promise.all(names.map((name) => create(name, { text: 'x'.repeat(40_000) })));
+  const names = Array.from({ length: count }, (_, i) => `item-${String(i).padStart(2, '0')}`);
+  await Promise.all(names.map((name) => create(name, { text: 'x'.repeat(length) })));
   const limits: number[] = [];
   const spy = Object.assign(Object.create(null), {
     request: ((request) => (
@@ -83,7 +86,7 @@ test('lists in pages, smaller ones when the objects are large', async () => {
   const listed: string[] = [];
   expect(await listAll<Item>(spy, { path }, (item) => listed.push(item.metadata.name))).toMatch(/^\d+$/);
   expect(listed).toEqual(names);
-  expect(limits).toEqual([50, 25, 25]);
+  expect(limits).toEqual(expected);
 });
 
 test('a cut watch resumes where it was, with no list and nothing missed or repeated', async () => {
