@@ -1,7 +1,8 @@
 // What must hold once nothing is left to happen.
-import { CHILD_KINDS, isTerminal, ownerOf } from '../kit/fake/api-server.js';
+import { isTerminal } from '../kit/fake/api-server.js';
+import { checkAutoscaler } from './autoscaling.js';
 import type { Cluster } from './cluster.js';
-import { checkExplainedAtRest } from './explained.js';
+import { checkExplainedAtRest, checkSizeExplained } from './explained.js';
 import { checkRetries } from './scripted-verdict.js';
 import { isTrue, type JobTruth, type PodTruth } from './truth.js';
 
@@ -16,18 +17,13 @@ export function checkAtRest(cluster: Cluster) {
   }
 }
 
-function childrenOf({ server }: Cluster, kind: (typeof CHILD_KINDS)[number], job: JobTruth) {
-  return [...server.stored[kind].values()]
-    .filter((child) => ownerOf(child) === job.object.metadata.uid)
-    .map(({ metadata }) => metadata.name);
-}
-
 function checkCleanedUp(cluster: Cluster, job: JobTruth) {
   const { name, cleanPodPolicy, ttlSecondsAfterFinished } = job.script;
   const leak = (what: string) => cluster.timeline.fail('nothing leaks', `${name} is finished, and ${what}`);
   if (ttlSecondsAfterFinished !== undefined) leak('has outlived its TTL');
-  for (const kind of cleanPodPolicy === 'None' ? (['PodGroup'] as const) : (['PodGroup', 'Service'] as const)) {
-    for (const child of childrenOf(cluster, kind, job)) leak(`${kind} ${child} remains`);
+  for (const kind of ['PodGroup', 'HorizontalPodAutoscaler', 'Service'] as const) {
+    if (kind === 'Service' && cleanPodPolicy === 'None') continue;
+    for (const { metadata } of job.childrenOf(kind)) leak(`${kind} ${metadata.name} remains`);
   }
   for (const pod of job.pods) {
     const { metadata } = pod.object;
@@ -59,14 +55,20 @@ function checkRunning(cluster: Cluster, job: JobTruth) {
   for (const replica of job.replicas) {
     const pod = present.find((pod) => pod.replica === replica);
     const training = pod?.object.status?.containerStatuses?.[0]?.state?.running && pod.disturbedAt === undefined;
-    if (!training && job.successesOf(replica).length === 0) stuck(`${replica} is not`);
+    if (!training && job.successesOf(replica).length === 0 && !job.hasDroppedOut(replica)) stuck(`${replica} is not`);
     if (training && (pod.disowned || pod.record.outcome) && !scenario.pruned)
       timeline.fail('nothing leaks', `a pod of ${replica} that counts for nothing runs on`);
   }
   for (const { replica } of present)
     if (!job.replicas.includes(replica)) timeline.fail('nothing leaks', `${replica} was scaled away, and remains`);
-  const services = childrenOf(cluster, 'Service', job).sort().join();
+  const services = job
+    .childrenOf('Service')
+    .map(({ metadata }) => metadata.name)
+    .sort()
+    .join();
   const wanted = options.service ? [name] : job.replicas.map((replica) => `${name}-${replica}`);
   if (services !== wanted.sort().join() && !job.ledgerLost) stuck(`its Services are [${services}]`);
+  checkAutoscaler(timeline, job);
+  if (!scenario.pruned && !scenario.annotationsReplaced) checkSizeExplained(timeline, job);
   if (!scenario.pruned) checkRetries(cluster, job);
 }

@@ -92,7 +92,13 @@ export class Cluster {
     else if (type === 'handover') leases.handOver(instance);
     else if (type === 'resync') shard.resync();
     else {
-      const one = timeline.random.pick([watches[0], watches[1], watches[1], watches.at(-1), undefined]);
+      const one = timeline.random.pick([
+        watches[0],
+        watches[1],
+        watches[1],
+        timeline.random.pick(watches.slice(2)),
+        undefined,
+      ]);
       for (const watch of one ? [one] : watches) {
         if (type === 'stall') watch.stall(forMs);
         else watch.relistAfter(forMs);

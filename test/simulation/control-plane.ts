@@ -1,6 +1,15 @@
 // The API server with its admission, and the other controllers that act on a job's children: the garbage collector, and Volcano's admission of a gang.
 import type { KubeObject } from '../../machines/job/model/api.js';
-import { ApiServer, CHILD_KINDS, isTerminal, ownerOf, refusal, type Kind } from '../kit/fake/api-server.js';
+import {
+  ApiServer,
+  CHILD_KINDS,
+  JOB_KINDS,
+  isTerminal,
+  ownerOf,
+  refusal,
+  type Change,
+  type Kind,
+} from '../kit/fake/api-server.js';
 import type { Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';
 
@@ -32,11 +41,12 @@ export function collectGarbage(timeline: Timeline, server: ApiServer) {
       if (server.stored[kind].get(name)?.metadata.uid === uid) server.delete(kind, name);
     });
   };
-  server.watch('TFJob', ({ type, object }) => {
+  const jobChanged = ({ type, object }: Change) => {
     if (type !== 'DELETED') return;
     deletedJobs.add(object.metadata.uid);
     for (const kind of CHILD_KINDS) for (const child of server.stored[kind].values()) collect(kind, child);
-  });
+  };
+  for (const kind of JOB_KINDS) server.watch(kind, jobChanged);
   for (const kind of CHILD_KINDS) server.watch(kind, ({ type, object }) => type === 'ADDED' && collect(kind, object));
 }
 

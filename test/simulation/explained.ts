@@ -1,15 +1,15 @@
 // Whether what a job says of itself is what really happened.
-import type { JobStatus } from '../../machines/job/model/api.js';
+import type { JobObject, JobStatus } from '../../machines/job/model/api.js';
 import { sameJson } from '../../machines/job/model/json.js';
-import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
 import { isTerminal } from '../kit/fake/api-server.js';
 import type { Cluster } from './cluster.js';
 import { seemsLost } from './justified.js';
+import { MANUALS } from './kinds.js';
 import type { Timeline } from './timeline.js';
 import { verdictOf, type JobTruth, type PodTruth } from './truth.js';
 
 /** After the verdict a job may say that it was edited, if it was, and what GPUs it holds. Its verdict's words stay. */
-export function onlyNoticesChanged({ object, script }: JobTruth, before: TFJob) {
+export function onlyNoticesChanged({ object, script }: JobTruth, before: JobObject) {
   const settled = ({ message = '', ledger, ...rest }: JobStatus = {}) => ({
     ...rest,
     verdict: message.split(/ ?The job (was edited|has finished)/)[0],
@@ -25,7 +25,7 @@ export function onlyNoticesChanged({ object, script }: JobTruth, before: TFJob) 
 }
 
 /** A write that ends a run or the job for a stall needs a silence of the full time, and a free one needs a loss. */
-export function checkStall({ timeline, logs }: Cluster, job: JobTruth, before: TFJob, sentAt: number) {
+export function checkStall({ timeline, logs }: Cluster, job: JobTruth, before: JobObject, sentAt: number) {
   const { name, plot, options } = job.script;
   const { run = 0, retries = 0 } = before.status?.ledger ?? {};
   const { message = '', ledger = {} } = job.object.status!;
@@ -102,4 +102,15 @@ export function checkExplainedAtRest(timeline: Timeline, job: JobTruth) {
   if (ledger?.notices?.includes('edited')) timeline.count('user: edits a finished job');
   if (!isOver && message.includes('spec.nodeselector') !== misspelt)
     timeline.fail('explained', `${name} is wrong about its fields: ${message}`);
+}
+
+/** For a job that runs. Unless it is elastic, a pod that was told of another number of replicas cannot work with them. */
+export function checkSizeExplained(timeline: Timeline, { script, object, pods, replicas }: JobTruth) {
+  const variable = script.elastic ? undefined : MANUALS[script.kind].sizeVariable;
+  const toldTo = (pod: PodTruth) => pod.object.spec!.containers![0]!.env?.find(({ name }) => name === variable)?.value;
+  const isStale = pods.some((pod) => variable && !pod.gone && !pod.hasEnded && toldTo(pod) !== String(replicas.length));
+  const { message = '' } = object.status!;
+  if (isStale) timeline.count('user: resizes a job that is not elastic');
+  if (message.includes('was told of') !== isStale)
+    timeline.fail('explained', `${script.name} is wrong about its size: ${message}`);
 }

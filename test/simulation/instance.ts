@@ -1,6 +1,6 @@
 // One process of the operator: it can be paused or killed between any two steps, and its wall clock is its own.
 import { StatusPruning } from '../../src/controller/status-pruning.js';
-import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import type { Fence, ShardHost } from '../../src/sharding/fence.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
@@ -43,7 +43,7 @@ export class Instance implements ShardHost {
     if (skewMs !== 0) timeline.count('fault: skewed clock');
     timeline.trace?.(name, `starts, its clock off by ${skewMs} ms`);
     this.environment = {
-      kinds: [TFJOB],
+      kinds: KINDS.filter(({ name }) => scenario.jobs.some(({ kind }) => kind === name)),
       clock: {
         now: () => timeline.now,
         wallTime: () => EPOCH + timeline.now + skewMs,

@@ -1,12 +1,12 @@
 // What must hold at every write of the operator, judged from the API server's record and from what really happened.
-import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
-import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
+import type { JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
 import type { KubeRequest } from '../../src/kube/client.js';
-import { isTerminal, ownerOf, type DeleteOptions, type Target } from '../kit/fake/api-server.js';
+import { isJobKind, isTerminal, ownerOf, type DeleteOptions, type Target } from '../kit/fake/api-server.js';
 import { GRACE_SECONDS } from './control-plane.js';
 import type { Cluster } from './cluster.js';
 import { checkAvoidance, checkFailuresOnRecord, checkStall, onlyNoticesChanged } from './explained.js';
 import { mayBeReplaced } from './justified.js';
+import { isHeldBack } from './namesakes.js';
 import type { RunningShard } from './running-shard.js';
 import { checkVerdict } from './scripted-verdict.js';
 import { isTrue, verdictOf, type JobTruth, type PodTruth } from './truth.js';
@@ -36,7 +36,7 @@ export class Invariants {
         `${sender.instance.name} sent ${request.method} ${request.path} after ${holder.instance.name} took the shard`,
       );
     }
-    if (target.kind === 'TFJob' && request.method !== 'DELETE' && target.subresource !== 'status') {
+    if (isJobKind(target.kind) && request.method !== 'DELETE' && target.subresource !== 'status') {
       timeline.fail('only what it owns', `${request.method} ${request.path} writes more than status`);
     }
   }
@@ -52,21 +52,25 @@ export class Invariants {
     const wasJustified = doomed ? mayBeReplaced(doomed) : false;
     const reply = serve();
     const object = before ?? server.stored[kind].get(name)!;
-    const owner = kind === 'TFJob' ? object.metadata.uid : ownerOf(object);
+    const owner = isJobKind(kind) ? object.metadata.uid : ownerOf(object);
     const job = truth.jobs.get(owner);
     if (!job || owner !== write.jobUid || job.script.plot === 'foreign') {
       timeline.fail(
         'only what it owns',
         `a pass for ${write.jobUid} did ${method} on ${kind} ${name}, which belongs to ${owner ?? 'nobody'}`,
       );
-    } else if (kind === 'TFJob') {
+    } else if (isJobKind(kind)) {
       if (method === 'DELETE') this.#jobDeleted(job);
       else this.#statusWritten(job, before!, write);
+    } else if (isHeldBack(job)) {
+      timeline.fail('one name, one job', `${kind} ${name} was made for the later of two jobs`);
     } else if (kind === 'Pod') {
       const pod = truth.pods.get(object.metadata.uid)!;
       if (method === 'POST') this.#podCreated(pod, write);
       else this.#podDeleted(pod, before!, write, wasJustified);
     } else if (method === 'DELETE') this.#otherDeleted(job, write.target, object);
+    else if (kind === 'HorizontalPodAutoscaler' && !job.hadMetrics)
+      timeline.fail('autoscaler', `${name} never asked for one`);
     else if (
       kind === 'Service' &&
       (name === job.script.name) !== Boolean(job.script.options.service) &&
@@ -87,7 +91,7 @@ export class Invariants {
     }
   }
 
-  #statusWritten(job: JobTruth, before: TFJob, write: Write) {
+  #statusWritten(job: JobTruth, before: JobObject, write: Write) {
     const { timeline, scenario } = this.cluster;
     const { object, script } = job;
     const retries = object.status?.ledger?.retries ?? 0;
@@ -128,6 +132,7 @@ export class Invariants {
     const { options, plot } = job.script;
     const { metadata, spec } = pod.object;
     if (late) this.cluster.truth.noteLateCreate(pod);
+    if (job.behind) timeline.count('namesakes: the later runs once the names are free');
     if (plot === 'invalid') timeline.fail('option', `${metadata.name} was made for a job with a bad option or field`);
     if (!scenario.pruned && !late) checkAvoidance(timeline, pod);
     if (Boolean(spec!.subdomain) !== Boolean(options.service) && !job.ledgerLost) {
@@ -185,6 +190,8 @@ export class Invariants {
     if (!justified && !job.ledgerLost) {
       return timeline.fail('never replaced undisturbed', `${name} was deleted, and nothing that happened calls for it`);
     }
+    if (job.script.elastic && !job.restartsWhole && pod.collateral)
+      timeline.count('elastic: a survivor is replaced alone');
     const surplus = active && pod.record.outcome !== undefined;
     const keptForItsOutcome = !active && pod.record.outcome !== undefined && job.ledger.rounds === 0 && pod.hasEnded;
     if (pod.scaledAway || surplus || (pod.disowned && !keptForItsOutcome)) return;
@@ -194,7 +201,11 @@ export class Invariants {
   }
 
   #otherDeleted(job: JobTruth, { kind, name }: Target, { metadata }: KubeObject) {
-    const cleanedUp = job.finishedAt !== undefined && (kind === 'PodGroup' || job.script.cleanPodPolicy !== 'None');
+    const cleanedUp = job.finishedAt !== undefined && (kind !== 'Service' || job.script.cleanPodPolicy !== 'None');
+    if (kind === 'HorizontalPodAutoscaler') {
+      const cause = cleanedUp ? 'the verdict' : isTrue(job.object, 'Suspended') ? 'a suspension' : 'its metrics';
+      this.cluster.timeline.count(`elastic: an autoscaler goes with ${cause}`);
+    }
     if (cleanedUp || job.unwanted.has(metadata.uid) || job.ledgerLost) return;
     this.cluster.timeline.fail(
       'stored before deleted',

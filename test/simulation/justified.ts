@@ -17,17 +17,21 @@ export function mayBeReplaced(pod: PodTruth): boolean {
     const resized = pod.resized || job.resizedRuns.has(pod.run);
     return resized || round.some((other) => hasFailed(other) || seemsLost(other));
   }
+  // The replicas of an elastic job regroup, so only one that has itself stumbled over a loss starts again.
+  if (job.script.elastic) return stumbled(pod) && peerDiedOfLoss(job, round);
   return peerDiedOfLoss(job, round) && (!pod.hasEnded || !isTerminal(pod.object));
 }
 
 /** Some pod of the round was lost, and another has failed. */
-function peerDiedOfLoss({ script, endings }: JobTruth, round: readonly PodTruth[]): boolean {
-  const stumbled = (pod: PodTruth) =>
-    hasFailed(pod) || endings.some((each) => each.pod === pod && each.kind === 'restart');
+function peerDiedOfLoss({ script }: JobTruth, round: readonly PodTruth[]): boolean {
   return (
     script.options.restart !== 'replica' &&
     round.some((lost) => seemsLost(lost) && round.some((other) => other !== lost && stumbled(other)))
   );
+}
+
+function stumbled(pod: PodTruth): boolean {
+  return hasFailed(pod) || pod.job.endings.some((each) => each.pod === pod && each.kind === 'restart');
 }
 
 function hasFailed(pod: PodTruth): boolean {

@@ -2,9 +2,10 @@
 // Each pod has a node of its own, with a clock of its own.
 import * as steps from '../kit/pod-steps.js';
 import type { PodObject } from '../../machines/job/model/api.js';
-import { isTerminal, type ApiServer, type Change } from '../kit/fake/api-server.js';
+import { JOB_KINDS, isTerminal, type ApiServer, type Change } from '../kit/fake/api-server.js';
 import { GRACE_SECONDS } from './control-plane.js';
 import { checkStuckPod } from './explained.js';
+import { MANUALS } from './kinds.js';
 import { FATAL_CODE, type Disruption, type Scenario } from './scenario.js';
 import { EPOCH, type Timeline } from './timeline.js';
 import type { Ending, JobTruth, PodTruth, Truth } from './truth.js';
@@ -39,6 +40,7 @@ export class Kubelet {
     private readonly scenario: Scenario,
   ) {
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
+    for (const kind of JOB_KINDS) server.watch(kind, () => this.#wakeWaiting());
     truth.onExcused = () => this.#wakeWaiting();
   }
 
@@ -106,9 +108,11 @@ export class Kubelet {
     );
     // With the option, the node stays in the cluster for ever, so only the operator can free the name.
     // It will not do so for a later job of the same name, which does not own the pod.
-    const { options, actions } = pod.job.script;
+    const { options, actions, givesWay } = pod.job.script;
     const helped =
-      options['force-delete-after-seconds'] !== undefined && actions.every(({ type }) => type !== 'recreate');
+      options['force-delete-after-seconds'] !== undefined &&
+      !givesWay &&
+      actions.every(({ type }) => type !== 'recreate');
     timeline.after(timeline.random.between(6000, 20_000), () => {
       if (pod.gone || helped) return;
       this.#mark(pod, steps.collect());
@@ -190,7 +194,7 @@ export class Kubelet {
   /** Undefined while the pod is to run on. `collateral` is a failure that the job must not be charged for. */
   #nextMove(pod: PodTruth): Ending['kind'] | 'collateral' | undefined {
     const { job, replica } = pod;
-    const { plot, lead, culprit, workersFinish, evaluatorFinishes } = job.script;
+    const { plot, lead, culprit, workersFinish, evaluatorFinishes, elastic } = job.script;
     const setback = setbackOf(pod);
     if (pod.disowned || pod.record.outcome) return undefined;
     if (pod.lostPeer && !pod.collateral) return 'collateral';
@@ -198,12 +202,15 @@ export class Kubelet {
     if (job.finishedAt !== undefined) return undefined;
     if (job.setbacksLeft.includes(replica)) return setback;
     if (replica === culprit && plot === 'backoff') return setback;
-    if (replica === culprit && (plot === 'failure' || plot === 'race'))
-      return setbacksAreOver(job) ? 'fatal' : undefined;
-    if (replica === lead)
+    const isDoomed = plot === 'failure' || plot === 'race';
+    if ((replica === culprit && isDoomed) || elastic?.dropouts.includes(replica))
+      return !isDoomed || setbacksAreOver(job) ? 'fatal' : undefined;
+    // With no master, whichever worker of an elastic job succeeds ends it.
+    const anyDecides = elastic !== undefined && lead.startsWith('worker');
+    if (replica === lead || (anyDecides && (workersFinish || job.hasDroppedOut(lead))))
       return (plot === 'success' || plot === 'race') && setbacksAreOver(job) ? 'success' : undefined;
     if (pod.label === 'evaluator') return evaluatorFinishes && job.successesOf(lead).length > 0 ? 'success' : undefined;
-    return pod.label === 'worker' && workersFinish ? 'success' : undefined;
+    return pod.label === 'master' || (pod.label === 'worker' && workersFinish) ? 'success' : undefined;
   }
 
   #end(pod: PodTruth, move: Ending['kind'] | 'collateral') {
@@ -211,7 +218,11 @@ export class Kubelet {
     const { random } = timeline;
     const { script, setbacksLeft } = pod.job;
     const custom = script.options['retry-exit-codes'] !== undefined;
-    const isByCode = move === 'fatal' && script.options['fatal-exit-codes'] !== undefined;
+    const isByCode =
+      move === 'fatal' &&
+      pod.replica === script.culprit &&
+      !script.elastic?.dropouts.includes(pod.replica) &&
+      script.options['fatal-exit-codes'] !== undefined;
     const codes =
       move === 'success'
         ? [0]
@@ -220,7 +231,7 @@ export class Kubelet {
           : (move === 'fatal') === custom
             ? [128, 137, 143]
             : [1, 70, 75];
-    const exit = steps.exit(random.pick(codes), { log: TRACEBACK });
+    const exit = steps.exit(random.pick(codes), { container: MANUALS[script.kind].container, log: TRACEBACK });
     if (move === 'collateral') this.truth.noteCollateral(pod, setbackOf(pod));
     else {
       if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
@@ -279,7 +290,8 @@ export class Kubelet {
 }
 
 /** The ending that decides a job waits for this, which gives the job one right retry count. */
-function setbacksAreOver({ setbacksLeft, endings, pods }: JobTruth) {
+function setbacksAreOver(job: JobTruth) {
+  const { setbacksLeft, endings, pods } = job;
   // A create that lands late may fill the name before the operator has dealt with the failure.
   const wasReplaced = ({ pod, excused }: Ending) =>
     pods
@@ -288,5 +300,8 @@ function setbacksAreOver({ setbacksLeft, endings, pods }: JobTruth) {
         (next) =>
           next.replica === pod.replica && (!next.late || excused || next.run + next.attempt > pod.run + pod.attempt),
       );
-  return setbacksLeft.length === 0 && endings.every((ending) => ending.kind !== 'failure' || wasReplaced(ending));
+  return (
+    setbacksLeft.length === 0 &&
+    endings.every((ending) => ending.kind !== 'failure' || wasReplaced(ending) || job.hasDroppedOut(ending.pod.replica))
+  );
 }

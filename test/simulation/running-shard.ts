@@ -2,15 +2,15 @@
 import type { KubeObject } from '../../machines/job/model/api.js';
 import { LABELS } from '../../machines/job/model/names.js';
 import { childKinds } from '../../src/controller/paths.js';
-import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { Shard } from '../../src/controller/shard.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError, ConnectionError } from '../../src/kube/errors.js';
 import type { WorkQueue } from '../../src/queue/work-queue.js';
 import type { Fence } from '../../src/sharding/fence.js';
-import { targetOf } from '../kit/fake/api-server.js';
+import { targetOf, type JobKind } from '../kit/fake/api-server.js';
 import type { Instance } from './instance.js';
 import type { Write } from './invariants.js';
+import { controllerOf } from './kinds.js';
 import { simulatedQueue } from './queue.js';
 import type { JobTruth } from './truth.js';
 import { Watch } from './watch.js';
@@ -44,15 +44,18 @@ export class RunningShard {
       if (shard.started || this.watches.some(({ seenUpTo }) => seenUpTo === 0)) return;
       shard.start((key, cause) => this.#enqueue(key, cause), new Map());
     };
-    const jobWatch = new Watch(instance, {
-      kind: 'TFJob',
-      matches: ({ metadata }) => names.includes(metadata.name),
-      handler: {
-        beginList: () => shard.context.jobs.of(TFJOB).beginList(),
-        change: (type, job) => shard.jobChanged(TFJOB, type, job),
-      },
-      onListed,
-    });
+    const [jobWatch, ...otherJobWatches] = environment.kinds.map(
+      (kind) =>
+        new Watch(instance, {
+          kind: kind.name as JobKind,
+          matches: ({ metadata }) => names.includes(metadata.name),
+          handler: {
+            beginList: () => shard.context.jobs.of(kind).beginList(),
+            change: (type, job) => shard.jobChanged(kind, type, job),
+          },
+          onListed,
+        }),
+    );
     const label = number.toString(16);
     const matches = ({ metadata }: KubeObject) => metadata.labels?.[LABELS.shard] === label;
     const childWatches = childKinds(environment.kinds, environment.settings).map((kind) => {
@@ -60,7 +63,7 @@ export class RunningShard {
       return new Watch(instance, { kind, matches, handler: shard.context.children[kind], onGap, onListed });
     });
     this.#podWatch = childWatches[0]!;
-    this.watches = [jobWatch, ...childWatches];
+    this.watches = [jobWatch!, ...childWatches, ...otherJobWatches];
   }
 
   /** Resolves when the passes under way have ended. */
@@ -96,8 +99,10 @@ export class RunningShard {
 
   #noteLiveRead({ query, path }: KubeRequest) {
     const { truth, server } = this.instance.cluster;
-    const isRead = ({ script: { name } }: JobTruth) =>
-      query ? query.labelSelector!.includes(`${LABELS.job}=${name},`) : path.includes(`/${name}-`);
+    const isRead = ({ script: { kind, name } }: JobTruth) =>
+      query
+        ? [`${LABELS.job}=${name},`, controllerOf(kind)].every((term) => query.labelSelector!.includes(term))
+        : path.includes(`/${name}-`);
     for (const job of [...truth.jobs.values()].filter(isRead)) {
       if (query) job.lastReadLive = server.version;
       truth.noteJump(job, this.#podWatch.seenUpTo, { seesGone: true });

@@ -1,4 +1,5 @@
 // What a seed stands for, as plain data: the jobs and how their pods end, what users do, and what goes wrong.
+import { JOB_KINDS, type JobKind } from '../kit/fake/api-server.js';
 import { Random } from './random.js';
 
 /** How a job must end. But for `race`, each has one right verdict, in whatever order things happen. */
@@ -33,13 +34,22 @@ export interface Options {
 export type Disruption = 'drain' | 'deletePod' | 'evict' | 'loseNode' | 'reboot' | 'refuse';
 
 export type Action = { at: number } & (
-  | { type: Disruption | 'deleteService' | 'editOptions' | 'delete' }
+  | { type: Disruption | 'deleteService' | 'editOptions' | 'editMetrics' | 'delete' }
   | { type: 'suspend'; forMs: number }
   | { type: 'scale'; workers: number }
   | { type: 'recreate'; afterMs: number }
 );
 
+export interface Elastic {
+  /** With none, the job needs all its replicas. */
+  minReplicas: number | undefined;
+  metrics: boolean;
+  /** The workers that fail for good, which ends the job only if too few replicas are left. */
+  dropouts: string[];
+}
+
 export interface JobScript {
+  kind: JobKind;
   name: string;
   createdAt: number;
   plot: Plot;
@@ -53,7 +63,11 @@ export interface JobScript {
   /** Whether the workers that do not lead succeed by themselves, or run until they are stopped. */
   workersFinish: boolean;
   evaluatorFinishes: boolean;
+  /** With no chief or master, every worker must succeed. */
   allWorkers: boolean;
+  elastic: Elastic | undefined;
+  /** A job of another kind has its name, and so its user deletes it in the end. */
+  givesWay?: boolean;
   cleanPodPolicy: 'None' | 'Running' | 'All';
   backoffLimit?: number;
   activeDeadlineSeconds?: number;
@@ -134,8 +148,9 @@ export function scenarioOf(seed: number): Scenario {
   const random = new Random(seed);
   const realLeases = seed % REAL_LEASES_EVERY === 0;
   const jobs = random.some(1, realLeases ? 3 : random.chance(0.2) ? 2 : 1, (index) =>
-    jobScript(random, `${'abc'[index]}${random.between(0, 9)}`, !realLeases),
+    jobScript(random, random.pick(KIND_ODDS), `${'abc'[index]}${random.between(0, 9)}`, !realLeases),
   );
+  if (!realLeases && jobs.length === 1 && random.chance(0.07)) jobs.push(namesakeOf(random, jobs[0]!));
   // A stall's rounds are told apart by the ledger.
   const pruned = random.chance(0.12) && jobs.every(({ plot }) => plot !== 'stall');
   const staysOne =
@@ -164,6 +179,13 @@ export function scenarioOf(seed: number): Scenario {
   };
 }
 
+function namesakeOf(random: Random, first: JobScript): JobScript {
+  const kind = random.pick(JOB_KINDS.filter((other) => other !== first.kind));
+  const createdAt = first.createdAt + (random.chance(0.6) ? random.between(1000, 4000) : random.spread(1, 1000));
+  first.givesWay = true;
+  return { ...jobScript(random, kind, first.name, true), createdAt, squatterMs: undefined };
+}
+
 /** The same jobs and users, and an operator to which nothing happens. */
 export function withoutFaults(scenario: Scenario): Scenario {
   return { ...scenario, faults: [], flakiness: 0, crashAfterWrites: undefined, skewMs: 0, realLeases: false };
@@ -186,10 +208,22 @@ const PLOTS: readonly Plot[] = [
   ] as const),
 ];
 
-function jobScript(random: Random, name: string, longWaits: boolean): JobScript {
-  const plot = random.chance(0.03) ? random.pick(['invalid', 'foreign']) : random.pick(PLOTS);
+const KIND_ODDS: readonly JobKind[] = [
+  ...Array<JobKind>(11).fill('TFJob'),
+  ...Array<JobKind>(6).fill('PyTorchJob'),
+  'XGBoostJob',
+  'JAXJob',
+  'PaddleJob',
+];
+
+function jobScript(random: Random, kind: JobKind, name: string, longWaits: boolean): JobScript {
+  const drawn = random.chance(0.03) ? random.pick(['invalid', 'foreign']) : random.pick(PLOTS);
+  // A race is between a master and a worker.
+  const plot = drawn === 'race' && kind === 'JAXJob' ? 'failure' : drawn;
+  const isElastic = kind === 'PyTorchJob' && random.chance(0.7);
   const hasFatalFailure = plot === 'failure' || plot === 'race';
   const options = optionsOf(random, plot, longWaits);
+  if (kind !== 'TFJob') delete options['evaluator-wait-seconds'];
   const needsPolicy = hasFatalFailure && !options['fatal-exit-codes'];
   if (needsPolicy && options.restart === 'job') delete options.restart;
   const restartsWhole = options.restart === 'job';
@@ -198,22 +232,29 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     replicas,
     policy: random.pick(['Never', 'OnFailure', 'ExitCode', 'ExitCode']),
   });
-  const groups: JobScript['groups'] = { Worker: group(random.pick([1, 1, 2, 2, 3])) };
-  if (random.chance(0.25) || plot === 'race') groups.Chief = group(1);
-  if (random.chance(0.15)) groups.PS = group(1);
+  const groups: JobScript['groups'] = { Worker: group(random.pick(isElastic ? [2, 3] : [1, 1, 2, 2, 3])) };
+  if (isElastic && random.chance(0.3)) groups.Worker!.policy = 'Never';
+  if (kind === 'TFJob') {
+    if (random.chance(0.25) || plot === 'race') groups.Chief = group(1);
+    if (random.chance(0.15)) groups.PS = group(1);
+  } else if (kind === 'XGBoostJob' || plot === 'race' || (kind !== 'JAXJob' && random.chance(isElastic ? 0.25 : 0.6))) {
+    groups.Master = group(kind === 'PaddleJob' ? random.between(1, 2) : 1);
+  }
   if (options['evaluator-wait-seconds'] !== undefined) groups.Evaluator = group(1);
-  const lead = groups.Chief ? 'chief-0' : 'worker-0';
 
   const actions = random.some(0, 3, () => actionOf(random, longWaits));
+  if (isElastic) actions.push(...random.some(0, 2, () => elasticActionOf(random, longWaits)));
   // A replica that is scaled away takes its part in the plot with it, so it is given none.
   const fewestWorkers = Math.min(...actions.map((action) => (action.type === 'scale' ? action.workers : Infinity)));
   const cast = Object.entries(groups).flatMap(([type, group]) =>
-    Array.from({ length: Math.min(group.replicas, fewestWorkers) }, (_, index) => ({
+    Array.from({ length: Math.min(group.replicas, type === 'Worker' ? fewestWorkers : Infinity) }, (_, index) => ({
       replica: `${type.toLowerCase()}-${index}`,
       group,
     })),
   );
-  const culprit = random.pick(cast.filter(({ replica }) => plot !== 'race' || replica !== lead));
+  const workers = cast.filter(({ group }) => group === groups.Worker).map(({ replica }) => replica);
+  const lead = groups.Chief ? 'chief-0' : groups.Master ? 'master-0' : isElastic ? random.pick(workers) : 'worker-0';
+  const culprit = random.pick(cast.filter(({ replica }) => plot !== 'race' || !/^(chief|master)/.test(replica)));
   if (needsPolicy && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
   if (plot === 'backoff' && culprit.group.policy === 'Never') culprit.group.policy = 'ExitCode';
 
@@ -224,8 +265,9 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
   const restartsInPlace = !restartsWhole && setbacks.some(({ group }) => group.policy === 'OnFailure');
   const tightLimit = setbacks.length + Number(restartsInPlace);
   const distant = longWaits && plot !== 'endless' && random.chance(0.15) ? DISTANT_SECONDS : undefined;
-  const allWorkers = !groups.Chief && random.chance(0.4);
-  return {
+  const allWorkers = !groups.Chief && !groups.Master && (kind === 'TFJob' ? random.chance(0.4) : !isElastic);
+  const script: JobScript = {
+    kind,
     name,
     createdAt: random.spread(1, 3000),
     plot,
@@ -236,6 +278,7 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     workersFinish: allWorkers || random.chance(0.6),
     evaluatorFinishes: random.chance(0.5),
     allWorkers,
+    elastic: undefined,
     cleanPodPolicy: random.pick(['None', 'Running', 'All']),
     backoffLimit:
       plot === 'backoff' || (plot === 'stall' && restartsWhole)
@@ -258,6 +301,37 @@ function jobScript(random: Random, name: string, longWaits: boolean): JobScript 
     squatterMs: random.chance(0.06) ? random.between(500, BUSY_MS) : undefined,
     actions,
   };
+  return isElastic ? { ...script, elastic: elasticOf(random, script, workers) } : script;
+}
+
+/** The minimum is the tightest that the plot fits in, so that counting one replica wrongly changes the verdict. */
+function elasticOf(random: Random, script: JobScript, workers: string[]): Elastic {
+  const { plot, groups, options, lead, culprit, actions } = script;
+  const metrics = random.chance(0.5);
+  const masters = groups.Master?.replicas ?? 0;
+  const tolerates = groups.Worker!.policy === 'Never' && options.restart !== 'job';
+  const isDoomed = plot === 'failure' || plot === 'race';
+  const others = workers.filter((worker) => worker !== lead && worker !== culprit && random.chance(0.7));
+  if (tolerates && isDoomed && workers.includes(culprit) && !options['fatal-exit-codes']) {
+    const sizes = actions.map((action) => (action.type === 'scale' ? action.workers : 0));
+    const most = masters + Math.max(groups.Worker!.replicas, ...sizes);
+    const minReplicas = others.length === 0 && random.chance(0.5) ? undefined : most - others.length;
+    return { minReplicas, metrics, dropouts: [...others, culprit] };
+  }
+  const mayDrop = tolerates && (isDoomed || plot === 'success' || plot === 'endless');
+  const dropouts = mayDrop
+    ? workers.filter((worker) => others.includes(worker) || (worker === culprit && worker !== lead && !isDoomed))
+    : [];
+  const minReplicas =
+    dropouts.length === 0 && random.chance(0.3) ? undefined : masters + workers.length - dropouts.length;
+  return { minReplicas, metrics, dropouts };
+}
+
+function elasticActionOf(random: Random, longWaits: boolean): Action {
+  const at = random.between(0, BUSY_MS / 2);
+  const type = random.pick(['scale', 'scale', 'editMetrics', 'editMetrics', 'drain', 'evict', 'suspend']);
+  if (type === 'scale') return { at, type, workers: random.between(2, 4) };
+  return type === 'suspend' ? { at, type, forMs: longWaits ? DISTANT_SECONDS * 1500 : 8000 } : { at, type };
 }
 
 function optionsOf(random: Random, plot: Plot, longWaits: boolean): Options {

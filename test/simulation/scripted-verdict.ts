@@ -21,8 +21,18 @@ export function checkVerdict(cluster: Cluster, job: JobTruth) {
   const failure = FAILURE_REASONS[plot] ?? 'Failed against its plot, for a loss that did not show';
   timeline.count(`verdict: ${verdict === 'Succeeded' ? verdict : failure}`);
   for (const option of Object.keys(job.script.options)) timeline.count(`option: ${option}`);
+  countShape(cluster, job);
   if (objection) timeline.fail('scripted verdict', `${name} is ${verdict}, but ${objection}`);
   if (plot !== 'backoff' && !scenario.pruned) checkRetries(cluster, job);
+}
+
+function countShape({ timeline }: Cluster, job: JobTruth) {
+  const { kind, groups, elastic } = job.script;
+  const masters = ['no Master', 'a Master', 'several Masters'][groups.Master?.replicas ?? 0];
+  timeline.count(`kind: ${kind === 'TFJob' ? kind : `${elastic ? 'elastic ' : ''}${kind} with ${masters}`}`);
+  if (elastic) timeline.count(`elastic: ${job.restartsWhole ? 'restarted whole' : groups.Worker!.policy}`);
+  if (verdictOf(job.object) === 'Succeeded' && job.replicas.some((replica) => job.hasDroppedOut(replica)))
+    timeline.count('elastic: a failed worker is tolerated');
 }
 
 export function checkRetries({ timeline }: Cluster, job: JobTruth) {
@@ -56,8 +66,8 @@ function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
   return undefined;
 }
 
-function objectionToFailure({ invariants, scenario }: Cluster, job: JobTruth) {
-  const { name, plot, lead, options, backoffLimit, activeDeadlineSeconds } = job.script;
+function objectionToFailure({ invariants, scenario, timeline }: Cluster, job: JobTruth) {
+  const { name, plot, lead, culprit, elastic, options, backoffLimit, activeDeadlineSeconds } = job.script;
   const { reason, ledger } = job.object.status!;
   const expected = plot === 'stall' && job.restartsWhole ? 'BackoffLimitExceeded' : FAILURE_REASONS[plot];
   const blamesPeer = job.endings.some(({ blameless }) => blameless);
@@ -71,10 +81,18 @@ function objectionToFailure({ invariants, scenario }: Cluster, job: JobTruth) {
     invariants.checkNotEarly(`${name} met its start deadline`, job.activeSince, options['start-deadline-seconds']);
   }
   if (plot === 'failure' || plot === 'race') {
-    const fatal = job.endings.findLast(({ kind }) => kind === 'fatal');
-    if (!fatal) return 'no replica has failed for good';
-    if (job.successesOf(lead).some(({ version, excused }) => version < fatal.version && !excused))
-      return 'its lead had succeeded first';
+    const lastOf = (replica: string) =>
+      job.endings.findLast(({ pod, kind }) => kind === 'fatal' && pod.replica === replica)?.version ?? [];
+    const isTolerated = elastic?.dropouts.includes(culprit) ?? false;
+    const spare = isTolerated ? job.replicas.length - (elastic!.minReplicas ?? job.replicas.length) : 0;
+    const fatal = (isTolerated ? elastic!.dropouts : [culprit]).flatMap(lastOf).sort((a, b) => a - b)[
+      Math.max(0, spare)
+    ];
+    if (fatal === undefined) return isTolerated ? 'enough replicas are left' : 'no replica has failed for good';
+    if (isTolerated) timeline.count('elastic: too few replicas are left');
+    const cameFirst = (replica: string) =>
+      job.successesOf(replica).some(({ version, excused }) => version < fatal && !excused);
+    if ([lead, ...job.deciding].every(cameFirst)) return 'its lead had succeeded first';
   }
   if (plot === 'backoff') {
     const limit = backoffLimit!;

@@ -15,6 +15,8 @@ export type Rule =
   | 'scripted retries'
   | 'never early'
   | 'option'
+  | 'autoscaler'
+  | 'one name, one job'
   | 'explained'
   | 'no lost wake-up'
   | 'nothing leaks'

@@ -1,18 +1,19 @@
 // What really happened to each job, which the operator is judged by. An ending that the operator cannot be held to is
 // excused here, by a named `Limit`. docs/guarantees.md explains each.
-import type { KubeObject, PodObject } from '../../machines/job/model/api.js';
+import type { JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
 import { readLedger } from '../../machines/job/model/ledger-format.js';
 import { EMPTY_LEDGER, recordOf } from '../../machines/job/model/ledger.js';
 import { LABELS } from '../../machines/job/model/names.js';
 import { readPlace } from '../../machines/job/model/place.js';
-import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
-import { ownerOf, type ApiServer, type Change } from '../kit/fake/api-server.js';
+import { JOB_KINDS, ownerOf, type ApiServer, type Change, type JobKind, type Kind } from '../kit/fake/api-server.js';
 import { seemsLost } from './justified.js';
+import { elasticPolicyOf, replicaSpecsOf } from './kinds.js';
 import type { JobScript, Scenario } from './scenario.js';
 import type { Timeline } from './timeline.js';
 
 /** As the manual states it. */
 const CLOCK_MARGIN_MS = 30_000;
+const OTHER_CHILDREN = ['Service', 'PodGroup', 'HorizontalPodAutoscaler'] as const;
 
 export type Limit =
   | 'ended and deleted unseen'
@@ -44,10 +45,10 @@ export interface Ending {
   blameless?: boolean;
 }
 
-export const isTrue = ({ status }: TFJob, type: string) =>
+export const isTrue = ({ status }: JobObject, type: string) =>
   status?.conditions?.some((condition) => condition.type === type && condition.status === 'True') ?? false;
 
-export const verdictOf = (job: TFJob) =>
+export const verdictOf = (job: JobObject) =>
   isTrue(job, 'Succeeded') ? 'Succeeded' : isTrue(job, 'Failed') ? 'Failed' : undefined;
 
 export class PodTruth {
@@ -127,7 +128,7 @@ export class JobTruth {
   readonly resizedRuns = new Set<number>();
   /** The runs that were ended for a silence that had really lasted long enough. */
   readonly stalledRuns = new Set<number>();
-  /** The UIDs of its Services and PodGroups that a suspension or a scale-down has made unwanted. */
+  /** The UIDs of its children, other than pods, that a suspension or an edit has made unwanted. */
   readonly unwanted = new Set<string>();
   /** The version at which the operator last read its pods from the API server. */
   lastReadLive = 0;
@@ -142,18 +143,22 @@ export class JobTruth {
   /** When its verdict was sent, and when it was stored. */
   decidedAt: number | undefined;
   finishedAt: number | undefined;
+  /** An older job of another kind with its name, which the operator knew of before this one was made. */
+  behind: JobTruth | undefined;
+  hadMetrics = false;
 
   constructor(
     readonly script: JobScript,
-    public object: TFJob,
+    public object: JobObject,
     now: number,
+    private readonly server: ApiServer,
   ) {
     this.setbacksLeft = [...script.setbacks];
     this.activeSince = now;
   }
 
   get workers() {
-    return this.object.spec!.tfReplicaSpecs!.Worker!.replicas!;
+    return replicaSpecsOf(this.script.kind, this.object).Worker!.replicas!;
   }
 
   get restartsWhole() {
@@ -161,16 +166,46 @@ export class JobTruth {
   }
 
   get replicas() {
-    return Object.entries(this.object.spec!.tfReplicaSpecs!).flatMap(([type, spec]) =>
+    return Object.entries(replicaSpecsOf(this.script.kind, this.object)).flatMap(([type, spec]) =>
       Array.from({ length: spec!.replicas! }, (_, index) => `${type.toLowerCase()}-${index}`),
     );
   }
 
-  /** The replicas whose success is the job's. */
+  /**
+   * The replicas whose success is the job's: its chief, or all its masters. With neither, it is worker 0 of a TFJob that
+   * does not ask for all, any one worker of an elastic job, and otherwise every worker.
+   */
   get deciding() {
-    return this.script.allWorkers
-      ? this.replicas.filter((replica) => replica.startsWith('worker'))
-      : [this.script.lead];
+    const { replicas, script } = this;
+    const heads = replicas.filter((replica) => /^(chief|master)/.test(replica));
+    if (heads.length > 0) return heads;
+    if (script.kind === 'TFJob' && !script.allWorkers) return ['worker-0'];
+    const workers = replicas.filter((replica) => replica.startsWith('worker'));
+    if (!script.elastic) return workers;
+    return [workers.find((worker) => this.successesOf(worker).length > 0) ?? script.lead];
+  }
+
+  /** An elastic job goes on without a worker that is never restarted, while its minimum of replicas is left. */
+  get toleratesFailedWorkers() {
+    const { elastic, groups, ownRestartPolicy } = this.script;
+    const { policy } = groups.Worker!;
+    return (
+      elastic !== undefined &&
+      !this.restartsWhole &&
+      (policy === 'Never' || (policy === 'OnFailure' && ownRestartPolicy))
+    );
+  }
+
+  /** Whether it is a worker that the job may go on without, and has failed, or been taken for failed. */
+  hasDroppedOut(replica: string) {
+    if (!this.toleratesFailedWorkers || !replica.startsWith('worker')) return false;
+    return this.endings.some(
+      ({ pod, kind, blameless }) => pod.replica === replica && (kind === 'fatal' || (kind === 'failure' && blameless)),
+    );
+  }
+
+  childrenOf(kind: Kind): (KubeObject & { spec?: object })[] {
+    return [...this.server.stored[kind].values()].filter((child) => ownerOf(child) === this.object.metadata.uid);
   }
 
   successesOf(replica: string) {
@@ -201,10 +236,10 @@ export class Truth {
     private readonly server: ApiServer,
     private readonly scenario: Scenario,
   ) {
-    server.watch<TFJob>('TFJob', (change) => this.#jobChanged(change));
+    for (const kind of JOB_KINDS) server.watch<JobObject>(kind, (change) => this.#jobChanged(kind, change));
     server.watch<PodObject>('Pod', (change) => this.#podChanged(change));
-    for (const kind of ['Service', 'PodGroup'] as const) {
-      server.watch(kind, ({ type, object }) => type === 'ADDED' && this.#noteIfUnwanted(object));
+    for (const kind of OTHER_CHILDREN) {
+      server.watch(kind, ({ type, object }) => type === 'ADDED' && this.#noteIfUnwanted(kind, object));
     }
   }
 
@@ -379,31 +414,36 @@ export class Truth {
     if (job.restartsWhole && !this.scenario.pruned && !job.fallenRuns.has(run)) job.fallenRuns.set(run, cause);
   }
 
-  #noteIfUnwanted({ metadata }: KubeObject) {
+  #noteIfUnwanted(kind: Kind, { metadata }: KubeObject) {
     const job = this.jobs.get(ownerOf({ metadata }));
     const index = Number(/-worker-(\d+)$/.exec(metadata.name)?.[1]);
-    if (job && (isTrue(job.object, 'Suspended') || index >= job.workers)) job.unwanted.add(metadata.uid);
+    if (!job) return;
+    const isSurplus = kind === 'HorizontalPodAutoscaler' ? !elasticPolicyOf(job.object)?.metrics : index >= job.workers;
+    if (isSurplus || isTrue(job.object, 'Suspended')) job.unwanted.add(metadata.uid);
   }
 
-  #jobChanged({ type, object, before }: Change<TFJob>) {
+  #jobAdded(kind: JobKind, object: JobObject) {
+    const { uid, name, creationTimestamp } = object.metadata;
+    const script = this.scenario.jobs.find((each) => each.kind === kind && each.name === name)!;
+    const job = new JobTruth(script, object, this.timeline.now, this.server);
+    job.behind = [...this.jobs.values()].find(
+      ({ deleted, object: { metadata, status } }) =>
+        !deleted && status && metadata.name === name && metadata.creationTimestamp! < creationTimestamp!,
+    );
+    this.jobs.set(uid, job);
+  }
+
+  #jobChanged(kind: JobKind, { type, object, before }: Change<JobObject>) {
     const { now } = this.timeline;
-    const { uid, name } = object.metadata;
-    if (!before)
-      this.jobs.set(
-        uid,
-        new JobTruth(
-          this.scenario.jobs.find((script) => script.name === name)!,
-          object,
-          now,
-        ),
-      );
-    const job = this.jobs.get(uid)!;
+    if (!before) this.#jobAdded(kind, object);
+    const job = this.jobs.get(object.metadata.uid)!;
     const { workers, script } = job;
     const waits = script.options['evaluator-wait-seconds'] !== undefined;
     if (waits && job.deciding.every((replica) => job.successesOf(replica).length > 0)) job.sealedBy ??= job.deciding;
     job.object = object;
     job.resized ||= job.workers !== workers;
     job.deleted = type === 'DELETED';
+    job.hadMetrics ||= elasticPolicyOf(object)?.metrics !== undefined;
     if (object.spec!.runPolicy!.suspend) job.suspendAskedAt ??= now;
     if (job.workers !== workers) job.resizedRuns.add(job.ledger.run);
     for (const pod of job.pods) {
@@ -411,8 +451,8 @@ export class Truth {
       pod.resized ||= job.workers !== workers;
       pod.scaledAway ||= pod.label === 'worker' && pod.index >= job.workers;
     }
-    for (const kind of ['Service', 'PodGroup'] as const) {
-      for (const child of this.server.stored[kind].values()) this.#noteIfUnwanted(child);
+    for (const kind of OTHER_CHILDREN) {
+      for (const child of this.server.stored[kind].values()) this.#noteIfUnwanted(kind, child);
     }
     for (const ending of job.endings) {
       const { pod, stored } = ending;
@@ -422,7 +462,7 @@ export class Truth {
     if (before && object.status !== before.status) this.#statusChanged(job, before);
   }
 
-  #statusChanged(job: JobTruth, before: TFJob) {
+  #statusChanged(job: JobTruth, before: JobObject) {
     const { now } = this.timeline;
     const { object, ledger: earlier } = job;
     const ledger = (job.ledger = readLedger(object.status?.ledger ?? {}));

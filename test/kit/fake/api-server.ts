@@ -1,19 +1,22 @@
 // The API server's rules, in memory. Stored objects are never changed in place, so watchers may keep them.
-import type { JobStatus, KubeObject, ObjectMeta, PodObject } from '../../../machines/job/model/api.js';
+import type { JobObject, JobStatus, KubeObject, ObjectMeta, PodObject } from '../../../machines/job/model/api.js';
 import { sameJson } from '../../../machines/job/model/json.js';
 import { readPlace } from '../../../machines/job/model/place.js';
 import { formatTime } from '../../../machines/job/model/time.js';
 import { commonPart } from '../../../machines/job/status/status.js';
-import type { TFJob } from '../../../machines/kinds/tfjob/spec.js';
 import type { KubeRequest } from '../../../src/kube/client.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import type { ChangeType } from '../../../src/kube/list-watch.js';
 
 export const NAMESPACE = 'n';
 
-export type Kind = 'TFJob' | 'Pod' | 'Service' | 'PodGroup';
-export const CHILD_KINDS = ['Pod', 'Service', 'PodGroup'] as const;
-const KINDS: Record<string, Kind> = { tfjobs: 'TFJob', pods: 'Pod', services: 'Service', podgroups: 'PodGroup' };
+export const JOB_KINDS = ['TFJob', 'PyTorchJob', 'XGBoostJob', 'JAXJob', 'PaddleJob'] as const;
+export const CHILD_KINDS = ['Pod', 'Service', 'PodGroup', 'HorizontalPodAutoscaler'] as const;
+export type JobKind = (typeof JOB_KINDS)[number];
+export type Kind = JobKind | (typeof CHILD_KINDS)[number];
+const KINDS = new Map([...JOB_KINDS, ...CHILD_KINDS].map((kind) => [`${kind.toLowerCase()}s`, kind]));
+
+export const isJobKind = (kind: Kind): kind is JobKind => kind.endsWith('Job');
 
 export interface Change<T = KubeObject> {
   type: ChangeType;
@@ -37,7 +40,7 @@ type Watcher = (change: Change<never>) => void;
 
 export function targetOf({ path }: KubeRequest): Target {
   const [resource, name, subresource] = path.split(`/namespaces/${NAMESPACE}/`)[1]!.split('/');
-  return { kind: KINDS[resource!]!, name, subresource };
+  return { kind: KINDS.get(resource!)!, name, subresource };
 }
 
 export const ownerOf = ({ metadata }: KubeObject) => metadata.ownerReferences?.[0]?.uid;
@@ -59,25 +62,25 @@ export interface ApiServerOptions {
 
 export class ApiServer {
   readonly stored = {
-    TFJob: new Map<string, TFJob>(),
+    TFJob: new Map<string, JobObject>(),
+    PyTorchJob: new Map<string, JobObject>(),
+    XGBoostJob: new Map<string, JobObject>(),
+    JAXJob: new Map<string, JobObject>(),
+    PaddleJob: new Map<string, JobObject>(),
     Pod: new Map<string, PodObject>(),
     Service: new Map<string, KubeObject>(),
     PodGroup: new Map<string, KubeObject>(),
+    HorizontalPodAutoscaler: new Map<string, KubeObject & { spec?: object }>(),
   };
   /** It passes from two digits to three in most runs, which a comparison of versions as text would get wrong. */
   version = 80;
-  readonly #watchers: Record<Kind, Set<Watcher>> = {
-    TFJob: new Set(),
-    Pod: new Set(),
-    Service: new Set(),
-    PodGroup: new Set(),
-  };
+  readonly #watchers: Partial<Record<Kind, Set<Watcher>>> = {};
 
   constructor(private readonly options: ApiServerOptions) {}
 
   watch<T extends KubeObject>(kind: Kind, watcher: (change: Change<T>) => void) {
-    this.#watchers[kind].add(watcher);
-    return () => void this.#watchers[kind].delete(watcher);
+    const watchers = (this.#watchers[kind] ??= new Set()).add(watcher);
+    return () => void watchers.delete(watcher);
   }
 
   create<T extends { metadata: Partial<ObjectMeta> }>(kind: Kind, body: T) {
@@ -132,6 +135,7 @@ export class ApiServer {
         return this.delete(kind, name!, request.body as DeleteOptions);
       case 'PATCH':
         if (Array.isArray(request.body)) return shaped(this.#patch(kind, name!, request.body));
+        if (kind === 'HorizontalPodAutoscaler') return shaped(this.#merge(kind, name!, request.body as KubeObject));
         break;
       case 'GET': {
         if (name) return shaped(this.#find(kind, name));
@@ -153,9 +157,17 @@ export class ApiServer {
       ...rest
     } = Object.fromEntries(patch.map(({ path, value }) => [path, value]));
     if (Object.keys(rest).length > 0) throw new Error(`the fake API server cannot patch ${Object.keys(rest).join()}`);
-    const object: TFJob = this.#find(kind, name, { uid, resourceVersion } as DeleteOptions['preconditions']);
+    const object: JobObject = this.#find(kind, name, { uid, resourceVersion } as DeleteOptions['preconditions']);
     const fields = status ? { status: this.options.pruned ? commonPart(status as JobStatus) : status } : { spec };
-    const patched: TFJob = { ...object, ...JSON.parse(JSON.stringify(fields)) };
+    const patched: JobObject = { ...object, ...JSON.parse(JSON.stringify(fields)) };
+    return sameJson(patched, object) ? object : this.update(kind, patched);
+  }
+
+  /** A merge patch of the annotations and of the spec's own fields. */
+  #merge(kind: Kind, name: string, { metadata: { uid, annotations }, spec }: JobObject) {
+    const object: JobObject = this.#find(kind, name, { uid });
+    const metadata = { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } };
+    const patched = { ...object, metadata, spec: { ...object.spec, ...spec } };
     return sameJson(patched, object) ? object : this.update(kind, patched);
   }
 
@@ -179,7 +191,7 @@ export class ApiServer {
     if (type === 'DELETED') stored.delete(object.metadata.name);
     else stored.set(object.metadata.name, object);
     this.options.trace?.(`${type} ${kind} ${describe(kind, object)}`);
-    for (const watcher of this.#watchers[kind]) watcher(change as Change<never>);
+    for (const watcher of this.#watchers[kind] ?? []) watcher(change as Change<never>);
     return object;
   }
 }
@@ -195,8 +207,8 @@ function describe(kind: Kind, object: KubeObject) {
     words.push(`of ${ownerOf(object)} run/attempt/retries ${marks.join('/')}`, phase, exit && `exit ${exit.exitCode}`);
     words.push(training?.restartCount && `restarts ${training.restartCount}`, reason, unready && 'silent');
     words.push(conditions?.find(({ type }) => !type.endsWith('Ready'))?.reason);
-  } else if (kind === 'TFJob') {
-    const { spec, status } = object as TFJob;
+  } else if (isJobKind(kind)) {
+    const { spec, status } = object as JobObject;
     words.push(
       spec?.runPolicy?.suspend && '(suspend)',
       status?.conditions?.at(-1)?.reason,
