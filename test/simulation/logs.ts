@@ -7,8 +7,6 @@ import type { Scenario } from './scenario.js';
 import type { Timeline } from './timeline.js';
 import type { JobTruth, PodTruth, Truth } from './truth.js';
 
-const HANGS_AFTER_MS = 1500;
-
 export class Logs {
   readonly #rotated = new Set<PodTruth>();
 
@@ -37,7 +35,7 @@ export class Logs {
     if (pod.nodeLost) throw refusal(500, 'InternalError', 'dial tcp: i/o timeout');
     if (pod.trainedFrom === undefined) throw refusal(400, 'BadRequest', 'container is waiting to start');
     const at = this.#lastLineOf(pod);
-    if (at === timeline.now && !this.#rotated.has(pod) && timeline.random.chance(0.2)) {
+    if (at === timeline.now && !this.#rotated.has(pod) && timeline.random.chance(0.5)) {
       timeline.count('fault: a log is rotated');
       this.#rotated.add(pod);
       return '';
@@ -57,7 +55,7 @@ export class Logs {
 
   #lastLineOf({ trainedFrom, trainedUntil = Infinity, label, job }: PodTruth) {
     if (trainedFrom === undefined || label === 'evaluator') return undefined;
-    const talksForMs = label === 'ps' ? 0 : job.script.plot === 'stall' ? HANGS_AFTER_MS : Infinity;
+    const talksForMs = label === 'ps' ? 0 : job.script.plot === 'stall' ? job.script.hangsAfterMs : Infinity;
     return Math.min(trainedFrom + talksForMs, trainedUntil, this.timeline.now);
   }
 

@@ -1,4 +1,5 @@
 // Safeguards to take out of the real source, one at a time. If the simulation passes without one, it proves too little.
+import type { JobScript, Scenario } from './scenario.js';
 import type { Rule } from './timeline.js';
 
 export interface Mutation {
@@ -7,7 +8,15 @@ export interface Mutation {
   with: string;
   /** The rules that may catch it: it must fail for the right reason. */
   breaks: Rule[];
+  /** The scenarios in which the safeguard is likely to matter. `npm test` spends no time on the others. */
+  needs?: (scenario: Scenario) => boolean;
 }
+
+const aJob = (fits: (job: JobScript) => unknown) => (scenario: Scenario) => scenario.jobs.some(fits);
+const anAction = (...types: string[]) => aJob(({ actions }) => actions.some(({ type }) => types.includes(type)));
+const isWatched = aJob(({ options }) => options['stall-seconds']);
+const losesAPeer = (scenario: Scenario) =>
+  aJob(({ synchronous }) => synchronous)(scenario) && anAction('drain', 'evict', 'loseNode', 'reboot')(scenario);
 
 export const MUTANTS = {
   'no-fence': {
@@ -15,18 +24,21 @@ export const MUTANTS = {
     replace: 'fence.assertHeld();\n      stopping',
     with: 'stopping',
     breaks: ['one writer'],
+    needs: ({ faults }) => faults.some(({ type }) => type === 'pause'),
   },
   'no-owner-uid': {
     file: 'machines/job/model/child.ts',
     replace: 'child.ownerUid === job.uid',
     with: 'child.ownerUid !== undefined',
     breaks: ['only what it owns', 'scripted verdict', 'scripted retries'],
+    needs: anAction('recreate'),
   },
   'no-delete-uid': {
     file: 'src/controller/execute/delete.ts',
     replace: 'preconditions = { uid: child.uid, ',
     with: 'preconditions = { ',
     breaks: ['only what it owns', 'stored before deleted'],
+    needs: ({ flakiness }) => flakiness >= 0.3,
   },
   'cleanup-before-verdict': {
     file: 'machines/job/plan/finished.ts',
@@ -69,47 +81,89 @@ export const MUTANTS = {
     replace: 'if (news.length > 0) notePeerLoss',
     with: 'if (news.length < 0) notePeerLoss',
     breaks: ['scripted verdict', 'scripted retries'],
+    needs: losesAPeer,
   },
   'charges-reboots': {
     file: 'machines/job/observe/learn.ts',
     replace: 'const free = replica.record.freeRestarts ?? [];',
     with: 'const free = [];',
     breaks: ['scripted verdict', 'scripted retries'],
+    needs: anAction('reboot'),
   },
   'no-clock-margin': {
     file: 'machines/job/model/time.ts',
     replace: 'CLOCK_MARGIN_MS = 30_000',
     with: 'CLOCK_MARGIN_MS = 0',
     breaks: ['scripted verdict', 'scripted retries'],
+    needs: ({ nodeSkewMs }) => nodeSkewMs > 3000,
   },
   'no-wait-for-last-phase': {
     file: 'machines/job/policy/last-phase.ts',
     replace: 'if (stopped.length === 0) return 0;',
     with: 'if (stopped.length >= 0) return 0;',
     breaks: ['scripted verdict', 'scripted retries', 'never run again'],
+    needs: anAction('evict'),
   },
   'trusts-empty-log': {
     file: 'src/controller/enquiries/logs.ts',
     replace: 'this.#emptySince.get(key) ?? clock.wallTime()',
     with: '0',
     breaks: ['never early', 'scripted verdict'],
+    needs: isWatched,
   },
   'blind-is-silent': {
     file: 'src/controller/enquiries/logs.ts',
     replace: 'if (causes[0] !== undefined) return',
     with: 'if (causes.length < 0) return',
     breaks: ['never early', 'scripted verdict'],
+    needs: (scenario) => scenario.logsForbiddenMs > 0 && isWatched(scenario),
   },
   'defaults-follow-file': {
     file: 'machines/job/model/job.ts',
     replace: 'status.startTime !== undefined || isFinished(state)',
     with: 'isFinished(state)',
     breaks: ['scripted verdict', 'never early', 'option'],
+    needs: ({ byDefaults }) => byDefaults,
   },
   'no-timer': {
     file: 'src/controller/job-timer.ts',
     replace: 'this.#onDue();',
     with: '',
     breaks: ['no lost wake-up'],
+  },
+  'elastic-restarts-all': {
+    file: 'machines/job/policy/elastic.ts',
+    replace: 'isElastic(pass.job) && ',
+    with: 'false && ',
+    breaks: ['never replaced undisturbed'],
+    needs: (scenario) => aJob(({ elastic }) => elastic)(scenario) && losesAPeer(scenario),
+  },
+  'elastic-minimum-is-too-few': {
+    file: 'machines/job/policy/failure.ts',
+    replace: 'failed.length < least',
+    with: 'failed.length <= least',
+    breaks: ['scripted verdict'],
+    needs: aJob(({ elastic }) => elastic?.dropouts.length),
+  },
+  'any-worker-decides': {
+    file: 'machines/kinds/pytorchjob/kind.ts',
+    replace: "type === WORKER && elastic ? 'any'",
+    with: "type === WORKER ? 'any'",
+    breaks: ['scripted verdict'],
+    needs: aJob(({ kind, allWorkers }) => kind === 'PyTorchJob' && allWorkers),
+  },
+  'autoscaler-stays': {
+    file: 'machines/job/plan/deletions.ts',
+    replace: 'autoscaler ? [autoscaler] : []',
+    with: '[]',
+    breaks: ['nothing leaks', 'autoscaler'],
+    needs: aJob(({ elastic }) => elastic?.metrics),
+  },
+  'namesakes-both-run': {
+    file: 'machines/job/plan/children.ts',
+    replace: 'pass.namesake !== undefined ||',
+    with: '',
+    breaks: ['one name, one job'],
+    needs: aJob(({ givesWay }) => givesWay),
   },
 } satisfies Record<string, Mutation>;

@@ -81,6 +81,8 @@ export interface JobScript {
   ownRestartPolicy: boolean;
   /** Something deletes its pods soon after they end. */
   swept: boolean;
+  /** In a stall, each program logs for this long. */
+  hangsAfterMs: number;
   /** Of each pod. */
   gpus: number;
   /** Its templates have a field that Kubernetes does not know. */
@@ -295,6 +297,7 @@ function jobScript(random: Random, kind: JobKind, name: string, longWaits: boole
     fewestWorkers,
     ownRestartPolicy: random.chance(0.2),
     swept: random.chance(0.15),
+    hangsAfterMs: random.pick([1500, 5000]),
     gpus: random.pick([0, 0, 1, 4]),
     misspelt: options['strict-fields'] ? plot === 'invalid' : random.chance(0.1),
     slowMount: longWaits && random.chance(0.04),

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { loadSimulation } from './load.js';
-import { MUTANTS } from './mutants.js';
+import { MUTANTS, type Mutation } from './mutants.js';
 import { scenarioOf, withoutFaults } from './scenario.js';
 
 const SEEDS = 300;
 /** The search stops at the first catch. Any change to the operator reshuffles the runs, so the rarest mutant needs room. */
-const MUTANT_SEEDS = 3000;
+const MUTANT_SEEDS = 10_000;
 const SWEPT_SCENARIOS = 12;
 const timeout = 300_000;
 const simulate = await loadSimulation();
@@ -16,10 +16,12 @@ async function traceOf(run: typeof simulate, seed: number) {
   return { trace, ...(await run(scenarioOf(seed), (line) => trace.push(line))) };
 }
 
-async function firstFailure(run: typeof simulate, expected: string[]) {
+async function firstFailure(run: typeof simulate, { breaks, needs = () => true }: Mutation) {
   for (const seed of upTo(MUTANT_SEEDS)) {
-    const { violation } = await run(scenarioOf(seed));
-    if (violation && expected.includes(violation.rule)) return { seed, violation };
+    const scenario = scenarioOf(seed);
+    if (scenario.realLeases || !needs(scenario)) continue;
+    const { violation } = await run(scenario);
+    if (violation && breaks.includes(violation.rule)) return { seed, violation };
   }
   return undefined;
 }
@@ -42,6 +44,10 @@ test(`keeps every invariant over ${SEEDS} seeds, which meet every fault, option 
     verdict:
       'Succeeded, ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded, StartDeadlineExceeded, Stalled, InvalidSpec',
     mode: 'real Leases, pruned status, gang scheduling, job defaults, defaults changed under a job',
+    kind: 'TFJob, PyTorchJob with a Master, PyTorchJob with no Master, elastic PyTorchJob with a Master, elastic PyTorchJob with no Master, XGBoostJob with a Master, JAXJob with no Master, PaddleJob with a Master, PaddleJob with several Masters, PaddleJob with no Master',
+    elastic:
+      'Never, OnFailure, ExitCode, restarted whole, scaled up, scaled down, a failed worker is tolerated, too few replicas are left, a survivor is replaced alone, an autoscaler is kept, an autoscaler goes with a suspension, an autoscaler goes with its metrics, an autoscaler goes with the verdict',
+    namesakes: 'the later says NameTaken, the later runs once the names are free',
   };
   const all = Object.entries(expected).flatMap(([kind, names]) => names.split(', ').map((name) => `${kind}: ${name}`));
   expect(all.filter((what) => !met.has(what))).toEqual([]);
@@ -72,7 +78,7 @@ describe('replay', () => {
   test('a seed that fails among others fails in the same way alone', { timeout }, async () => {
     const mutation = MUTANTS['no-fence'];
     const amongOthers = await loadSimulation(mutation);
-    const { seed, violation } = (await firstFailure(amongOthers, mutation.breaks))!;
+    const { seed, violation } = (await firstFailure(amongOthers, mutation))!;
     const alone = await traceOf(await loadSimulation(mutation), seed);
     expect(alone.violation).toEqual(violation);
     expect(alone.trace).toEqual((await traceOf(amongOthers, seed)).trace);
@@ -80,7 +86,7 @@ describe('replay', () => {
 });
 
 test.for(Object.entries(MUTANTS))('catches the mutant %s', { timeout }, async ([, mutation]) => {
-  const failure = await firstFailure(await loadSimulation(mutation), mutation.breaks);
+  const failure = await firstFailure(await loadSimulation(mutation), mutation);
   expect(failure).toBeDefined();
   // The same seed passes with the safeguard in place.
   expect((await simulate(scenarioOf(failure!.seed))).violation).toBeUndefined();
