@@ -182,8 +182,8 @@ export class Kubelet {
     this.#train(pod);
   }
 
-  #train(pod: PodTruth) {
-    this.timeline.after(this.timeline.random.spread(50, 6000), () => {
+  #train(pod: PodTruth, atMostMs = 6000) {
+    this.timeline.after(this.timeline.random.spread(50, atMostMs), () => {
       if (!isTraining(pod)) return;
       const move = this.#nextMove(pod);
       if (move) this.#end(pod, move);
@@ -236,6 +236,11 @@ export class Kubelet {
     else {
       if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
       this.truth.noteEnding(pod, move);
+    }
+    // A race is closest when the culprit fails between the lead's exit and its last phase.
+    if (script.plot === 'race' && move === 'success' && pod.replica === script.lead) {
+      const rival = pod.job.pods.findLast(({ replica }) => replica === script.culprit);
+      if (rival) this.#train(rival, 100);
     }
     if (move !== 'success' && restartsInPlace(pod)) {
       if (pod.object.spec!.restartPolicy === 'Never') timeline.count('option: a container has its own restart policy');

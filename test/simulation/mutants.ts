@@ -38,7 +38,7 @@ export const MUTANTS = {
     replace: 'preconditions = { uid: child.uid, ',
     with: 'preconditions = { ',
     breaks: ['only what it owns', 'stored before deleted'],
-    needs: ({ flakiness }) => flakiness >= 0.3,
+    needs: (scenario) => scenario.flakiness >= 0.3 && anAction('suspend', 'recreate')(scenario),
   },
   'cleanup-before-verdict': {
     file: 'machines/job/plan/finished.ts',
@@ -102,7 +102,7 @@ export const MUTANTS = {
     replace: 'if (stopped.length === 0) return 0;',
     with: 'if (stopped.length >= 0) return 0;',
     breaks: ['scripted verdict', 'scripted retries', 'never run again'],
-    needs: anAction('evict'),
+    needs: aJob(({ plot }) => plot === 'race'),
   },
   'trusts-empty-log': {
     file: 'src/controller/enquiries/logs.ts',

@@ -152,7 +152,9 @@ export function scenarioOf(seed: number): Scenario {
   const jobs = random.some(1, realLeases ? 3 : random.chance(0.2) ? 2 : 1, (index) =>
     jobScript(random, random.pick(KIND_ODDS), `${'abc'[index]}${random.between(0, 9)}`, !realLeases),
   );
-  if (!realLeases && jobs.length === 1 && random.chance(0.07)) jobs.push(namesakeOf(random, jobs[0]!));
+  // Only behind a job that stays active does a namesake wait for long.
+  const namesakeOdds = jobs[0]!.plot === 'endless' ? 0.4 : 0.05;
+  if (!realLeases && jobs.length === 1 && random.chance(namesakeOdds)) jobs.push(namesakeOf(random, jobs[0]!));
   // A stall's rounds are told apart by the ledger.
   const pruned = random.chance(0.12) && jobs.every(({ plot }) => plot !== 'stall');
   const staysOne =
@@ -258,6 +260,7 @@ function jobScript(random: Random, kind: JobKind, name: string, longWaits: boole
   const lead = groups.Chief ? 'chief-0' : groups.Master ? 'master-0' : isElastic ? random.pick(workers) : 'worker-0';
   const culprit = random.pick(cast.filter(({ replica }) => plot !== 'race' || !/^(chief|master)/.test(replica)));
   if (needsPolicy && culprit.group.policy === 'OnFailure') culprit.group.policy = 'Never';
+  if (hasFatalFailure && !needsPolicy && random.chance(0.4)) culprit.group.policy = 'OnFailure';
   if (plot === 'backoff' && culprit.group.policy === 'Never') culprit.group.policy = 'ExitCode';
 
   const retried = cast.filter(({ group }) => restartsWhole || group.policy !== 'Never');
