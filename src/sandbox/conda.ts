@@ -43,6 +43,10 @@ function environmentName(spec: string): string {
   return spec.replaceAll(/[^\w.-]+/g, '-');
 }
 
+/** A spec that starts so names a package on PyPI, which gets a Python of its own from conda-forge. */
+export const PYPI = 'pypi:';
+const PYTHON_FOR_PYPI = ['python=3.12', 'pip', 'setuptools'];
+
 export function cachedCommand(spec: string, command: string, env: NodeJS.ProcessEnv): string | undefined {
   return findOnPath(command, join(cacheDirectory(env), environmentName(spec), 'bin'));
 }
@@ -80,8 +84,9 @@ export async function condaCommand(
       throw new UsageError(`${spec} in ${join(cache, name)} holds no ${command}. If it is damaged, delete it`);
     }
     await removeAbandoned(cache, name);
-    progress(`Installing ${spec} from conda-forge into ${cache} (first run only)`);
-    await createEnvironment(conda, prefix, spec, { env, progress, signal: options.signal });
+    const source = spec.startsWith(PYPI) ? `${spec.slice(PYPI.length)} from PyPI` : `${spec} from conda-forge`;
+    progress(`Installing ${source} into ${cache} (first run only)`);
+    await install(spec, installers(conda, prefix, spec), { env, progress, signal: options.signal });
     if (!existsSync(join(prefix, 'bin', command))) throw new UsageError(`conda package ${spec} holds no ${command}`);
     await symlink(prefix, `${prefix}.link`);
     await rename(`${prefix}.link`, join(cache, name));
@@ -94,31 +99,53 @@ export async function condaCommand(
   }
 }
 
-async function createEnvironment(
-  conda: string,
-  prefix: string,
+type CommandLine = readonly [program: string, ...args: string[]];
+
+function installers(conda: string, prefix: string, spec: string): CommandLine[] {
+  const create = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge'];
+  if (!spec.startsWith(PYPI)) return [[conda, ...create, spec]];
+  // -s: what the user's own site-packages hold must not count as installed.
+  const pip = ['-s', '-m', 'pip', 'install', '--quiet', '--no-input', '--only-binary=:all:', spec.slice(PYPI.length)];
+  return [
+    [conda, ...create, ...PYTHON_FOR_PYPI],
+    [join(prefix, 'bin', 'python'), ...pip],
+  ];
+}
+
+async function install(
   spec: string,
-  { env, progress, signal }: InstallOptions & { progress: (line: string) => void },
+  steps: readonly CommandLine[],
+  { progress, ...options }: InstallOptions & { progress: (line: string) => void },
+): Promise<void> {
+  const started = Date.now();
+  const seconds = (): number => Math.round((Date.now() - started) / 1000);
+  const ticker = setInterval(() => progress(`  still installing ${spec} (${seconds()} s)`), PROGRESS_EVERY_MS);
+  try {
+    for (const step of steps) await runInstaller(spec, step, options);
+    progress(`  installed ${spec} in ${seconds()} s`);
+  } finally {
+    clearInterval(ticker);
+  }
+}
+
+async function runInstaller(
+  spec: string,
+  [program, ...args]: CommandLine,
+  { env, signal }: InstallOptions,
 ): Promise<void> {
   signal?.throwIfAborted();
-  const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec];
-  const installer = new OwnedProcess(conda, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const installer = new OwnedProcess(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
   let output = '';
   for (const stream of [installer.child.stdout, installer.child.stderr]) {
     stream?.on('data', (chunk: Buffer) => (output += chunk.toString()));
   }
-  const started = Date.now();
-  const seconds = (): number => Math.round((Date.now() - started) / 1000);
-  const ticker = setInterval(() => progress(`  still installing ${spec} (${seconds()} s)`), PROGRESS_EVERY_MS);
   const interrupt = (): void => void installer.stop(2000);
   signal?.addEventListener('abort', interrupt);
   try {
     const code = await installer.exited;
     signal?.throwIfAborted();
-    if (code !== 0) throw new UsageError(`${conda} could not install ${spec} (exit ${code}):\n${lastLines(output)}`);
-    progress(`  installed ${spec} in ${seconds()} s`);
+    if (code !== 0) throw new UsageError(`${program} could not install ${spec} (exit ${code}):\n${lastLines(output)}`);
   } finally {
-    clearInterval(ticker);
     signal?.removeEventListener('abort', interrupt);
   }
 }
