@@ -1,6 +1,9 @@
 import { join, resolve } from 'node:path';
 import { Command, Option } from 'commander';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { DEFAULT_KIND, KINDS } from '../../machines/kinds/kinds.js';
 import { UsageError } from '../usage-error.js';
+import { kindsOption } from './kinds-option.js';
 
 interface SandboxFlags {
   once?: boolean;
@@ -8,6 +11,7 @@ interface SandboxFlags {
   example: boolean;
   operator: boolean;
   jobDefaults?: string;
+  kinds: readonly Kind[];
 }
 
 const HELP = `
@@ -24,18 +28,19 @@ export function sandboxCommand(): Command {
     .description('run the operator on a local cluster, with no Docker, and train an example on it')
     .option('-f, --file <manifest>', 'submit this manifest in place of the example (- reads standard input)')
     .option('--once', 'exit with the verdict: 0 if every job succeeded, else 1')
-    .option('--no-example', 'submit no example, and do not install TensorFlow')
+    .option('--no-example', 'submit no example, and install no framework')
+    .addOption(kindsOption().default(KINDS, 'all, but tfjob with --no-operator'))
     .option('--job-defaults <file>', "pass this file to the operator's --job-defaults")
     .addOption(
       new Option('--no-operator', 'install no CRD or account, start no instance, and submit no example')
         .conflicts(['file', 'once'])
-        .implies({ example: false }),
+        .implies({ example: false, kinds: [DEFAULT_KIND] }),
     )
     .addHelpText('after', HELP)
     .action(sandbox);
 }
 
-async function sandbox({ once = false, file, example, operator, jobDefaults }: SandboxFlags): Promise<void> {
+async function sandbox({ once = false, file, example, operator, jobDefaults, kinds }: SandboxFlags): Promise<void> {
   if (process.platform === 'win32') throw new UsageError('the sandbox needs Linux: on Windows, run it under WSL');
   if (once && !example && file === undefined) {
     throw new UsageError('--once waits for a job, and --no-example submits none: add --file');
@@ -49,6 +54,8 @@ async function sandbox({ once = false, file, example, operator, jobDefaults }: S
   const path = file ?? (example ? join(PACKAGE_ROOT, 'examples', 'multi-worker.yaml') : undefined);
   const manifest =
     path === undefined ? undefined : await readManifest(path === '-' ? path : resolve(workingDirectory, path));
+  const unserved = manifest?.kinds.find((kind) => !kinds.includes(kind));
+  if (unserved) throw new UsageError(`${manifest?.name} holds a ${unserved.name}, which --kinds leaves out`);
 
   const defaultsFile = jobDefaults ? resolve(workingDirectory, jobDefaults) : undefined;
   // The instances would refuse a bad one too, but only after the whole start.
@@ -63,7 +70,8 @@ async function sandbox({ once = false, file, example, operator, jobDefaults }: S
   const print = (line: string): void => void process.stdout.write(`${line}\n`);
   const end = await runSandbox({
     manifest,
-    installTensorFlow: example,
+    kinds,
+    installFrameworks: example,
     operator,
     jobDefaults: defaultsFile,
     once,

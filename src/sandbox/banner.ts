@@ -1,20 +1,24 @@
 // What the sandbox prints once it is up.
+import type { Kind } from '../../machines/job/model/kind.js';
 import type { ControlPlane } from './control-plane.js';
 import { userNameOf } from './install.js';
 import { nodeArguments, type OperatorLaunch, type OperatorProcess } from './operator-process.js';
 import { CLI_PATH } from './package-root.js';
+import { shellWord } from './shell-word.js';
 
 export function banner(
   plane: ControlPlane,
   kubectl: string,
   launch: OperatorLaunch,
   operators: readonly OperatorProcess[],
+  shown: readonly Kind[],
 ): string {
   const [first] = operators;
+  const resources = [...(first ? shown.map(({ plural }) => plural) : []), 'pods'].join();
   return [
     '',
     'The sandbox is up. Its pods are plain processes on this machine: images are ignored and nothing is isolated.',
-    'While a job runs, TensorFlow listens on every network interface, without authentication.',
+    'While a job runs, its framework may listen on every network interface, without authentication.',
     '',
     ...(first ? [`  Dashboard   ${first.url('dashboard')}`] : []),
     `  Kubeconfig  ${plane.kubeconfig}`,
@@ -22,14 +26,14 @@ export function banner(
     ...operators.map(instanceLine),
     '',
     'Ctrl-C stops it. In another terminal:',
-    `  export KUBECONFIG=${quoted(plane.kubeconfig)}`,
-    `  ${quoted(kubectl)} get ${first ? 'tfjobs,pods' : 'pods'}`,
-    `  node ${quoted(CLI_PATH)} explain NAME`,
+    `  export KUBECONFIG=${shellWord(plane.kubeconfig)}`,
+    `  ${shellWord(kubectl)} get ${resources}`,
+    `  node ${shellWord(CLI_PATH)} explain NAME`,
     '',
     first
       ? 'To add an instance:'
       : `Deployments make no pods here. After an install, this runs an instance as ${userNameOf(launch.leaseNamespace)}:`,
-    `  REDIS_URL=${quoted(launch.redisUrl)} node ${nodeArguments(launch).map(quoted).join(' ')}`,
+    `  REDIS_URL=${shellWord(launch.redisUrl)} node ${nodeArguments(launch).map(shellWord).join(' ')}`,
     '',
   ].join('\n');
 }
@@ -37,9 +41,4 @@ export function banner(
 function instanceLine(operator: OperatorProcess): string {
   const metrics = new URL('/metrics', operator.url('metrics')).href;
   return `  Instance    pid ${operator.pid}, id ${operator.id}, dashboard ${operator.url('dashboard')}, metrics ${metrics}`;
-}
-
-/** As one word of a shell command. */
-function quoted(word: string): string {
-  return /^[\w@:=+,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

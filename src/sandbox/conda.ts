@@ -47,6 +47,10 @@ function environmentName(spec: string): string {
 export const PYPI = 'pypi:';
 const PYTHON_FOR_PYPI = ['python=3.12', 'pip', 'setuptools'];
 
+function describe(spec: string): string {
+  return spec.startsWith(PYPI) ? `${spec.slice(PYPI.length)} from PyPI` : `${spec} from conda-forge`;
+}
+
 export function cachedCommand(spec: string, command: string, env: NodeJS.ProcessEnv): string | undefined {
   return findOnPath(command, join(cacheDirectory(env), environmentName(spec), 'bin'));
 }
@@ -70,7 +74,7 @@ export async function condaCommand(
     throw new UsageError(
       `Cannot find ${missing} on PATH, nor micromamba, mamba or conda to install it. Install micromamba ` +
         `(https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html) and run this again, ` +
-        `or put ${missing} (conda-forge package ${spec}) on PATH.`,
+        `or put ${missing} (${describe(spec)}) on PATH.`,
     );
   }
 
@@ -84,8 +88,7 @@ export async function condaCommand(
       throw new UsageError(`${spec} in ${join(cache, name)} holds no ${command}. If it is damaged, delete it`);
     }
     await removeAbandoned(cache, name);
-    const source = spec.startsWith(PYPI) ? `${spec.slice(PYPI.length)} from PyPI` : `${spec} from conda-forge`;
-    progress(`Installing ${source} into ${cache} (first run only)`);
+    progress(`Installing ${describe(spec)} into ${cache} (first run only)`);
     await install(spec, installers(conda, prefix, spec), { env, progress, signal: options.signal });
     if (!existsSync(join(prefix, 'bin', command))) throw new UsageError(`conda package ${spec} holds no ${command}`);
     await symlink(prefix, `${prefix}.link`);

@@ -1,8 +1,11 @@
-// Installs what deploy/ ships into a local cluster: the CRD, and the operator's rights.
+// Installs what deploy/ ships into a local cluster: the CRDs, and the operator's rights.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { V1CustomResourceDefinition, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
 import { parse, parseAllDocuments } from 'yaml';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import { crdFile } from '../controller/paths.js';
 import { type AdminApi, type ApiAccess, pathOf } from './admin-api.js';
 import { PACKAGE_ROOT } from './package-root.js';
 import { waitFor } from './wait-for.js';
@@ -16,6 +19,10 @@ export async function installCrd(api: AdminApi, file = join(DEPLOY, 'crd.yaml'))
   const { spec } = await api.apply(parse(readFileSync(file, 'utf8')) as V1CustomResourceDefinition);
   const version = spec.versions.find(({ served }) => served)?.name;
   await waitFor(`${spec.names.plural} to be served`, () => api.list(`${spec.group}/${version}/${spec.names.plural}`));
+}
+
+export async function installCrds(api: AdminApi, kinds: readonly Kind[]): Promise<void> {
+  await Promise.all(kinds.map((kind) => installCrd(api, join(PACKAGE_ROOT, crdFile(kind)))));
 }
 
 export interface Grant {
@@ -38,6 +45,20 @@ export function shippedGrants(file = 'rbac.yaml'): Grant[] {
     });
   if (grants.length === 0) throw new Error(`${path} does not bind the ServiceAccount ${SERVICE_ACCOUNT}`);
   return grants;
+}
+
+/** The shipped rights, with those on the default kind given on these kinds instead. */
+export function grantsFor(kinds: readonly Kind[]): Grant[] {
+  const renamed = (resource: string): string[] =>
+    resource.startsWith(DEFAULT_KIND.plural) ? kinds.map(({ plural }) => resource.replace(DEFAULT_KIND.plural, plural)) : [resource];
+  const grants = shippedGrants().map(({ scope, rules }) => ({
+    scope,
+    rules: rules.map((rule) => ({ ...rule, resources: rule.resources?.flatMap(renamed) })),
+  }));
+  if (!kinds.some((kind) => kind.autoscaler !== undefined)) return grants;
+  const verbs = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+  const rules = [{ apiGroups: ['autoscaling'], resources: ['horizontalpodautoscalers'], verbs }];
+  return [...grants, { scope: 'cluster', rules }];
 }
 
 export function userNameOf(namespace: string, account: string = SERVICE_ACCOUNT): string {

@@ -1,4 +1,4 @@
-// Tells the terminal what the cluster's TFJobs do, and remembers how each ended.
+// Tells the terminal what the cluster's jobs of one kind do, and remembers how each ended.
 import type { WatchHandler } from '../kube/list-watch.js';
 
 interface Disruption {
@@ -22,11 +22,13 @@ export type Outcome = 'Succeeded' | 'Failed' | 'Deleted';
 const disruptionsOf = (job: WatchedJob | undefined): Disruption[] => job?.status?.ledger?.disruptions ?? [];
 
 export class JobReporter implements WatchHandler<WatchedJob> {
+  readonly #kindName: string;
   readonly #print: (line: string) => void;
   readonly #jobs = new Map<string, { job: WatchedJob; line?: string }>();
   readonly #outcomes = new Map<string, Outcome>();
 
-  constructor(print: (line: string) => void) {
+  constructor(kindName: string, print: (line: string) => void) {
+    this.#kindName = kindName;
     this.#print = print;
   }
 
@@ -47,7 +49,7 @@ export class JobReporter implements WatchHandler<WatchedJob> {
 
   change(type: string, job: WatchedJob): void {
     const { uid, namespace, name } = job.metadata;
-    const subject = `TFJob ${namespace}/${name}`;
+    const subject = `${this.#kindName} ${namespace}/${name}`;
     const told = disruptionsOf(this.#jobs.get(uid)?.job);
     for (const { at, pod, reason, message } of disruptionsOf(job)) {
       if (told.some((each) => each.at === at && each.pod === pod && each.reason === reason)) continue;

@@ -6,19 +6,32 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { V1PodTemplateSpec } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { UsageError } from '../usage-error.js';
 import { ignoreStatus, type KubeObject } from './admin-api.js';
 import type { ControlPlane } from './control-plane.js';
 
 interface ManifestObject extends KubeObject {
   items?: unknown;
-  spec?: { tfReplicaSpecs?: Record<string, { template?: V1PodTemplateSpec } | null> };
+  spec?: Record<string, unknown>;
 }
+
+type Replicas = Record<string, { template?: V1PodTemplateSpec } | null>;
 
 export interface Manifest {
   name: string;
   text: string;
   objects: ManifestObject[];
+  /** Of its jobs. */
+  kinds: Kind[];
+}
+
+const jobKindNamed = (name: string | undefined): Kind | undefined => KINDS.find((kind) => kind.name === name);
+
+function replicasOf({ kind, spec }: ManifestObject): Replicas {
+  const field = jobKindNamed(kind)?.replicaSpecsField;
+  return ((field && spec?.[field]) ?? {}) as Replicas;
 }
 
 /** `-` is standard input. */
@@ -41,13 +54,14 @@ export function parseManifest(name: string, bytes: Buffer): Manifest {
       throw new UsageError(`${name}, document ${index + 1}: ${cause}`);
     }
   });
-  const jobs = objects.filter(({ kind }) => kind === 'TFJob');
-  if (jobs.length === 0) {
-    const kinds = [...new Set(objects.map(({ kind }) => kind))].join(', ');
-    throw new UsageError(`${name} holds no TFJob${kinds && `, only ${kinds}`}`);
+  const kinds = KINDS.filter((kind) => objects.some((object) => object.kind === kind.name));
+  if (kinds.length === 0) {
+    const wanted = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(KINDS.map((kind) => kind.name));
+    const found = [...new Set(objects.map(({ kind }) => kind))].join(', ');
+    throw new UsageError(`${name} holds no ${wanted}${found && `, only ${found}`}`);
   }
-  for (const job of jobs) requireCommands(name, job);
-  return { name, text, objects };
+  for (const object of objects) requireCommands(name, object);
+  return { name, text, objects, kinds };
 }
 
 /** Windows PowerShell writes UTF-16 with a byte order mark. */
@@ -73,7 +87,7 @@ function objectsOf(value: unknown): ManifestObject[] {
 
 /** Anything else that is wrong with the job is for the API server and the operator to say. */
 function requireCommands(name: string, job: ManifestObject): void {
-  for (const [type, replica] of Object.entries(job.spec?.tfReplicaSpecs ?? {})) {
+  for (const [type, replica] of Object.entries(replicasOf(job))) {
     const { initContainers, containers } = replica?.template?.spec ?? {};
     const bare = [initContainers, containers].flat().find((each) => each?.name && !each.command && !each.args);
     if (bare) {
@@ -85,7 +99,7 @@ function requireCommands(name: string, job: ManifestObject): void {
   }
 }
 
-/** Creates the manifest's objects, and returns the UIDs of its TFJobs. */
+/** Creates the manifest's objects, and returns the UIDs of its jobs. */
 export async function submit(
   manifest: Manifest,
   plane: ControlPlane,
@@ -111,7 +125,7 @@ export async function submit(
     const marker = /^\s*\{[^]*\n---/.test(manifest.text) ? '---\n' : '';
     child.stdin?.on('error', () => {}).end(marker + manifest.text);
   });
-  return [...created.matchAll(/^TFJob (\S+)$/gm)].map(([, uid = '']) => uid);
+  return [...created.matchAll(/^(\S+) (\S+)$/gm)].flatMap(([, kind, uid = '']) => (jobKindNamed(kind) ? uid : []));
 }
 
 /** The namespaces and ServiceAccounts that the manifest takes for granted, since its own cluster has them. */
@@ -122,10 +136,10 @@ async function createPrerequisites({ objects }: Manifest, { api }: ControlPlane)
     // A name that cannot be used is reported when the manifest itself is refused.
     await api.create({ apiVersion: 'v1', kind, metadata: { name, namespace } }).catch(ignoreStatus(400, 404, 409, 422));
   };
-  for (const { metadata, spec } of objects) {
-    const namespace = encodeURIComponent(metadata?.namespace || 'default');
+  for (const object of objects) {
+    const namespace = encodeURIComponent(object.metadata?.namespace || 'default');
     await ensure('Namespace', namespace);
-    for (const replica of Object.values(spec?.tfReplicaSpecs ?? {})) {
+    for (const replica of Object.values(replicasOf(object))) {
       await ensure('ServiceAccount', replica?.template?.spec?.serviceAccountName ?? 'default', namespace);
     }
   }

@@ -2,27 +2,35 @@
 import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { V1Pod } from '@kubernetes/client-node';
+import { type Kind, singularOf } from '../../machines/job/model/kind.js';
+import { LABELS } from '../../machines/job/model/names.js';
+import { DEFAULT_KIND, KINDS } from '../../machines/kinds/kinds.js';
+import { jobsPath } from '../controller/paths.js';
 import { connect } from '../kube/client.js';
 import { ListWatch } from '../kube/list-watch.js';
 import { createLogger } from '../telemetry/logger.js';
 import { UsageError } from '../usage-error.js';
-import { pathOf } from './admin-api.js';
+import type { AdminApi } from './admin-api.js';
 import { banner } from './banner.js';
 import { ControlPlane, writeKubeconfig } from './control-plane.js';
-import { createAccount, installCrd, SERVICE_ACCOUNT, shippedGrants, userNameOf } from './install.js';
-import { JobReporter } from './job-reporter.js';
+import { findPython, frameworkFor } from './frameworks.js';
+import { createAccount, grantsFor, installCrds, SERVICE_ACCOUNT, shippedGrants, userNameOf } from './install.js';
+import { JobReporter, type Outcome } from './job-reporter.js';
 import { type Manifest, submit } from './manifest.js';
 import { LocalNode } from './node/local-node.js';
 import { restartRuleFlags } from './node/restart-rules.js';
 import { type OperatorLaunch, OperatorProcess } from './operator-process.js';
-import { findTensorFlow, findTool, frameworkFor } from './tools.js';
+import { findTool } from './tools.js';
 import { Valkey } from './valkey.js';
 import { waitFor } from './wait-for.js';
 
 export interface SandboxOptions {
   manifest: Manifest | undefined;
-  /** False: use a TensorFlow that is already there, but install none. */
-  installTensorFlow: boolean;
+  /** Those that the instances run. */
+  kinds: readonly Kind[];
+  /** False: use a framework that is already there, but install none. */
+  installFrameworks: boolean;
   /** False: no CRD, account or instance, as on a cluster before an install. */
   operator: boolean;
   /** The file for the instances' --job-defaults. */
@@ -39,6 +47,10 @@ export type SandboxEnd = 'succeeded' | 'failed' | 'interrupted';
 const INSTANCES = 3;
 const OPERATOR_NAMESPACE = 'tfjob-operator';
 const SERVERS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'valkey-server'];
+
+function kindOf({ metadata }: V1Pod): Kind {
+  return KINDS.find(({ controllerName }) => controllerName === metadata?.labels?.[LABELS.operator]) ?? DEFAULT_KIND;
+}
 
 /** Runs until the signal aborts or, with `once`, until the verdict. However it ends, it leaves nothing running. */
 export async function runSandbox(options: SandboxOptions): Promise<SandboxEnd> {
@@ -60,6 +72,7 @@ class Sandbox {
   readonly #ending = new AbortController();
   readonly #signal = this.#ending.signal;
   readonly #stops: (() => Promise<unknown>)[] = [];
+  readonly #pythons = new Map<Kind, Promise<string | undefined>>();
 
   constructor(options: SandboxOptions) {
     this.#options = options;
@@ -67,18 +80,17 @@ class Sandbox {
   }
 
   async run(): Promise<SandboxEnd> {
-    const { manifest, operator: withOperator, print } = this.#options;
+    const { manifest, kinds, operator: withOperator, print } = this.#options;
     const signal = this.#signal;
     const install = { progress: print, signal };
     this.#options.signal.throwIfAborted();
     for (const server of SERVERS) await findTool(server, install);
     const kubectl = await findTool('kubectl', install);
-    const framework = frameworkFor(manifest?.text ?? '');
-    const python = await findTensorFlow({ ...install, framework, install: this.#options.installTensorFlow });
+    for (const kind of manifest?.kinds ?? []) await this.#pythonFor(kind);
 
     print('Starting etcd, kube-apiserver, kube-controller-manager and Valkey');
     const apiServerArgs = await restartRuleFlags(await findTool('kube-apiserver', install));
-    const prepare = withOperator ? installCrd : undefined;
+    const prepare = withOperator ? (api: AdminApi): Promise<void> => installCrds(api, kinds) : undefined;
     const plane = this.#own(await ControlPlane.start({ ...install, apiServerArgs, prepare }));
     const valkey = this.#own(await Valkey.start(install));
     for (const [name, server] of Object.entries(plane.processes)) {
@@ -88,18 +100,18 @@ class Sandbox {
     print(`Starting the local node${withOperator ? ` and ${INSTANCES} operator instances` : ''}`);
     const launch = await this.#prepareInstances(plane, valkey);
     const operators = withOperator ? this.#startOperators(plane, launch) : [];
-    await this.#startNode(plane, python);
-    const reporter = await this.#startReporter(plane);
+    await this.#startNode(plane);
+    const outcomeOf = await this.#startReporters(plane);
     for (const operator of operators) await operator.ready(signal);
-    print(banner(plane, kubectl, launch, operators));
+    print(banner(plane, kubectl, launch, operators, manifest?.kinds ?? kinds));
 
     if (manifest) {
       print(`Submitting ${manifest.name}`);
       const uids = await submit(manifest, plane, kubectl, signal);
-      const ended = (): boolean => uids.every((uid) => reporter.outcomeOf(uid));
+      const ended = (): boolean => uids.every((uid) => outcomeOf(uid));
       await waitFor('the verdict', ended, { timeoutMs: Infinity, signal });
       if (this.#options.once)
-        return uids.every((uid) => reporter.outcomeOf(uid) === 'Succeeded') ? 'succeeded' : 'failed';
+        return uids.every((uid) => outcomeOf(uid) === 'Succeeded') ? 'succeeded' : 'failed';
       print(`The sandbox stays up, with its dashboard at ${operators[0]?.url('dashboard')}. Press Ctrl-C to stop it.`);
     }
     if (!signal.aborted) await once(signal, 'abort');
@@ -123,20 +135,31 @@ class Sandbox {
     this.#ending.abort();
   }
 
+  /** A kind that the manifest lacks is looked for when its first pod starts, as an image is pulled. */
+  #pythonFor(kind: Kind): Promise<string | undefined> {
+    const { manifest, installFrameworks: install, print: progress } = this.#options;
+    const python =
+      this.#pythons.get(kind) ??
+      findPython(frameworkFor(kind, manifest?.text ?? ''), { install, progress, signal: this.#signal });
+    this.#pythons.set(kind, python);
+    return python;
+  }
+
   /** How an instance is started. With no operator, it has the rights of whatever account the user installs. */
   async #prepareInstances(plane: ControlPlane, valkey: Valkey): Promise<OperatorLaunch> {
     const { api, directory } = plane;
-    const { operator, jobDefaults } = this.#options;
+    const { operator, kinds, jobDefaults } = this.#options;
     const kubeconfig = join(directory, 'operator.kubeconfig');
     if (operator) {
       await api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
-      const grants = [...shippedGrants(), ...shippedGrants('optional/rbac-logs.yaml')];
+      const grants = [...grantsFor(kinds), ...shippedGrants('optional/rbac-logs.yaml')];
       const account = await createAccount(api, OPERATOR_NAMESPACE, SERVICE_ACCOUNT, grants);
       writeKubeconfig(kubeconfig, account, OPERATOR_NAMESPACE);
     } else {
       writeKubeconfig(kubeconfig, api.access, OPERATOR_NAMESPACE, userNameOf(OPERATOR_NAMESPACE));
     }
-    const args = jobDefaults === undefined ? [] : [`--job-defaults=${jobDefaults}`];
+    const args = [`--kinds=${kinds.map(singularOf).join()}`];
+    if (jobDefaults !== undefined) args.push(`--job-defaults=${jobDefaults}`);
     return { kubeconfig, redisUrl: valkey.url, leaseNamespace: OPERATOR_NAMESPACE, args };
   }
 
@@ -159,29 +182,35 @@ class Sandbox {
     return operators;
   }
 
-  async #startNode(plane: ControlPlane, python: string | undefined): Promise<void> {
+  async #startNode(plane: ControlPlane): Promise<void> {
     const { print, workingDirectory } = this.#options;
     const node = await LocalNode.start(plane, {
-      python,
+      pythonFor: (pod) => this.#pythonFor(kindOf(pod)),
       workingDirectory,
       clusterDomain: process.env.CUSTOM_CLUSTER_DOMAIN || undefined,
-      onOutput: ({ metadata }, container, text) =>
-        print(`  ${metadata?.name}${container === 'tensorflow' ? '' : `/${container}`} | ${text.trimEnd()}`),
+      onOutput: (pod, container, text) =>
+        print(`  ${pod.metadata?.name}${container === kindOf(pod).container ? '' : `/${container}`} | ${text.trimEnd()}`),
       onWarning: ({ metadata }, message) => print(`Warning: pod ${metadata?.name}: ${message}`),
       onFault: (subject, notice) => print(`Sandbox ${subject}: ${notice}`),
     });
     this.#own(node);
   }
 
-  async #startReporter(plane: ControlPlane): Promise<JobReporter> {
+  /** Resolves with the way to ask how a job has ended. */
+  async #startReporters(plane: ControlPlane): Promise<(uid: string) => Outcome | undefined> {
+    const { kinds, operator, print } = this.#options;
     const client = await connect({ kubeconfig: plane.kubeconfig });
     this.#stops.push(() => client.close());
-    const handler = new JobReporter(this.#options.print);
-    const logger = createLogger({ level: 'silent' });
-    const listed = new ListWatch({ client, path: pathOf('tfjobs'), handler, logger, signal: this.#signal }).sync();
-    // Without an operator there is nothing to list until the user installs a CRD.
-    if (this.#options.operator) await listed;
-    else listed.catch(() => {});
-    return handler;
+    const [logger, signal] = [createLogger({ level: 'silent' }), this.#signal];
+    const reporters: JobReporter[] = [];
+    for (const kind of operator ? kinds : KINDS) {
+      const handler = new JobReporter(kind.name, print);
+      reporters.push(handler);
+      const listed = new ListWatch({ client, path: jobsPath(kind, undefined), handler, logger, signal }).sync();
+      // Without an operator there is nothing to list until the user installs a CRD.
+      if (operator) await listed;
+      else listed.catch(() => {});
+    }
+    return (uid) => reporters.map((reporter) => reporter.outcomeOf(uid)).find(Boolean);
   }
 }

@@ -1,13 +1,16 @@
 // Turns a container's spec into the command line, environment and directory of a process on this machine.
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { onAbort } from '../../abort.js';
 import type { AdminApi } from '../admin-api.js';
 import type { Launch } from './container.js';
 import { environmentOf, expand, type ReadSource } from './environment.js';
+import { resolveHostVariables } from './host-variables.js';
 import type { Network } from './network.js';
+import { POD_UID_VARIABLE } from './nslookup.js';
 import { prepareVolume, rewritePaths } from './volumes.js';
 
 export interface LaunchContext {
@@ -17,6 +20,8 @@ export interface LaunchContext {
   directory: string;
   /** What an image would provide: PATH and the like. */
   baseEnv: NodeJS.ProcessEnv;
+  /** Its directory comes first on the pod's PATH. Like the pull of an image, it can take minutes. */
+  pythonFor(pod: V1Pod): Promise<string | undefined>;
   workingDirectory: string;
   /** How long a container waits for its Service, which may be made just after its pod. */
   serviceWaitMs: number;
@@ -47,6 +52,7 @@ export async function prepareLaunch(
   container: V1Container,
   signal: AbortSignal,
 ): Promise<Launch> {
+  const python = await unlessAborted(context.pythonFor(pod), signal);
   const namespace = pod.metadata?.namespace ?? '';
   const read = sourceReader(context.api, namespace);
   const variables = await environmentOf(pod, container, read);
@@ -71,7 +77,12 @@ export async function prepareLaunch(
   if (container.terminationMessagePath) mounts.set(container.terminationMessagePath, messageFile);
 
   const tfConfig = variables.get('TF_CONFIG');
-  if (tfConfig !== undefined) variables.set('TF_CONFIG', await resolveConfig(context, pod, tfConfig, signal));
+  if (tfConfig !== undefined) {
+    const { text } = await onceReachable(context, pod, () => context.network.resolve(tfConfig, pod), signal);
+    variables.set('TF_CONFIG', text);
+  }
+  const hosts = await onceReachable(context, pod, () => resolveHostVariables(context.network, variables, pod), signal);
+  for (const [name, value] of hosts.changed) variables.set(name, value);
 
   const onHost = (text: string): string => rewritePaths(text, mounts);
   const workingDir = container.workingDir && onHost(container.workingDir);
@@ -79,6 +90,8 @@ export async function prepareLaunch(
     argv: [...(container.command ?? []), ...(container.args ?? [])].map((word) => onHost(expand(word, variables))),
     env: {
       ...context.baseEnv,
+      PATH: [python && dirname(python), context.baseEnv.PATH].filter(Boolean).join(delimiter),
+      [POD_UID_VARIABLE]: pod.metadata?.uid,
       HOSTNAME: pod.spec?.hostname ?? pod.metadata?.name,
       ...Object.fromEntries([...variables].map(([name, value]) => [name, onHost(value)])),
     },
@@ -88,14 +101,26 @@ export async function prepareLaunch(
   };
 }
 
-async function resolveConfig(context: LaunchContext, pod: V1Pod, text: string, signal: AbortSignal): Promise<string> {
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const unsubscribe = onAbort(signal, () => resolve(undefined));
+    work.then(resolve, reject).finally(unsubscribe);
+  });
+}
+
+async function onceReachable<T extends { unreachable?: string }>(
+  context: LaunchContext,
+  pod: V1Pod,
+  resolve: () => Promise<T>,
+  signal: AbortSignal,
+): Promise<T> {
   const deadline = Date.now() + context.serviceWaitMs;
   for (;;) {
-    const resolved = await context.network.resolve(text, pod);
-    if (resolved.unreachable === undefined || signal.aborted) return resolved.text;
+    const resolved = await resolve();
+    if (resolved.unreachable === undefined || signal.aborted) return resolved;
     if (Date.now() >= deadline) {
       context.warn(pod, 'Unreachable', resolved.unreachable);
-      return resolved.text;
+      return resolved;
     }
     await sleep(100);
   }

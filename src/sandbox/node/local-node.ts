@@ -1,5 +1,5 @@
 // The scheduler and the kubelet of a cluster with one node: this machine. It runs pods as plain processes.
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import type { V1Node, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import { connect, type KubeClient } from '../../kube/client.js';
 import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
@@ -10,13 +10,14 @@ import type { ContainerLog } from './container-log.js';
 import { NODE_ADDRESS } from './environment.js';
 import { faultChange, healthOf, type Incident } from './faults.js';
 import { type LogServer, serveLogs } from './log-server.js';
-import { Network } from './network.js';
+import { hasEnded, Network } from './network.js';
+import { type NameServer, serveNslookup } from './nslookup.js';
 import { type PodContext, PodRun } from './pod-run.js';
 import { timestamp } from './timestamp.js';
 
 export interface NodeOptions {
-  /** Its directory comes first on each container's PATH. */
-  python?: string;
+  /** Its directory comes first on the pod's PATH. */
+  pythonFor?: (pod: V1Pod) => Promise<string | undefined>;
   /** Where containers start. Default: the current directory. */
   workingDirectory?: string;
   clusterDomain?: string;
@@ -37,8 +38,8 @@ const UNREACHABLE = 'node(s) had untolerated taint {node.kubernetes.io/unreachab
 /** All that a container inherits: what it takes to find and run this machine's programs. */
 const INHERITED = /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|(DY)?LD_LIBRARY_PATH|PYTHONPATH|PYENV_\w+|VIRTUAL_ENV)$/;
 
+const programsDirectory = (plane: ControlPlane): string => join(plane.directory, 'node', 'bin');
 const uidOf = (pod: V1Pod): string => pod.metadata?.uid ?? '';
-const hasEnded = ({ status }: V1Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
 function readyCondition(dead: boolean): object {
   const state = dead
@@ -47,9 +48,9 @@ function readyCondition(dead: boolean): object {
   return { type: 'Ready', ...state, lastTransitionTime: timestamp() };
 }
 
-function baseEnvironment(python: string | undefined): NodeJS.ProcessEnv {
+function baseEnvironment(programs: string): NodeJS.ProcessEnv {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
-  const PATH = [python && dirname(python), env.PATH].filter(Boolean).join(delimiter);
+  const PATH = [programs, env.PATH].filter(Boolean).join(delimiter);
   // Through a pipe, Python would hold back its output until it exits.
   return { ...env, PATH, PYTHONUNBUFFERED: '1' };
 }
@@ -69,6 +70,7 @@ export class LocalNode {
   #nodeWrites: Promise<unknown> = Promise.resolve();
   #client: KubeClient | undefined;
   #logServer: LogServer | undefined;
+  #nameServer: NameServer | undefined;
 
   private constructor(plane: ControlPlane, options: NodeOptions) {
     const api = (this.#api = plane.api);
@@ -80,7 +82,8 @@ export class LocalNode {
         options.clusterDomain,
       ),
       directory: join(plane.directory, 'node'),
-      baseEnv: baseEnvironment(options.python),
+      baseEnv: baseEnvironment(programsDirectory(plane)),
+      pythonFor: async (pod) => options.pythonFor?.(pod),
       workingDirectory: options.workingDirectory ?? process.cwd(),
       serviceWaitMs: options.serviceWaitMs ?? SERVICE_WAIT_MS,
       output: (pod, container, text) => options.onOutput?.(pod, container, text),
@@ -93,6 +96,7 @@ export class LocalNode {
     const node = new LocalNode(plane, options);
     try {
       node.#logServer = await serveLogs(plane.identity(), (...query) => node.#findLog(...query));
+      node.#nameServer = await serveNslookup(programsDirectory(plane), (...query) => node.#resolves(...query));
       await node.#register(node.#logServer.port);
       const client = (node.#client = await connect({ kubeconfig: plane.kubeconfig }));
       const [logger, signal] = [createLogger({ level: 'silent' }), node.#stopping.signal];
@@ -109,7 +113,7 @@ export class LocalNode {
   async stop(): Promise<void> {
     this.#stopping.abort();
     await Promise.all([...this.#runs.values()].map((run) => run.discard()));
-    await Promise.all([this.#logServer?.close(), this.#client?.close()]);
+    await Promise.all([this.#logServer?.close(), this.#nameServer?.close(), this.#client?.close()]);
   }
 
   async #register(port: number): Promise<void> {
@@ -229,6 +233,11 @@ export class LocalNode {
     this.#api
       .patch('pods', namespace, `${name}/status`, { metadata: { resourceVersion }, status: { conditions } })
       .catch(() => this.#turnedAway.delete(uid));
+  }
+
+  async #resolves(host: string, podUid: string): Promise<boolean> {
+    const pod = this.#pods.get(podUid);
+    return pod !== undefined && this.#context.network.hasRecord(host, pod);
   }
 
   #findLog(

@@ -1,5 +1,5 @@
-// Stands in for cluster DNS. All pods share one loopback interface, so each `<name>.<namespace>.svc:<port>` in a
-// TF_CONFIG becomes a local port, the same for every pod and for as long as the node runs. A task listens on the
+// Stands in for cluster DNS. All pods share one loopback interface, so each `<Service's name>:<port>` in a pod's
+// variables becomes a local port, the same for every pod and for as long as the node runs. A task listens on the
 // address in its own entry, and is given the shared port only if a real Service leads to its pod. Otherwise it gets a
 // port that no peer knows, and is as unreachable as it would be on a cluster.
 import type { V1Pod, V1Service } from '@kubernetes/client-node';
@@ -17,20 +17,50 @@ export interface ResolvedConfig {
   unreachable?: string;
 }
 
-interface ServiceAddress {
-  /** Set in the form `<hostname>.<service>.<namespace>.svc`. */
-  hostname: string | undefined;
+interface ServiceName {
+  /** Set in the form `<hostname>.<service>`. */
+  hostname?: string;
   service: string;
   namespace: string;
-  domain: string | undefined;
+  domain?: string;
+}
+
+export interface ServiceAddress extends ServiceName {
   port: number;
 }
 
-const ADDRESS = /^(?:([^.:]+)\.)??([^.:]+)\.([^.:]+)\.svc(?:\.([^:]+?))?\.?:(\d+)$/;
+const FULL_NAME = /^(?:([^.:]+)\.)??([^.:]+)\.([^.:]+)\.svc(?:\.([^:]+?))?\.?$/;
+
+function parseFullName(host: string): ServiceName | undefined {
+  const [, hostname, service, namespace, domain] = FULL_NAME.exec(host) ?? [];
+  return service && namespace ? { hostname, service, namespace, domain } : undefined;
+}
 
 function parseAddress(text: unknown): ServiceAddress | undefined {
-  const [, hostname, service, namespace, domain, port] = (typeof text === 'string' && ADDRESS.exec(text)) || [];
-  return service && namespace ? { hostname, service, namespace, domain, port: Number(port) } : undefined;
+  const [, host = '', port] = (typeof text === 'string' && /^(.*):(\d+)$/.exec(text)) || [];
+  const name = parseFullName(host);
+  return name && { ...name, port: Number(port) };
+}
+
+/** A full name, or a short one that the pod's search domains complete. */
+export function parseHost(host: string, { metadata, spec }: V1Pod): ServiceName | undefined {
+  const namespace = metadata?.namespace ?? '';
+  const [, first, second] = /^([a-z\d-]+)(?:\.([a-z\d-]+))?$/.exec(host) ?? [];
+  if (first === undefined) return parseFullName(host);
+  if (second !== undefined && second === spec?.subdomain) return { hostname: first, service: second, namespace };
+  return { service: first, namespace: second ?? namespace };
+}
+
+export const hasEnded = ({ status }: V1Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
+
+function isPublished({ spec }: V1Service, pod: V1Pod): boolean {
+  if (!pod.status?.podIP || hasEnded(pod)) return false;
+  const ready = pod.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  return Boolean(spec?.publishNotReadyAddresses || (ready && !pod.metadata?.deletionTimestamp));
+}
+
+function isNamed({ spec }: V1Pod, { hostname, service }: ServiceName): boolean {
+  return spec?.hostname === hostname && spec?.subdomain === service;
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {
@@ -74,18 +104,32 @@ export class Network {
       for (const [index, written] of Object.entries(addresses)) {
         const address = parseAddress(written);
         if (!address) continue;
-        let key = [address.hostname, address.service, address.namespace, address.port].join('/');
-        if (type === task.type && index === String(task.index)) {
-          const obstacle = await this.#obstacle(address, pod);
-          if (obstacle) {
-            unreachable = `${String(written)} does not lead to this pod: ${obstacle}`;
-            key += '/unreachable';
-          }
-        }
-        addresses[index] = `${NODE_ADDRESS}:${await this.#portOf(key)}`;
+        const isOwn = type === task.type && index === String(task.index);
+        const { port, obstacle } = await this.localPort(address, isOwn ? pod : undefined);
+        if (obstacle) unreachable = `${String(written)} does not lead to this pod: ${obstacle}`;
+        addresses[index] = `${NODE_ADDRESS}:${port}`;
       }
     }
     return { text: JSON.stringify(config), unreachable };
+  }
+
+  /** What an address becomes. `listener` is the pod that asks, if it is to listen there. */
+  async localPort(address: ServiceAddress, listener?: V1Pod): Promise<{ port: number; obstacle?: string }> {
+    const obstacle = listener && (await this.#obstacle(address, listener));
+    const key = [address.hostname, address.service, address.namespace, address.port, obstacle && 'unreachable'];
+    return { port: await this.#portOf(key.join('/')), obstacle };
+  }
+
+  /** Whether cluster DNS would now have an address for a host that this pod asks for. */
+  async hasRecord(host: string, asker: V1Pod): Promise<boolean> {
+    const name = parseHost(host, asker);
+    if (!name || (name.domain ?? this.#domain) !== this.#domain) return false;
+    const service = await this.#view.service(name.namespace, name.service);
+    if (!service) return false;
+    if (service.spec?.clusterIP !== 'None') return name.hostname === undefined;
+    return [...this.#view.pods()].some(
+      (pod) => selects(service, pod) && isPublished(service, pod) && (!name.hostname || isNamed(pod, name)),
+    );
   }
 
   async #obstacle(address: ServiceAddress, pod: V1Pod): Promise<string | undefined> {
@@ -99,18 +143,13 @@ export class Network {
     const headless = service.spec?.clusterIP === 'None';
     let answers = [...this.#view.pods()].filter((other) => selects(service, other));
     if (address.hostname !== undefined) {
-      const hasName = ({ spec }: V1Pod): boolean =>
-        spec?.hostname === address.hostname && spec?.subdomain === address.service;
       if (!headless) return `${named} is not headless`;
-      if (!hasName(pod)) return `its hostname and subdomain are not ${address.hostname} and ${address.service}`;
-      answers = answers.filter(hasName);
+      if (!isNamed(pod, address)) return `its hostname and subdomain are not ${address.hostname} and ${address.service}`;
+      answers = answers.filter((other) => isNamed(other, address));
     } else if (!headless && !forwards(service, address.port, pod)) {
       return `${named} does not forward port ${address.port} to it`;
     }
-    const rival = answers.find(
-      ({ metadata, status }) =>
-        metadata?.name !== pod.metadata?.name && status?.phase !== 'Succeeded' && status?.phase !== 'Failed',
-    );
+    const rival = answers.find((other) => other.metadata?.name !== pod.metadata?.name && !hasEnded(other));
     return rival && `${named} also selects pod ${rival.metadata?.name}`;
   }
 
