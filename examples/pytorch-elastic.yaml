@@ -74,6 +74,8 @@ spec:
               command: [python3, -m, torch.distributed.run, /opt/example/train.py]
               env:
                 - { name: OMP_NUM_THREADS, value: "1" }
+                # Otherwise torchrun never tells a worker that joins later where the others meet, and all of them hang.
+                - { name: TORCH_DISABLE_SHARE_RDZV_TCP_STORE, value: "1" }
                 - { name: STATE_DIR, value: /var/state }
               volumeMounts:
                 - { name: code, mountPath: /opt/example }

@@ -3,6 +3,7 @@ import type { V1Container } from '@kubernetes/client-node';
 import { type Backoff, backoffMs } from '../../../machines/backoff.js';
 import { pause } from '../../abort.js';
 import { OwnedProcess } from '../processes.js';
+import { CONTAINER_ID, killProcessesOf } from './container-id.js';
 import { ContainerLog, type LogEntry } from './container-log.js';
 import { withOutputPipes } from './output-pipes.js';
 import { restartsAfter } from './restart-rules.js';
@@ -24,6 +25,7 @@ interface State {
 }
 
 export interface Launch {
+  id: string;
   argv: string[];
   env: NodeJS.ProcessEnv;
   cwd: string;
@@ -172,7 +174,7 @@ export class Container {
     }
   }
 
-  async #runOnce({ argv: [command, ...args], env, cwd, messageFile }: Launch): Promise<Terminated> {
+  async #runOnce({ id, argv: [command, ...args], env, cwd, messageFile }: Launch): Promise<Terminated> {
     const now = (): number => this.#host.now();
     const startedAt = timestamp(now());
     const log = new ContainerLog(now).on('entry', ({ bytes }: LogEntry) => this.#host.output(bytes.toString()));
@@ -182,7 +184,7 @@ export class Container {
     try {
       if (command === undefined) throw new Error('no command: the sandbox ignores images, and so their entry points');
       const [{ child, exited }, streams] = withOutputPipes(
-        (writeEnds) => (this.#process = new OwnedProcess(command, args, { env, cwd, stdio: ['ignore', ...writeEnds] })),
+        (writeEnds) => (this.#process = new OwnedProcess(command, args, { env: { ...env, [CONTAINER_ID]: id }, cwd, stdio: ['ignore', ...writeEnds] })),
       );
       const drained = Promise.all(streams.map((stream) => log.capture(stream)));
       if (child.pid !== undefined) {
@@ -190,7 +192,8 @@ export class Container {
         this.#markStarted();
       }
       const exitCode = await exited;
-      // A descendant that left the process group can hold the pipes open.
+      killProcessesOf(id);
+      // A descendant that left both the process group and its environment can hold the pipes open.
       const timer = setTimeout(() => streams.forEach((stream) => stream.destroy()), DRAIN_MS);
       await drained;
       clearTimeout(timer);

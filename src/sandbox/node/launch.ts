@@ -6,11 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { onAbort } from '../../abort.js';
 import type { AdminApi } from '../admin-api.js';
+import { containerId } from './container-id.js';
 import type { Launch } from './container.js';
 import { environmentOf, expand, type ReadSource } from './environment.js';
 import { resolveHostVariables } from './host-variables.js';
 import type { Network } from './network.js';
-import { POD_UID_VARIABLE } from './nslookup.js';
 import { prepareVolume, rewritePaths } from './volumes.js';
 
 export interface LaunchContext {
@@ -87,11 +87,11 @@ export async function prepareLaunch(
   const onHost = (text: string): string => rewritePaths(text, mounts);
   const workingDir = container.workingDir && onHost(container.workingDir);
   return {
+    id: containerId(pod.metadata?.uid ?? '', container.name),
     argv: [...(container.command ?? []), ...(container.args ?? [])].map((word) => onHost(expand(word, variables))),
     env: {
       ...context.baseEnv,
       PATH: [python && dirname(python), context.baseEnv.PATH].filter(Boolean).join(delimiter),
-      [POD_UID_VARIABLE]: pod.metadata?.uid,
       HOSTNAME: pod.spec?.hostname ?? pod.metadata?.name,
       ...Object.fromEntries([...variables].map(([name, value]) => [name, onHost(value)])),
     },

@@ -5,10 +5,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { shellWord } from '../shell-word.js';
+import { CONTAINER_ID, podUidOf } from './container-id.js';
 import { NODE_ADDRESS } from './environment.js';
-
-/** Tells `nslookup` which pod it runs in, since a short name depends on that. */
-export const POD_UID_VARIABLE = 'SANDBOX_POD_UID';
 
 export interface NameServer {
   close(): Promise<void>;
@@ -16,7 +14,7 @@ export interface NameServer {
 
 const client = (port: number): string => `
 const [, host = ''] = process.argv;
-const query = new URLSearchParams({ host, pod: process.env.${POD_UID_VARIABLE} });
+const query = new URLSearchParams({ host, from: process.env.${CONTAINER_ID} });
 require('node:http').get('http://${NODE_ADDRESS}:${port}/?' + query, ({ statusCode }) => {
   const found = statusCode === 200;
   console.log(found ? host + ' has address ${NODE_ADDRESS}' : "server can't find " + host + ': NXDOMAIN');
@@ -31,7 +29,7 @@ export async function serveNslookup(
   await mkdir(directory, { recursive: true });
   const server = createServer(({ url = '' }, response) => {
     const query = new URLSearchParams(url.slice(url.indexOf('?') + 1));
-    resolves(query.get('host') ?? '', query.get('pod') ?? '').then(
+    resolves(query.get('host') ?? '', podUidOf(query.get('from') ?? '')).then(
       (found) => response.writeHead(found ? 200 : 404).end(),
       () => response.writeHead(503).end(),
     );
