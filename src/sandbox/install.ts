@@ -50,7 +50,9 @@ export function shippedGrants(file = 'rbac.yaml'): Grant[] {
 /** The shipped rights, with those on the default kind given on these kinds instead. */
 export function grantsFor(kinds: readonly Kind[]): Grant[] {
   const renamed = (resource: string): string[] =>
-    resource.startsWith(DEFAULT_KIND.plural) ? kinds.map(({ plural }) => resource.replace(DEFAULT_KIND.plural, plural)) : [resource];
+    resource.startsWith(DEFAULT_KIND.plural)
+      ? kinds.map(({ plural }) => resource.replace(DEFAULT_KIND.plural, plural))
+      : [resource];
   const grants = shippedGrants().map(({ scope, rules }) => ({
     scope,
     rules: rules.map((rule) => ({ ...rule, resources: rule.resources?.flatMap(renamed) })),

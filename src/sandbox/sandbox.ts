@@ -110,8 +110,7 @@ class Sandbox {
       const uids = await submit(manifest, plane, kubectl, signal);
       const ended = (): boolean => uids.every((uid) => outcomeOf(uid));
       await waitFor('the verdict', ended, { timeoutMs: Infinity, signal });
-      if (this.#options.once)
-        return uids.every((uid) => outcomeOf(uid) === 'Succeeded') ? 'succeeded' : 'failed';
+      if (this.#options.once) return uids.every((uid) => outcomeOf(uid) === 'Succeeded') ? 'succeeded' : 'failed';
       print(`The sandbox stays up, with its dashboard at ${operators[0]?.url('dashboard')}. Press Ctrl-C to stop it.`);
     }
     if (!signal.aborted) await once(signal, 'abort');
@@ -189,7 +188,9 @@ class Sandbox {
       workingDirectory,
       clusterDomain: process.env.CUSTOM_CLUSTER_DOMAIN || undefined,
       onOutput: (pod, container, text) =>
-        print(`  ${pod.metadata?.name}${container === kindOf(pod).container ? '' : `/${container}`} | ${text.trimEnd()}`),
+        print(
+          `  ${pod.metadata?.name}${container === kindOf(pod).container ? '' : `/${container}`} | ${text.trimEnd()}`,
+        ),
       onWarning: ({ metadata }, message) => print(`Warning: pod ${metadata?.name}: ${message}`),
       onFault: (subject, notice) => print(`Sandbox ${subject}: ${notice}`),
     });

@@ -206,6 +206,16 @@ describe.concurrent('the local node', () => {
     },
   );
 
+  test("ends a container's processes that left its process group, as torchrun's workers do", async ({ expect }) => {
+    await createPod('launcher', shell(`setsid sh -c 'echo $$$$ up; exec sleep 600' & ${until(file('launched'))}`));
+    await logged('launcher', 'up');
+    const worker = Number.parseInt(await logOf('launcher'));
+    expect(isAlive(worker)).toBe(true);
+    writeFileSync(file('launched'), '');
+    await inPhase('launcher', 'Succeeded');
+    await waitFor('its worker to go', () => !isAlive(worker));
+  });
+
   test('fails a pod at its own deadline', async ({ expect }) => {
     await createPod('late', shell('exec sleep 600'), { activeDeadlineSeconds: 1 });
     expect((await inPhase('late', 'Failed')).status.reason).toBe('DeadlineExceeded');

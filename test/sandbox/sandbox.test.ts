@@ -1,6 +1,17 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cli, findTool, OwnedProcess, PACKAGE_ROOT, run, tfjob, waitFor } from '../kit/real/index.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
+import {
+  cli,
+  findTool,
+  jobOf,
+  OwnedProcess,
+  PACKAGE_ROOT,
+  PYTORCHJOB,
+  run,
+  tfjob,
+  waitFor,
+} from '../kit/real/index.js';
 import { lossesOf, startSandbox } from './sandbox-process.js';
 
 const shellJob = (name: string, script: string, options = {}) =>
@@ -87,6 +98,50 @@ test('waits for every job of a manifest, under --job-defaults, and exits with 1 
   await sandbox.leftNothing();
 });
 
+test('runs a job of every kind, whose pods are told one local address for their head', async () => {
+  const script = 'echo "head $MASTER_ADDR$COORDINATOR_ADDRESS$PADDLE_MASTER:$MASTER_PORT$COORDINATOR_PORT"';
+  // A head that ended at once would end the job before its peer had spoken.
+  const meet = 'touch $HOSTNAME; until [ $(ls ${HOSTNAME%%-*}-* | wc -l) = 2 ]; do sleep 0.1; done';
+  const container = { command: ['sh', '-c', `${script}; ${meet}`] };
+  const others = KINDS.filter(({ name }) => name !== 'TFJob');
+  const jobs = others.map((kind) => {
+    const replicas = kind.replicaTypes.includes('Master') ? { Master: 1, Worker: 1 } : { Worker: 2 };
+    return JSON.stringify(jobOf(kind, 'default', kind.container, { replicas, container }));
+  });
+  const sandbox = startSandbox(['--once', '--no-example', '-f', 'all.yaml'], { 'all.yaml': jobs.join('\n---\n') });
+  expect(await sandbox.exited).toBe(0);
+  const heads = others.map(({ name, container: job }) => {
+    expect(sandbox.output()).toContain(`${name} default/${job}: Succeeded`);
+    const told = [...sandbox.output().matchAll(new RegExp(`${job}-\\w+-\\d \\| head (\\S+)`, 'g'))].map(
+      ([, head]) => head,
+    );
+    expect(told).toEqual([expect.stringMatching(/^127\.0\.0\.1:\d+/), told[0]]);
+    return told[0];
+  });
+  expect(new Set(heads).size).toBe(others.length);
+  expect(sandbox.output()).not.toMatch(/Warning: pod|Installing (pytorch|xgboost|jax|paddle)/);
+  await sandbox.leftNothing();
+});
+
+test("holds a PyTorchJob's worker in its init container until the master is ready", async () => {
+  const job = jobOf(PYTORCHJOB, 'default', 'torch', {
+    replicas: { Master: 1, Worker: 1 },
+    container: { command: ['sh', '-c', 'echo rank $RANK; sleep 600'] },
+  });
+  const specs = job.spec[PYTORCHJOB.replicaSpecsField] as typeof job.spec.tfReplicaSpecs;
+  specs.Master!.template.spec!.schedulingGates = [{ name: 'example.com/wait' }];
+  const sandbox = startSandbox(['--no-example', '--kinds=pytorchjob', '-f', 'job.json'], {
+    'job.json': JSON.stringify(job),
+  });
+  const [, kubeconfig] = await sandbox.printed(/Kubeconfig +(\S+)\n/);
+  await sandbox.printed(/(torch-worker-0\/init-pytorch \| waiting for master[^]*){2}/);
+  expect(sandbox.output()).not.toContain('| rank');
+
+  const lift = ['patch', 'pod', 'torch-master-0', '--type=merge', '-p', '{"spec":{"schedulingGates":[]}}'];
+  await run(await findTool('kubectl'), [`--kubeconfig=${kubeconfig}`, ...lift]);
+  await sandbox.printed(/torch-worker-0 \| rank 1/);
+});
+
 test('says why the API server refused a manifest, and cleans up', async () => {
   const job = shellJob('typo', 'true', { runPolicy: { backofLimit: 1 } });
   const sandbox = startSandbox(['--no-example', '-f', 'job.json'], { 'job.json': job });
@@ -111,6 +166,7 @@ test.each([
 test.each([
   [['--file', 'absent.yaml'], /cannot read .*absent\.yaml: no such file/],
   [['--job-defaults', 'absent.yaml'], /--job-defaults .*absent\.yaml: .*no such file/],
+  [['--kinds', 'jaxjob'], /holds a TFJob, which --kinds leaves out/],
   [['--once', '--no-example'], /add --file/],
   [['--no-operator', '--file', 'job.yaml'], /--no-operator.*cannot be used with.*--file/],
 ])('refuses %j in one line, before it starts anything', async (args, message) => {

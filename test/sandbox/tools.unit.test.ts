@@ -1,10 +1,13 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { findOnPath } from '../../src/sandbox/conda.js';
+import { findPython, frameworkFor } from '../../src/sandbox/frameworks.js';
 import { scratchDirectory } from '../../src/sandbox/processes.js';
-import { findTensorFlow, findTool, frameworkFor } from '../../src/sandbox/tools.js';
+import { findTool } from '../../src/sandbox/tools.js';
 import { waitFor } from '../../src/sandbox/wait-for.js';
+import { JAXJOB, PYTORCHJOB, TFJOB } from '../kit/real/kinds.js';
 
 /** A machine whose only conda tool is a script: it makes the programs, and then runs `afterwards`. */
 function machine(tool: string | undefined, afterwards = '') {
@@ -47,15 +50,37 @@ test.each(['micromamba', 'mamba', 'conda'])('installs once with %s, however many
 });
 
 test.each([
-  ['import keras', 'tensorflow-cpu'],
-  ['import tf_keras as keras', 'tf-keras'],
-  ['{ name: TF_USE_LEGACY_KERAS, value: "1" }', 'tf-keras'],
-])('for a manifest with %s, installs only %s, and only if it may', async (manifest, installed) => {
+  ['import keras', 'tensorflow-cpu', TFJOB],
+  ['import tf_keras as keras', 'tf-keras', TFJOB],
+  ['{ name: TF_USE_LEGACY_KERAS, value: "1" }', 'tf-keras', TFJOB],
+  ['import torch, tf_keras', 'pytorch-cpu', PYTORCHJOB],
+])('for a manifest with %s, installs only %s, and only if it may', async (manifest, installed, kind) => {
   const { options, calls } = machine('micromamba');
-  const wanted = { ...options, framework: frameworkFor(manifest) };
-  expect(await findTensorFlow({ ...wanted, install: false })).toBeUndefined();
-  expect(await findTensorFlow(wanted)).toContain(installed);
+  const framework = frameworkFor(kind, manifest);
+  expect(await findPython(framework, { ...options, install: false })).toBeUndefined();
+  expect(await findPython(framework, options)).toContain(installed);
   expect(calls()).toEqual([installed]);
+});
+
+test('has a framework of its own for every kind', () => {
+  expect(new Set(KINDS.map((kind) => frameworkFor(kind, '').module)).size).toBe(KINDS.length);
+});
+
+/** For `afterwards`: replaces the environment's Python with a script. */
+const pythonThat = (script: string) =>
+  `rm "$5/bin/python"; printf '#!/bin/sh\\n%s\\n' '${script}' > "$5/bin/python"; chmod +x "$5/bin/python"`;
+
+test('installs a package from PyPI with the pip of a Python of its own', async () => {
+  const { options, calls } = machine('micromamba', pythonThat('echo "$@" > "$0.arguments"'));
+  const python = await findPython(frameworkFor(JAXJOB, ''), options);
+  expect(calls()).toEqual([expect.stringMatching(/^python=/)]);
+  expect(readFileSync(`${python}.arguments`, 'utf8')).toMatch(/-m pip install .* jax\n$/);
+});
+
+test('keeps no Python whose pip failed', async () => {
+  const { options, cache } = machine('micromamba', pythonThat('echo no wheel; exit 1'));
+  await expect(findPython(frameworkFor(JAXJOB, ''), options)).rejects.toThrow(/could not install .*jax.*no wheel/s);
+  expect(readdirSync(cache)).toEqual([]);
 });
 
 test('says what to install when there is no conda tool', async () => {

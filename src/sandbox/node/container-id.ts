@@ -11,7 +11,8 @@ export function killProcessesOf(id: string): void {
   if (!existsSync('/proc')) return;
   for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
     try {
-      if (readFileSync(`/proc/${pid}/environ`).includes(`${CONTAINER_ID}=${id}\0`)) process.kill(Number(pid), 'SIGKILL');
+      if (readFileSync(`/proc/${pid}/environ`).includes(`${CONTAINER_ID}=${id}\0`))
+        process.kill(Number(pid), 'SIGKILL');
     } catch {
       // It has ended, or is another user's.
     }

@@ -184,7 +184,12 @@ export class Container {
     try {
       if (command === undefined) throw new Error('no command: the sandbox ignores images, and so their entry points');
       const [{ child, exited }, streams] = withOutputPipes(
-        (writeEnds) => (this.#process = new OwnedProcess(command, args, { env: { ...env, [CONTAINER_ID]: id }, cwd, stdio: ['ignore', ...writeEnds] })),
+        (writeEnds) =>
+          (this.#process = new OwnedProcess(command, args, {
+            env: { ...env, [CONTAINER_ID]: id },
+            cwd,
+            stdio: ['ignore', ...writeEnds],
+          })),
       );
       const drained = Promise.all(streams.map((stream) => log.capture(stream)));
       if (child.pid !== undefined) {

@@ -144,7 +144,8 @@ export class Network {
     let answers = [...this.#view.pods()].filter((other) => selects(service, other));
     if (address.hostname !== undefined) {
       if (!headless) return `${named} is not headless`;
-      if (!isNamed(pod, address)) return `its hostname and subdomain are not ${address.hostname} and ${address.service}`;
+      if (!isNamed(pod, address))
+        return `its hostname and subdomain are not ${address.hostname} and ${address.service}`;
       answers = answers.filter((other) => isNamed(other, address));
     } else if (!headless && !forwards(service, address.port, pod)) {
       return `${named} does not forward port ${address.port} to it`;

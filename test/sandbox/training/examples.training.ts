@@ -1,14 +1,7 @@
 // Real TensorFlow through the real operator, for what takes too long for `npm test`.
 import { expect, test } from 'vitest';
-import { lossesOf, startSandbox } from '../sandbox-process.js';
-import { edit, example, expectLearning } from './examples.js';
-
-async function train(manifest: string) {
-  const sandbox = startSandbox(['--once', '--file', 'job.yaml'], { 'job.yaml': manifest });
-  const code = await sandbox.exited;
-  await sandbox.leftNothing();
-  return { code, output: sandbox.output() };
-}
+import { lossesOf } from '../sandbox-process.js';
+import { edit, example, expectLearning, train } from './examples.js';
 
 test('a chief trains through workers and a parameter server', async () => {
   const { code, output } = await train(example('parameter-server'));

@@ -16,9 +16,16 @@ export function expectLearning(losses: number[]): void {
   expect(losses.at(-1)).toBeLessThan(losses[0]! * 0.6);
 }
 
+export async function train(manifest: string) {
+  const sandbox = startSandbox(['--once', '--file', 'job.yaml'], { 'job.yaml': manifest });
+  const code = await sandbox.exited;
+  await sandbox.leftNothing();
+  return { code, output: sandbox.output() };
+}
+
 type Kubectl = (args: string[], input?: string) => Promise<string>;
 
-/** Runs the job to its verdict, and reads what a user then could. */
+/** Runs the job to its verdict, and reads what a user then could. `name` is a TFJob's, or `<kind>/<name>`. */
 export async function trainAndInspect(
   name: string,
   manifest: string,
@@ -32,7 +39,8 @@ export async function trainAndInspect(
   await meanwhile?.(sandbox, kubectl);
   await sandbox.printed(/The sandbox stays up/);
 
-  const { status } = JSON.parse(await kubectl(['get', 'tfjob', name, '-o', 'json'])) as TFJobObject;
+  const job = name.includes('/') ? name : `tfjob/${name}`;
+  const { status } = JSON.parse(await kubectl(['get', job, '-o', 'json'])) as TFJobObject;
   const events = JSON.parse(await kubectl(['get', 'events', '-o', 'json'])) as CoreV1EventList;
   const { stdout: explanation } = await cli(['explain', name, `--kubeconfig=${kubeconfig}`]);
   sandbox.signal('SIGINT');

@@ -1,0 +1,57 @@
+// The other kinds' real frameworks, which find their peers by nothing but what the operator tells them.
+import type { V1PodList } from '@kubernetes/client-node';
+import { expect, test } from 'vitest';
+import { lossesOf } from '../sandbox-process.js';
+import { edit, example, expectLearning, train, trainAndInspect } from './examples.js';
+
+test.for([
+  ['pytorch-ddp', 'master-0', 'worker-0'],
+  ['jax', 'worker-0', 'worker-1'],
+  ['xgboost', 'master-0', 'worker-0'],
+  ['paddle', 'worker-0', 'worker-1'],
+] as const)('%s trains one model on two pods', async ([name, head, peer]) => {
+  const { code, output } = await train(example(name));
+  expect(code).toBe(0);
+  expect(output).not.toContain('Warning: pod');
+  for (const rank of [0, 1]) expect(output).toMatch(new RegExp(`\\| (rank|process) ${rank} of 2 has joined`));
+  const losses = lossesOf(output, `${name}-${head}`);
+  expectLearning(losses);
+  // They draw different data, so they agree only by exchanging it. The job may end before the peer's last line.
+  expect(lossesOf(output, `${name}-${peer}`).slice(0, 8)).toEqual(losses.slice(0, 8));
+});
+
+test('pytorch-elastic goes on in its other pods when a worker is killed, and when one is added', async () => {
+  const name = 'pytorch-elastic';
+  // Slow until the third worker is there, so that both changes fall in mid-training on a machine of any speed.
+  const paced = edit(example(name), 'time.sleep(PAUSE)', 'time.sleep(0 if size == 3 else 0.4)');
+  const { status, output } = await trainAndInspect(`pytorchjob/${name}`, paced, async (sandbox, kubectl) => {
+    const workers = async () =>
+      (JSON.parse(await kubectl(['get', 'pods', '-o', 'json'])) as V1PodList).items.map((pod) => ({
+        uid: pod.metadata?.uid,
+        restarts: pod.status?.containerStatuses?.[0]?.restartCount,
+      }));
+    const unlessFailed = async (pattern: string) => {
+      const [found] = await sandbox.printed(new RegExp(`${pattern}|${name}: Failed`));
+      expect(found).not.toBe(`${name}: Failed`);
+    };
+
+    await unlessFailed('worker-1 \\| step +25 ');
+    const [survivor, killed] = await workers();
+    await kubectl(['delete', 'pod', `${name}-worker-1`, '--force', '--grace-period=0']);
+    await unlessFailed('worker-1 \\| step +25 [^]*worker-1 \\| rank \\d of 2 starts at');
+    const [, replacement] = await workers();
+    expect(replacement?.uid).not.toBe(killed?.uid);
+
+    await kubectl(['scale', 'pytorchjob', name, '--replicas=3']);
+    await unlessFailed('worker-2 \\| rank \\d of 3 starts at');
+    expect((await workers()).slice(0, 2)).toEqual([survivor, replacement].map((pod) => ({ ...pod, restarts: 0 })));
+  });
+  expect(status?.conditions?.at(-1)?.type).toBe('Succeeded');
+  expect(JSON.stringify(status?.ledger ?? {})).not.toContain('retries');
+  // The new pods had no checkpoint of their own, and nobody began again.
+  const losses = lossesOf(output, `${name}-worker-0`);
+  expect(output.match(/worker-0 \| step +0 /g)).toHaveLength(1);
+  expect(output).toMatch(/worker-2 \| rank \d of 3 starts at step [1-9]/);
+  expect(output).toMatch(/\| step 600 /);
+  expectLearning(losses);
+});
