@@ -1,63 +1,67 @@
 // Our operator and the other one behind one interface, so that a test can play the same steps through either.
+import { type Kind, singularOf } from '../../machines/job/model/kind.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import {
+  AUTOSCALERS,
   type Cluster,
   expectUnchanging,
-  type Grant,
-  tfjob,
+  freePort,
+  jobOf,
+  resourceOf,
   type TFJobObject,
   uniqueName,
   waitFor,
 } from '../kit/real/harness.js';
-import { startPeer } from './peer-process.js';
 import type { GangScheduler } from './gang-schedulers.js';
+import { startPeer } from './peer-process.js';
 
 export interface RunningOperator {
+  url(listener: 'metrics'): string | URL;
   stop(): Promise<unknown>;
 }
 
+/** It runs every kind. */
 export type StartOperator = (cluster: Cluster, gang?: GangScheduler) => Promise<RunningOperator>;
 
 const gangFlags = (gang?: GangScheduler) => (gang ? [`--gang-scheduler-name=${gang.name}`] : []);
 
-const GANG_RIGHTS: Grant = {
-  scope: 'cluster',
-  rules: [
-    {
-      apiGroups: ['scheduling.volcano.sh', 'scheduling.x-k8s.io'],
-      resources: ['podgroups'],
-      verbs: ['get', 'list', 'watch', 'create', 'patch', 'delete'],
-    },
-    { apiGroups: ['scheduling.k8s.io'], resources: ['priorityclasses'], verbs: ['list', 'watch'] },
-  ],
-};
-
 export const startOurs = (cluster: Cluster, gang?: GangScheduler) =>
-  cluster.startOperator({ args: gangFlags(gang), extraGrants: gang ? [GANG_RIGHTS] : [] });
+  cluster.startOperator({ args: [`--kinds=${KINDS.map(singularOf).join()}`, ...gangFlags(gang)] });
 
-/** We know nothing of its probes or logs, so it counts as started once a new job has a status. */
+/** We know nothing of its probes or logs, so it counts as started once new jobs have a status. */
 export const startTheirs: StartOperator = async (cluster, gang) => {
-  const probe = await createProbeJob(cluster);
-  const operator = await startPeer(cluster, 'PEER_OPERATOR_COMMAND', gangFlags(gang), probe.answered);
+  const metrics = `127.0.0.1:${await freePort()}`;
+  const schemes = KINDS.map((kind) => `--enable-scheme=${singularOf(kind)}`);
+  const flags = [...schemes, `--metrics-bind-address=${metrics}`, ...gangFlags(gang)];
+  const probe = await createProbeJobs(cluster);
+  const operator = await startPeer(cluster, 'PEER_OPERATOR_COMMAND', flags, probe.answered);
   await probe.remove();
-  return { stop: () => operator.stop(15_000) };
+  return { url: () => `http://${metrics}`, stop: () => operator.stop(15_000) };
 };
 
-async function createProbeJob({ api }: Cluster) {
-  const name = uniqueName('probe');
-  await api.create(tfjob('default', name));
+/** One of each kind, as upstream has a queue for each. */
+async function createProbeJobs({ api }: Cluster) {
+  const probes = KINDS.map((kind) => ({ kind, name: uniqueName('probe') }));
+  const each = <T>(act: (kind: Kind, name: string) => Promise<T>) =>
+    Promise.all(probes.map(({ kind, name }) => act(kind, name)));
+  await each((kind, name) =>
+    api.create(jobOf(kind, 'default', name, { replicas: { [kind.chiefTypes[0] ?? kind.workerType]: 1 } })),
+  );
   return {
-    answered: async () => (await api.get<TFJobObject>('tfjobs', 'default', name)).status !== undefined,
-    remove: () => api.delete('tfjobs', 'default', name),
+    answered: async () =>
+      (await each((kind, name) => api.get<TFJobObject>(resourceOf(kind), 'default', name))).every((job) => job.status),
+    remove: () => each((kind, name) => api.delete(resourceOf(kind), 'default', name)),
   };
 }
 
 /**
  * Waits until the operator has done all that it is going to. That an operator does nothing more is no condition to
- * wait for: this takes an answer to a job made after everything else, then a spell with no write in the namespace.
+ * wait for: this takes an answer to jobs made after everything else, then a spell with no write to a job or a child.
  */
-export async function settle(cluster: Cluster, namespace: string, resources = ['tfjobs', 'pods', 'services']) {
-  const probe = await createProbeJob(cluster);
-  await waitFor('the operator to answer a new job', probe.answered, { timeoutMs: 180_000 });
+export async function settle(cluster: Cluster, gang?: GangScheduler) {
+  const probe = await createProbeJobs(cluster);
+  await waitFor('the operator to answer new jobs', probe.answered, { timeoutMs: 180_000 });
   await probe.remove();
-  await expectUnchanging(cluster.api, namespace, resources);
+  const resources = [...KINDS.map(resourceOf), 'pods', 'services', AUTOSCALERS, ...(gang ? [gang.resource] : [])];
+  await expectUnchanging(cluster.api, undefined, resources);
 }

@@ -3,8 +3,9 @@ import { accessSync } from 'node:fs';
 import type { TestContext } from 'vitest';
 
 const PEERS = {
-  PEER_OPERATOR_COMMAND: 'a shell command that runs another TFJob operator against $KUBECONFIG',
-  PEER_OPERATOR_CRD: "the file of that operator's TFJob CRD",
+  PEER_OPERATOR_COMMAND: 'a shell command that runs training-operator against $KUBECONFIG',
+  PEER_OPERATOR_CRD: "the file of that operator's TFJob CRD, with those of the other kinds beside it",
+  PEER_OPERATOR_EXAMPLES: "that operator's directory of examples",
   PEER_PYTHON: 'a Python that has kubeflow-training 1.9',
   PEER_KUEUE_COMMAND: "a shell command that runs Kueue's manager against $KUBECONFIG",
   PEER_KUEUE_MANIFESTS: "Kueue's directory config/components",
@@ -29,7 +30,7 @@ export function peer(name: PeerName): string {
   const value = process.env[name];
   if (!value) throw new Error(missing(name));
   try {
-    if (name.endsWith('_CRD') || name.endsWith('_MANIFESTS')) accessSync(value);
+    if (/_(CRD|MANIFESTS|EXAMPLES)$/.test(name)) accessSync(value);
   } catch (cause) {
     throw new Error(`${name} must be ${PEERS[name]}, but ${value} cannot be read`, { cause });
   }

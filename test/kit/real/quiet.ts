@@ -7,13 +7,15 @@ import type { TFJobObject } from './tfjob.js';
 /** No spell this long fits between two writes that are 5 s apart, even if a busy machine delays the second. */
 export const QUIET_MS = 7500;
 const POLL_MS = 500;
+/** Lists are dear, and a version shows a write however long ago it was. */
+const LIST_POLL_MS = QUIET_MS / 3;
 
 /** Resolves once `read` has given the same for QUIET_MS. Rejects if it still changes after `settleMs`. */
-async function untilQuiet(read: () => Promise<string[]>, settleMs: number): Promise<string[]> {
+async function untilQuiet(read: () => Promise<string[]>, settleMs: number, pollMs = POLL_MS): Promise<string[]> {
   const deadline = Date.now() + settleMs;
   let before = await read();
   for (let quietSince = Date.now(); ;) {
-    await sleep(POLL_MS);
+    await sleep(pollMs);
     const askedAt = Date.now();
     const now = await read();
     const changed = [...without(now, before), ...without(before, now)];
@@ -47,12 +49,12 @@ export async function expectQuiet(operator: OperatorProcess, settleMs = 30_000):
 /** These objects stop changing, whoever writes them. */
 export async function expectUnchanging(
   api: AdminApi,
-  namespace: string,
+  namespace: string | undefined,
   resources: string[],
   settleMs = 180_000,
 ): Promise<void> {
   await untilQuiet(async () => {
     const lists = await Promise.all(resources.map((resource) => api.list<TFJobObject>(resource, namespace)));
     return lists.flat().map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
-  }, settleMs);
+  }, settleMs, LIST_POLL_MS);
 }

@@ -10,9 +10,10 @@ export interface Difference {
   ours: string | undefined;
   /** All of our facts at that step. */
   facts: Facts;
+  theirFacts: Facts;
 }
 
-const OBJECT = /^(job|podgroup|(pod|service) [^.]+)(?=\.)/;
+const OBJECT = /^(job|podgroup|autoscaler|(pod|service) [^.]+)(?=\.)/;
 
 export function compare(theirs: Recording, ours: Recording): Difference[] {
   return Object.entries(theirs).flatMap(([scenario, steps]) =>
@@ -20,6 +21,7 @@ export function compare(theirs: Recording, ours: Recording): Difference[] {
       const facts = ours[scenario]![step]!;
       // An object or a condition that one side lacks is one difference, not one for each of its fields.
       const onBothSides = (path: string) => {
+        if (/^(event|counted) /.test(path)) return true;
         const condition = /^condition \w+/.exec(path)?.[0];
         const whole = condition ? `${condition}.type` : OBJECT.exec(path)?.[0];
         const needed = [...(path === 'job' ? [] : ['job']), ...(whole ? [whole] : [])];
@@ -27,7 +29,7 @@ export function compare(theirs: Recording, ours: Recording): Difference[] {
       };
       return Object.keys({ ...theirFacts, ...facts })
         .filter((path) => theirFacts[path] !== facts[path] && onBothSides(path))
-        .map((path) => ({ scenario, step, path, theirs: theirFacts[path], ours: facts[path], facts }));
+        .map((path) => ({ scenario, step, path, theirs: theirFacts[path], ours: facts[path], facts, theirFacts }));
     }),
   );
 }

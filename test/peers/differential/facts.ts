@@ -1,7 +1,7 @@
 // Turns one job and its children into flat facts that two clusters can agree on. Nothing is left out but what the API
 // server or the test itself wrote. A UID or a time becomes the step in which it first appeared, so a pod that was
 // replaced, or a clock that was reset, still shows.
-import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { CoreV1Event, V1Container, V1ObjectMeta } from '@kubernetes/client-node';
 import type { JobCondition } from '../../kit/real/harness.js';
 
 /** Paths such as `pod worker-0.spec.restartPolicy`, and their values. */
@@ -9,22 +9,38 @@ export type Facts = Record<string, string>;
 
 export interface StoredObject {
   metadata: V1ObjectMeta;
-  spec: { ports?: { port: number }[] };
+  spec: { ports?: { port: number }[]; containers?: V1Container[] };
   status?: { conditions?: JobCondition[] };
 }
 
-type Stored = Record<'jobs' | 'pods' | 'services' | 'groups', StoredObject[]>;
+/** What is in the job's namespace, which holds no other job. */
+export interface Stored {
+  job: StoredObject | undefined;
+  children: Record<string, StoredObject[]>;
+  events: CoreV1Event[];
+  /** How much each counter of jobs has risen in this step. */
+  counted: Record<string, number>;
+}
 
 const TIME = /^\d{4}-\d\d-\d\dT[\d:]+Z$/;
 const TOKEN_VOLUME = /kube-api-access-\w{5}/g;
+
+/** By name, so that one more variable is one difference. A name that is given twice has both values. */
+function withNamedVariables({ env, ...container }: V1Container) {
+  const named = Object.entries(Object.groupBy(env ?? [], ({ name }) => name)).map(([name, variables = []]) => [
+    name,
+    variables.map(({ value, valueFrom }) => value ?? JSON.stringify(valueFrom) ?? '').join(' then '),
+  ]);
+  return { ...container, env: env && Object.fromEntries(named), envOrder: env?.map(({ name }) => name).join() };
+}
 
 export class FactFinder {
   readonly #firstSeen = new Map<string, number>();
   #uid: string | undefined;
 
-  constructor(private readonly job: string) {}
+  constructor(private readonly namespace: string, private readonly job: string) {}
 
-  find(step: number, { jobs, pods, services, groups }: Stored): Facts {
+  find(step: number, { job, children, events, counted }: Stored): Facts {
     const facts: Facts = {};
     const since = (key: string) => {
       if (!this.#firstSeen.has(key)) this.#firstSeen.set(key, step);
@@ -44,10 +60,17 @@ export class FactFinder {
       facts[path] = `made in ${since(uid!)}${deletionTimestamp ? ', terminating' : ''}`;
       // Upstream lists a Service's ports in no fixed order.
       const ports = spec.ports && Object.fromEntries(spec.ports.map((port) => [port.port, port]));
-      add(path, { labels, annotations, finalizers, ownerReferences, spec: { ...spec, ports } });
+      const containers = spec.containers?.map(withNamedVariables);
+      add(path, { labels, annotations, finalizers, ownerReferences, spec: { ...spec, ports, containers } });
     };
 
-    const job = jobs.find(({ metadata }) => metadata.name === this.job);
+    for (const [counter, rise] of Object.entries(counted)) if (rise > 0) add(`counted ${counter}`, rise);
+    // An Event is a fact of the step in which its words first appeared.
+    for (const { type, reason, message = '', source, involvedObject } of events) {
+      const path = `event ${type} ${reason}: ${this.#anonymous(message)}`;
+      if (since(path) === `step ${step}`) add(path, `on ${involvedObject.kind} from ${source?.component}`);
+    }
+
     // A deleted job's children go when the garbage collector gets to them, whoever the operator is.
     if (!job) return facts;
     this.#uid = job.metadata.uid;
@@ -58,21 +81,16 @@ export class FactFinder {
     for (const condition of conditions ?? []) add(`condition ${condition.type}`, condition);
     for (const [key, value] of Object.entries(status)) add(`status.${key}`, value);
 
-    for (const [kind, objects] of Object.entries({ pod: pods, service: services, podgroup: groups })) {
-      for (const child of objects.filter((object) => this.#isChild(object))) {
+    for (const [kind, objects] of Object.entries(children)) {
+      for (const child of objects) {
         addObject(`${kind} ${child.metadata.name!.slice(this.job.length + 1)}`.trim(), child);
       }
     }
     return facts;
   }
 
-  #isChild({ metadata }: StoredObject): boolean {
-    const owned = metadata.ownerReferences?.some(({ uid }) => uid === this.#uid);
-    return owned || metadata.name === this.job || metadata.labels?.['training.kubeflow.org/job-name'] === this.job;
-  }
-
   #anonymous(text: string): string {
     if (text === this.#uid) return '<uid>';
-    return text.replaceAll(this.job, '<job>').replace(TOKEN_VOLUME, 'kube-api-access');
+    return text.replaceAll(this.job, '<job>').replaceAll(this.namespace, '<ns>').replace(TOKEN_VOLUME, 'kube-api-access');
   }
 }

@@ -1,4 +1,8 @@
+import type { Kind } from '../../../machines/job/model/kind.js';
+
 export interface Manifest {
+  /** Default: TFJob. */
+  kind?: Kind;
   spec: object;
   metadata?: object;
   /** Let the API server finish the name. */

@@ -1,43 +1,66 @@
 // Plays every scenario through one operator, in step with each other, and records what is stored after each step.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { installCrd, type Namespace, startCluster, type TFJobObject } from '../../kit/real/harness.js';
+import type { CoreV1Event } from '@kubernetes/client-node';
+import { KINDS } from '../../../machines/kinds/kinds.js';
+import { AUTOSCALERS, type Cluster, installCrd, resourceOf, TFJOB } from '../../kit/real/harness.js';
+import type { Whose } from '../crds.js';
 import type { GangScheduler } from '../gang-schedulers.js';
 import { settle, type StartOperator } from '../operators.js';
 import { peer } from '../peers.js';
+import { clusterOfAllKinds } from '../private-cluster.js';
+import { readCounters, rise } from './counters.js';
 import { type Facts, FactFinder, type StoredObject } from './facts.js';
-import type { Scenario } from './scenarios.js';
 import { Stage } from './stage.js';
+import type { Scenario } from './steps.js';
 
 /** For each scenario, the facts after each step. */
 export type Recording = Record<string, Facts[]>;
 
 export interface Setting {
   start: StartOperator;
-  /** Default: ours. */
-  crd?: string;
+  crds: Whose;
   gang?: GangScheduler;
 }
 
-async function createJob(namespace: Namespace, name: string, scenario: Scenario): Promise<string> {
-  const naming = scenario.generateName ? { generateName: `${name}-` } : { name };
-  const metadata = { namespace: namespace.name, ...naming, ...scenario.metadata };
-  const job = { apiVersion: 'kubeflow.org/v1', kind: 'TFJob', metadata, spec: scenario.spec };
-  return (await namespace.api.create(job as TFJobObject)).metadata.name;
+/** Each job has a namespace of its own, as the counters tell jobs apart by nothing else. */
+async function begin(cluster: Cluster, name: string, scenario: Scenario, index: number, gang?: GangScheduler) {
+  const { kind = TFJOB, spec, generateName, steps = [] } = scenario;
+  const namespace = (await cluster.createNamespace(`space-${index}`)).of(kind);
+  const naming = generateName ? { generateName: `${name}-` } : { name };
+  const metadata = { namespace: namespace.name, name: undefined, ...naming, ...scenario.metadata };
+  const job = await cluster.api.create({ apiVersion: 'kubeflow.org/v1', kind: kind.name, metadata, spec });
+  const stage = new Stage(namespace, job.metadata.name!, gang);
+  return { name, steps, stage, finder: new FactFinder(namespace.name, stage.name), facts: [] as Facts[] };
 }
 
-export async function record(scenarios: Record<string, Scenario>, { start, crd, gang }: Setting): Promise<Recording> {
-  const cluster = await startCluster({ crd, prepare: gang && ((api) => installCrd(api, peer(gang.crd))) });
+/** Lists each resource once, and returns what gives one namespace's share. */
+async function readStored({ api }: Cluster, gang?: GangScheduler) {
+  const list = async (...resources: string[]) =>
+    (await Promise.all(resources.map((resource) => api.list<StoredObject>(resource)))).flat();
+  const [jobs, pods, services, autoscalers, groups, events] = await Promise.all([
+    list(...KINDS.map(resourceOf)),
+    list('pods'),
+    list('services'),
+    list(AUTOSCALERS),
+    gang ? list(gang.resource) : [],
+    api.list<CoreV1Event>('events'),
+  ]);
+  return (namespace: string) => {
+    const own = <T extends Pick<StoredObject, 'metadata'>>(objects: T[]) =>
+      objects.filter(({ metadata }) => metadata.namespace === namespace);
+    const children = { pod: own(pods), service: own(services), autoscaler: own(autoscalers), podgroup: own(groups) };
+    return { job: own(jobs)[0], children, events: own(events) };
+  };
+}
+
+export async function record(scenarios: Record<string, Scenario>, { start, crds, gang }: Setting): Promise<Recording> {
+  const cluster = await clusterOfAllKinds(crds, gang && ((api) => installCrd(api, peer(gang.crd))));
   let operator;
   try {
     operator = await start(cluster, gang);
-    const namespace = await cluster.createNamespace('ml');
-    const resources = ['tfjobs', 'pods', 'services', ...(gang ? [gang.resource] : [])];
+    let before = await readCounters(operator);
     const plays = await Promise.all(
-      Object.entries(scenarios).map(async ([name, scenario]) => {
-        const job = await createJob(namespace, name, scenario);
-        const [stage, finder] = [new Stage(namespace, job, gang), new FactFinder(job)];
-        return { name, steps: scenario.steps ?? [], stage, finder, facts: [] as Facts[] };
-      }),
+      Object.entries(scenarios).map(([name, scenario], index) => begin(cluster, name, scenario, index, gang)),
     );
     for (let round = 0; plays.some(({ steps }) => steps.length >= round); round++) {
       const due = plays.flatMap(({ steps, stage }) => (steps[round - 1] ? [{ ...steps[round - 1]!, stage }] : []));
@@ -47,17 +70,18 @@ export async function record(scenarios: Record<string, Scenario>, { start, crd, 
         await operator.stop();
         await playAll(due.filter(({ atOnce }) => atOnce));
         operator = await start(cluster, gang);
-        await settle(cluster, namespace.name, resources);
+        await settle(cluster, gang);
+        // What is counted during a start is left out: upstream counts every job as created again.
+        before = await readCounters(operator);
       }
       await playAll(due.filter(({ atOnce }) => !atOnce));
-      await settle(cluster, namespace.name, resources);
-      const [jobs, pods, services, groups = []] = await Promise.all(
-        resources.map((resource) => cluster.api.list<StoredObject>(resource, namespace.name)),
-      );
-      for (const { steps, finder, facts } of plays) {
-        if (steps.length >= round)
-          facts.push(finder.find(round, { jobs: jobs!, pods: pods!, services: services!, groups }));
+      await settle(cluster, gang);
+      const [storedIn, after] = await Promise.all([readStored(cluster, gang), readCounters(operator)]);
+      for (const { steps, stage, finder, facts } of plays) {
+        const counted = rise(stage.ns.name, before, after);
+        if (steps.length >= round) facts.push(finder.find(round, { ...storedIn(stage.ns.name), counted }));
       }
+      before = after;
     }
     return Object.fromEntries(plays.map(({ name, facts }) => [name, facts]));
   } finally {

@@ -1,47 +1,6 @@
-// What is played through both operators. A scenario is one job, named after it, and steps that a user, a kubelet or a
-// scheduler takes. Nothing here says what should happen: the other operator does.
-import type { Stage } from './stage.js';
+// The TFJobs that are played through both operators.
 import { container, replicas, template, type Manifest } from './manifests.js';
-
-export interface Step {
-  play: (stage: Stage) => Promise<unknown>;
-  /** Played while the operator is stopped, so that it meets all of the step's changes in one pass. */
-  atOnce?: boolean;
-  /** Time for a timer to fire, before the outcome is recorded. */
-  waitMs?: number;
-}
-
-export interface Scenario extends Manifest {
-  /** Step 0 is the job's creation, so these count from 1. */
-  steps?: Step[];
-}
-
-const live = (play: Step['play'], waitMs?: number): Step => ({ play, waitMs });
-const atOnce = (...plays: Step['play'][]): Step => ({
-  atOnce: true,
-  play: async (stage) => {
-    for (const play of plays) await play(stage);
-  },
-});
-const runAll = live((stage) => stage.runPending());
-const run =
-  (...pods: string[]) =>
-  (stage: Stage) =>
-    Promise.all(pods.map((pod) => stage.run(pod)));
-const exit =
-  (code: number, ...pods: string[]) =>
-  (stage: Stage) =>
-    Promise.all(pods.map((pod) => (code === 0 ? stage.succeed(pod) : stage.fail(pod, code))));
-const remove =
-  (...pods: string[]) =>
-  (stage: Stage) =>
-    Promise.all(pods.map((pod) => stage.removeReplica(pod)));
-const restarts =
-  (count: number, ...pods: string[]) =>
-  (stage: Stage) =>
-    Promise.all(pods.map((pod) => stage.run(pod, count)));
-const setPolicy = (runPolicy: object) => (stage: Stage) => stage.patch({ spec: { runPolicy } });
-const scale = (count: number) => (stage: Stage) => stage.scale('Worker', count);
+import { admit, atOnce, exit, live, remove, restarts, run, runAll, scale, type Scenario, setPolicy } from './steps.js';
 
 const job = (counts: Record<string, number>, spec: object = {}, restartPolicy?: string): Manifest => ({
   spec: {
@@ -256,7 +215,6 @@ const asPeopleWriteThem: Record<string, Scenario> = {
 
 export const plainScenarios = { ...lifecycle, ...retries, ...scaling, ...policies, ...asPeopleWriteThem };
 
-const admit = live((stage) => stage.admitGang());
 const requesting = (resources: object, count: number) => ({ replicas: count, template: template({ resources }) });
 
 export const gangScenarios: Record<string, Scenario> = {
