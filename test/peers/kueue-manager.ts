@@ -40,7 +40,7 @@ export async function startKueue(cluster: Cluster): Promise<OwnedProcess> {
     // The visibility server has no setting for its address.
     featureGates: { VisibilityOnDemand: false },
     leaderElection: { leaderElect: false },
-    integrations: { frameworks: ['kubeflow.org/tfjob'] },
+    integrations: { frameworks: ['kubeflow.org/tfjob', 'kubeflow.org/pytorchjob'] },
   };
   const configFile = join(directory, 'config.json');
   writeFileSync(configFile, JSON.stringify(config));
@@ -50,13 +50,13 @@ export async function startKueue(cluster: Cluster): Promise<OwnedProcess> {
   return manager;
 }
 
-/** Registers those for TFJobs and for Kueue's own kinds, by URL, since no Service leads to this machine. */
+/** Registers those for TFJobs, PyTorchJobs and Kueue's own kinds, by URL, since no Service leads to this machine. */
 async function registerWebhooks(api: AdminApi, port: number, caBundle: string): Promise<void> {
   const file = join(peer('PEER_KUEUE_MANIFESTS'), 'webhook', 'manifests.yaml');
   for (const document of parseAllDocuments(readFileSync(file, 'utf8'))) {
     const configuration = document.toJS() as WebhookConfiguration;
     const webhooks = configuration.webhooks
-      .filter(({ clientConfig }) => /tfjob$|kueue-x-k8s-io/.test(clientConfig.service.path))
+      .filter(({ clientConfig }) => /(tf|pytorch)job$|kueue-x-k8s-io/.test(clientConfig.service.path))
       .map((webhook) => {
         const url = `https://127.0.0.1:${port}${webhook.clientConfig.service.path}`;
         return { ...webhook, clientConfig: { url, caBundle } };

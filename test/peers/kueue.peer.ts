@@ -1,5 +1,5 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { conditionOf, type JobCondition, pathOf, tfjob, type TFJobObject, waitFor } from '../kit/real/harness.js';
+import { describe, expect, test } from 'vitest';
+import { conditionOf, type JobCondition, jobOf, pathOf, PYTORCHJOB, resourceOf, TFJOB, type TFJobObject, waitFor } from '../kit/real/harness.js';
 import { installKueueCrds, KUEUE_API, startKueue } from './kueue-manager.js';
 import { startOurs } from './operators.js';
 import { need } from './peers.js';
@@ -33,22 +33,43 @@ const queues = (namespace: string) =>
     { kind: 'LocalQueue', metadata: { namespace, name: 'team' }, spec: { clusterQueue: 'shared' } },
   ].map((object) => ({ apiVersion: KUEUE_API, ...object }));
 
-describe('Kueue', () => {
-  test('admits, preempts, readmits and finishes a job, and gets its quota back', async (context) => {
+/** Three pods each. `stopped` are the two that still run when the job is preempted, and `done` has succeeded by then. */
+const SHAPES = [
+  {
+    kind: TFJOB,
+    shape: { replicas: { Worker: 3 }, spec: { successPolicy: 'AllWorkers' } },
+    stopped: ['batch-worker-0', 'batch-worker-1'],
+    done: 'batch-worker-2',
+    counts: { Worker: { active: 2, succeeded: 1 } },
+  },
+  {
+    kind: PYTORCHJOB,
+    shape: { replicas: { Master: 1, Worker: 2 } },
+    stopped: ['batch-master-0', 'batch-worker-0'],
+    done: 'batch-worker-1',
+    counts: {
+      Master: { active: 1, selector: expect.any(String) },
+      Worker: { active: 1, succeeded: 1, selector: expect.any(String) },
+    },
+  },
+] as const;
+
+describe.for(SHAPES)('Kueue, with a $kind.name,', ({ kind, shape, stopped, done, counts }) => {
+  test('admits, preempts, readmits and finishes it, and gets its quota back', async (context) => {
+    const { expect } = context;
     need(context, 'PEER_KUEUE_COMMAND', 'PEER_KUEUE_MANIFESTS');
-    const cluster = await privateCluster({ prepare: installKueueCrds });
+    const cluster = await privateCluster(context, 'our', installKueueCrds);
     const kueue = await startKueue(cluster);
-    onTestFinished(() => kueue.stop());
+    context.onTestFinished(() => kueue.stop());
     await startOurs(cluster);
-    const namespace = await cluster.createNamespace();
+    const namespace = (await cluster.createNamespace()).of(kind);
     const { api, kubelet } = namespace;
     for (const object of queues(namespace.name))
       await waitFor(`Kueue to take a ${object.kind}`, () => api.create(object));
 
     const queued = (name: string, labels = {}) =>
-      tfjob(namespace.name, name, {
-        replicas: { Worker: 3 },
-        spec: { successPolicy: 'AllWorkers' },
+      jobOf(kind, namespace.name, name, {
+        ...shape,
         labels: { 'kueue.x-k8s.io/queue-name': 'team', ...labels },
         container: { resources: { requests: { cpu: '1' } } },
       });
@@ -71,11 +92,11 @@ describe('Kueue', () => {
         .toEqual(expected);
     const countsAre = (job: string, expected: object) =>
       expect
-        .poll(async () => (await namespace.job(job)).status?.replicaStatuses?.Worker, { timeout: 60_000 })
+        .poll(async () => (await namespace.job(job)).status?.replicaStatuses, { timeout: 60_000 })
         .toEqual(expected);
 
     await waitFor("Kueue's webhook to suspend new jobs", async () => {
-      const path = `${pathOf('tfjobs', namespace.name)}?dryRun=All`;
+      const path = `${pathOf(resourceOf(kind), namespace.name)}?dryRun=All`;
       return (await api.request<TFJobObject>('POST', path, queued('trial'))).spec.runPolicy?.suspend;
     });
 
@@ -88,20 +109,20 @@ describe('Kueue', () => {
       await kubelet.bind(metadata!.name!);
       await kubelet.run(metadata!.name!);
     }
-    const done = await kubelet.succeed('batch-worker-2');
-    await countsAre('batch', { active: 2, succeeded: 1 });
+    const succeeded = await kubelet.succeed(done);
+    await countsAre('batch', counts);
     await quotaIs({ cpu: '3', admitted: 1, pending: 0 });
 
     // Preempted: one pod exits 0 on SIGTERM and one is killed. Neither decides the job.
     await api.create(queued('rush', { 'kueue.x-k8s.io/priority-class': 'urgent' }));
     expect(await workloadIs('batch', 'Evicted')).toMatchObject({ reason: 'Preempted' });
     await namespace.waitForState('batch', 'Suspended');
-    for (const name of ['batch-worker-0', 'batch-worker-1']) {
+    for (const name of stopped) {
       await waitFor(`${name} to be terminating`, async () => (await namespace.pod(name))?.metadata?.deletionTimestamp);
     }
-    await kubelet.succeed('batch-worker-0');
-    await kubelet.fail('batch-worker-1', 137);
-    await kubelet.remove('batch-worker-0');
+    await kubelet.succeed(stopped[0]);
+    await kubelet.fail(stopped[1], 137);
+    await kubelet.remove(stopped[0]);
     await workloadIs('rush', 'Admitted');
     await quotaIs({ cpu: '3', admitted: 1, pending: 1 });
     for (const pod of await namespace.waitForPods('rush', 3)) await kubelet.succeed(pod.metadata!.name!);
@@ -113,19 +134,19 @@ describe('Kueue', () => {
       'batch to resume',
       async () => conditionOf(await namespace.job('batch'), 'Suspended')?.status === 'False',
     );
-    await kubelet.remove('batch-worker-1');
+    await kubelet.remove(stopped[1]);
     for (const old of firstRun.slice(0, 2)) {
       const pod = await namespace.waitForPod(old.metadata!.name!, { replacing: old });
       expect(pod.spec?.nodeSelector).toEqual({ pool: 'spot' });
       await kubelet.run(pod.metadata!.name!);
     }
     await namespace.waitForState('batch', 'Running');
-    await countsAre('batch', { active: 2, succeeded: 1 });
-    expect((await namespace.pod('batch-worker-2'))?.metadata?.uid).toBe(done.metadata?.uid);
+    await countsAre('batch', counts);
+    expect((await namespace.pod(done))?.metadata?.uid).toBe(succeeded.metadata?.uid);
 
     // Finished.
-    await kubelet.succeed('batch-worker-0');
-    await kubelet.succeed('batch-worker-1');
+    await kubelet.succeed(stopped[0]);
+    await kubelet.succeed(stopped[1]);
     const job = await namespace.waitForState('batch', 'Succeeded');
     expect(await workloadIs('batch', 'Finished')).toMatchObject({
       reason: 'Succeeded',

@@ -13,7 +13,7 @@ interface PodGroup {
 
 async function gangCluster(context: TestContext, gang: GangScheduler) {
   need(context, gang.crd);
-  const cluster = await privateCluster({ prepare: (api) => installCrd(api, peer(gang.crd)) });
+  const cluster = await privateCluster(context, 'our', (api) => installCrd(api, peer(gang.crd)));
   await startOurs(cluster, gang);
   const namespace = await cluster.createNamespace();
   const find = () => cluster.api.find<PodGroup>(gang.resource, namespace.name, 'train');
@@ -32,7 +32,7 @@ async function gangCluster(context: TestContext, gang: GangScheduler) {
         return group && where(group) && group;
       }),
     groupGone: () => waitFor('the PodGroup to go', async () => !(await find())),
-    quiet: () => settle(cluster, namespace.name, ['tfjobs', 'pods', gang.resource]),
+    quiet: () => settle(cluster, gang),
   };
 }
 

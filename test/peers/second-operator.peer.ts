@@ -1,18 +1,18 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { waitFor } from '../kit/real/harness.js';
 import { settle, startOurs, startTheirs } from './operators.js';
-import { need, peer } from './peers.js';
+import { need } from './peers.js';
 import { privateCluster } from './private-cluster.js';
 
 const METRIC = 'tfjob_operator_second_operator_total';
 
 describe('a second operator on our jobs', () => {
-  test.for(['our', 'their'])('is reported in the log, an Event and a metric, under %s CRD', async (whose, context) => {
+  test.for(['our', 'their'] as const)('is reported in the log, an Event and a metric, under %s CRD', async (whose, context) => {
     need(context, 'PEER_OPERATOR_COMMAND', 'PEER_OPERATOR_CRD');
-    const cluster = await privateCluster({ crd: whose === 'their' ? peer('PEER_OPERATOR_CRD') : undefined });
+    const cluster = await privateCluster(context, whose);
     const namespace = await cluster.createNamespace();
     const theirs = await startTheirs(cluster);
-    onTestFinished(async () => {
+    context.onTestFinished(async () => {
       await theirs.stop();
     }, 60_000);
     const ours = await startOurs(cluster);
@@ -33,7 +33,7 @@ describe('a second operator on our jobs', () => {
 
     // Stopping the other one is the whole cure.
     await theirs.stop();
-    await settle(cluster, namespace.name);
+    await settle(cluster);
     await namespace.kubelet.succeed('a-worker-0');
     await namespace.waitForState('a', 'Succeeded');
   });

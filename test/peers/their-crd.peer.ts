@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { conditionOf, installCrd, waitFor } from '../kit/real/harness.js';
 import { settle, startOurs } from './operators.js';
-import { need, peer } from './peers.js';
+import { need } from './peers.js';
 import { privateCluster } from './private-cluster.js';
 
 const PRUNED = 'tfjob_operator_status_pruned';
@@ -10,7 +10,7 @@ const PRUNED = 'tfjob_operator_status_pruned';
 describe("under the other operator's CRD", () => {
   test('ours warns once, fails bad jobs by their field, and takes to our CRD with no restart', async (context) => {
     need(context, 'PEER_OPERATOR_CRD');
-    const cluster = await privateCluster({ crd: peer('PEER_OPERATOR_CRD') });
+    const cluster = await privateCluster(context, 'their');
     const operator = await startOurs(cluster);
     const namespace = await cluster.createNamespace();
 
@@ -30,7 +30,7 @@ describe("under the other operator's CRD", () => {
     await namespace.kubelet.run('train-worker-0');
     await namespace.kubelet.succeed('train-worker-1');
     await namespace.kubelet.remove('train-worker-1');
-    await settle(cluster, namespace.name);
+    await settle(cluster);
     expect(await namespace.pod('train-worker-1')).toBeUndefined();
     expect(await operator.metric(PRUNED)).toBe(1);
     expect(operator.logs.filter(({ msg }) => msg?.includes('prunes'))).toHaveLength(1);

@@ -27,11 +27,11 @@ const TOKEN_VOLUME = /kube-api-access-\w{5}/g;
 
 /** By name, so that one more variable is one difference. A name that is given twice has both values. */
 function withNamedVariables({ env, ...container }: V1Container) {
-  const named = Object.entries(Object.groupBy(env ?? [], ({ name }) => name)).map(([name, variables = []]) => [
-    name,
-    variables.map(({ value, valueFrom }) => value ?? JSON.stringify(valueFrom) ?? '').join(' then '),
-  ]);
-  return { ...container, env: env && Object.fromEntries(named), envOrder: env?.map(({ name }) => name).join() };
+  const named: Record<string, string> = {};
+  for (const { name, valueFrom, value = valueFrom ? JSON.stringify(valueFrom) : '' } of env ?? []) {
+    named[name] = name in named ? `${named[name]} then ${value}` : value;
+  }
+  return { ...container, env: env && named, envOrder: env?.map(({ name }) => name).join() };
 }
 
 export class FactFinder {

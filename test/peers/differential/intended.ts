@@ -39,10 +39,10 @@ const failedIn = (step: number) => ({
 });
 
 function sparseConfig(type: string, index: number) {
-  const address = (replica: string) => `<job>-${replica}.ml.svc:2222`;
+  const address = (replica: string) => `<job>-${replica}.<ns>.svc:2222`;
   const own = type === 'ps' ? {} : { [type]: [address(`${type}-0`)] };
   const config = { cluster: { worker: {}, ps: [address('ps-0'), address('ps-1')], ...own }, task: { type, index } };
-  return { [`pod ${type}-${index}.spec.containers.0.env.0.value`]: JSON.stringify(config) };
+  return { [`pod ${type}-${index}.spec.containers.0.env.TF_CONFIG`]: JSON.stringify(config) };
 }
 
 export const INTENDED: Intended[] = [
