@@ -5,34 +5,40 @@ import { describe, expect, test } from 'vitest';
 import { PACKAGE_ROOT } from '../kit/real/harness.js';
 import { compare, describeDifference, type Difference } from './differential/compare.js';
 import { INTENDED } from './differential/intended.js';
+import { kindGangScenarios, kindScenarios } from './differential/kind-scenarios.js';
 import { record, type Recording } from './differential/record.js';
 import { gangScenarios, plainScenarios } from './differential/scenarios.js';
 import { SCHEDULER_PLUGINS, VOLCANO } from './gang-schedulers.js';
 import { startOurs, startTheirs } from './operators.js';
-import { need, peer } from './peers.js';
+import { need } from './peers.js';
 
 const OPERATOR = ['PEER_OPERATOR_COMMAND', 'PEER_OPERATOR_CRD'] as const;
 
 const unintended = (differences: Difference[]) =>
   differences.filter((one) => !INTENDED.some(({ explains }) => explains(one))).map(describeDifference);
 
-describe('another operator and ours differ only as intended', () => {
+const PLAIN = { ...plainScenarios, ...kindScenarios };
+const GANGED = { ...gangScenarios, ...kindGangScenarios };
+
+// One at a time: the first two share a recording, and the last reads what the others saw.
+describe('another operator and ours differ only as intended', { concurrent: false }, () => {
   const seen: Difference[][] = [];
   let plainRecording: Promise<Recording> | undefined;
 
-  test.for(['our', 'their'])('with ours under %s CRD', async (whose, context) => {
+  test.for(['our', 'their'] as const)('with ours under %s CRDs', async (crds, context) => {
     need(context, ...OPERATOR);
-    const crd = peer('PEER_OPERATOR_CRD');
-    const theirs = await (plainRecording ??= record(plainScenarios, { start: startTheirs, crd }));
-    const ours = await record(plainScenarios, { start: startOurs, crd: whose === 'their' ? crd : undefined });
+    const theirs = await (plainRecording ??= record(PLAIN, { start: startTheirs, crds: 'their' }));
+    const ours = await record(PLAIN, { start: startOurs, crds });
     seen.push(compare(theirs, ours));
     expect(unintended(seen.at(-1)!)).toEqual([]);
   });
 
   test.for([VOLCANO, SCHEDULER_PLUGINS])('with gang scheduling by $name', async (gang, context) => {
     need(context, ...OPERATOR, gang.crd);
-    const theirs = await record(gangScenarios, { start: startTheirs, crd: peer('PEER_OPERATOR_CRD'), gang });
-    const ours = await record(gangScenarios, { start: startOurs, gang });
+    const [theirs, ours] = await Promise.all([
+      record(GANGED, { start: startTheirs, crds: 'their', gang }),
+      record(GANGED, { start: startOurs, crds: 'our', gang }),
+    ]);
     seen.push(compare(theirs, ours));
     expect(unintended(seen.at(-1)!)).toEqual([]);
   });

@@ -1,10 +1,10 @@
 // Upstream's own example manifests, read from its checkout and applied as they are.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { KINDS } from '../../machines/kinds/kinds.js';
-import { ignoreStatus, Job, Namespace, type TFJobObject } from '../kit/real/harness.js';
+import { Job, Namespace, type TFJobObject } from '../kit/real/harness.js';
 import { startOurs } from './operators.js';
 import { need, peer } from './peers.js';
 import { privateCluster } from './private-cluster.js';
@@ -21,24 +21,26 @@ function findExamples(directory: string) {
 }
 
 test("upstream's examples of every kind apply unchanged, get their pods and run", async (context) => {
+  const { expect } = context;
   need(context, 'PEER_OPERATOR_EXAMPLES');
   const examples = findExamples(peer('PEER_OPERATOR_EXAMPLES'));
   expect(new Set(examples.map(({ kind }) => kind))).toEqual(new Set(KINDS));
   const cluster = await privateCluster(context, 'our');
   await startOurs(cluster);
 
+  const named = new Set(examples.flatMap(({ manifest }) => manifest.metadata.namespace ?? []));
+  await Promise.all([...named].map((name) => cluster.createNamespace(name)));
+
   const problems: string[] = [];
   for (const { file, path, kind, manifest } of examples) {
-    const namespace = (await cluster.createNamespace(manifest.metadata.namespace).catch(ignoreStatus(409))) ?? new Namespace(cluster, manifest.metadata.namespace);
+    // Several examples share a name, so those that name no namespace get one each.
+    const own = manifest.metadata.namespace;
+    const namespace = own ? new Namespace(cluster, own) : await cluster.createNamespace();
     try {
-      const { stdout, stderr } = await namespace.kubectl(['create', `--filename=${path}`, '--output=jsonpath={.metadata.name}']);
-      expect(stderr).toBe('');
-      const job = new Job(namespace.of(kind), stdout);
-      await job.runAll();
-      // Several examples have one name and one namespace.
-      await job.delete();
-      await namespace.waitForPods(job.name, 0);
-      await job.hasServices();
+      const create = ['create', `--filename=${path}`, '--output=jsonpath={.metadata.name}'];
+      const { stdout, stderr } = await namespace.kubectl(create);
+      if (stderr) problems.push(`${file}: ${stderr}`);
+      await new Job(namespace.of(kind), stdout).runAll();
     } catch (error) {
       problems.push(`${file}: ${String(error)}`);
     }

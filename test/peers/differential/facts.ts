@@ -34,6 +34,13 @@ function withNamedVariables({ env, ...container }: V1Container) {
   return { ...container, env: env && named, envOrder: env?.map(({ name }) => name).join() };
 }
 
+/** One of our Events may name several children, where upstream has one for each. */
+export function ungrouped(reason: string, message: string): string[] {
+  if (reason === 'ExitedWithCode') return message.split('; ');
+  const [, done, names] = /^((?:Created|Deleted) \w+): (.+)$/.exec(message) ?? [];
+  return names?.split(', ').map((name) => `${done}: ${name}`) ?? [message];
+}
+
 export class FactFinder {
   readonly #firstSeen = new Map<string, number>();
   #uid: string | undefined;
@@ -66,9 +73,11 @@ export class FactFinder {
 
     for (const [counter, rise] of Object.entries(counted)) if (rise > 0) add(`counted ${counter}`, rise);
     // An Event is a fact of the step in which its words first appeared.
-    for (const { type, reason, message = '', source, involvedObject } of events) {
-      const path = `event ${type} ${reason}: ${this.#anonymous(message)}`;
-      if (since(path) === `step ${step}`) add(path, `on ${involvedObject.kind} from ${source?.component}`);
+    for (const { type, reason = '', message = '', source, involvedObject } of events) {
+      for (const words of ungrouped(reason, message)) {
+        const path = `event ${type} ${reason}: ${this.#anonymous(words)}`;
+        if (since(path) === `step ${step}`) add(path, `on ${involvedObject.kind} from ${source?.component}`);
+      }
     }
 
     // A deleted job's children go when the garbage collector gets to them, whoever the operator is.
