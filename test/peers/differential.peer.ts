@@ -27,10 +27,10 @@ describe('another operator and ours differ only as intended', { concurrent: fals
 
   test.for(['our', 'their'] as const)('with ours under %s CRDs', async (crds, context) => {
     need(context, ...OPERATOR);
-    const theirs = await (plainRecording ??= record(PLAIN, { start: startTheirs, crds: 'their' }));
-    const ours = await record(PLAIN, { start: startOurs, crds });
+    plainRecording ??= record(PLAIN, { start: startTheirs, crds: 'their' });
+    const [theirs, ours] = await Promise.all([plainRecording, record(PLAIN, { start: startOurs, crds })]);
     seen.push(compare(theirs, ours));
-    expect(unintended(seen.at(-1)!)).toEqual([]);
+    expect(unintended(seen.at(-1)!).join('\n')).toBe('');
   });
 
   test.for([VOLCANO, SCHEDULER_PLUGINS])('with gang scheduling by $name', async (gang, context) => {
@@ -40,7 +40,7 @@ describe('another operator and ours differ only as intended', { concurrent: fals
       record(GANGED, { start: startOurs, crds: 'our', gang }),
     ]);
     seen.push(compare(theirs, ours));
-    expect(unintended(seen.at(-1)!)).toEqual([]);
+    expect(unintended(seen.at(-1)!).join('\n')).toBe('');
   });
 
   test('and every intended difference was seen', (context) => {

@@ -1,5 +1,15 @@
 import { describe, expect, test } from 'vitest';
-import { conditionOf, type JobCondition, jobOf, pathOf, PYTORCHJOB, resourceOf, TFJOB, type TFJobObject, waitFor } from '../kit/real/harness.js';
+import {
+  conditionOf,
+  type JobCondition,
+  jobOf,
+  pathOf,
+  PYTORCHJOB,
+  resourceOf,
+  TFJOB,
+  type TFJobObject,
+  waitFor,
+} from '../kit/real/harness.js';
 import { installKueueCrds, KUEUE_API, startKueue } from './kueue-manager.js';
 import { startOurs } from './operators.js';
 import { need } from './peers.js';

@@ -8,7 +8,8 @@ export function clusterOfAllKinds(crds: Whose, prepare?: Prepare): Promise<Priva
   return startCluster({
     crd: false,
     prepare: async (api) => {
-      await Promise.all([installCrds(api, crds), prepare?.(api)]);
+      await installCrds(api, crds);
+      await prepare?.(api);
     },
   });
 }

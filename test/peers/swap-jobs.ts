@@ -1,6 +1,16 @@
 // The jobs that a swap finds: each shape in each state.
 import type { Kind } from '../../machines/job/model/kind.js';
-import { JAXJOB, type Job, type Namespace, PADDLEJOB, PYTORCHJOB, submit, TFJOB, type TFJobOptions, XGBOOSTJOB } from '../kit/real/harness.js';
+import {
+  JAXJOB,
+  type Job,
+  type Namespace,
+  PADDLEJOB,
+  PYTORCHJOB,
+  submit,
+  TFJOB,
+  type TFJobOptions,
+  XGBOOSTJOB,
+} from '../kit/real/harness.js';
 
 interface Shape extends TFJobOptions {
   kind: Kind;

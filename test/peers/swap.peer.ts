@@ -2,7 +2,17 @@
 import type { V1ObjectMeta, V2HorizontalPodAutoscaler } from '@kubernetes/client-node';
 import { describe, expect, test } from 'vitest';
 import { KINDS } from '../../machines/kinds/kinds.js';
-import { AUTOSCALERS, type Cluster, eventually, PYTORCHJOB, resourceOf, stateOf, submit, type TFJobObject, waitFor } from '../kit/real/harness.js';
+import {
+  AUTOSCALERS,
+  type Cluster,
+  eventually,
+  PYTORCHJOB,
+  resourceOf,
+  stateOf,
+  submit,
+  type TFJobObject,
+  waitFor,
+} from '../kit/real/harness.js';
 import { installCrds, type Whose } from './crds.js';
 import { AUTOSCALED } from './differential/kind-scenarios.js';
 import { type RunningOperator, settle, startOurs, startTheirs } from './operators.js';

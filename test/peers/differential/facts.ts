@@ -45,7 +45,10 @@ export class FactFinder {
   readonly #firstSeen = new Map<string, number>();
   #uid: string | undefined;
 
-  constructor(private readonly namespace: string, private readonly job: string) {}
+  constructor(
+    private readonly namespace: string,
+    private readonly job: string,
+  ) {}
 
   find(step: number, { job, children, events, counted }: Stored): Facts {
     const facts: Facts = {};
@@ -100,6 +103,9 @@ export class FactFinder {
 
   #anonymous(text: string): string {
     if (text === this.#uid) return '<uid>';
-    return text.replaceAll(this.job, '<job>').replaceAll(this.namespace, '<ns>').replace(TOKEN_VOLUME, 'kube-api-access');
+    return text
+      .replaceAll(this.job, '<job>')
+      .replaceAll(this.namespace, '<ns>')
+      .replace(TOKEN_VOLUME, 'kube-api-access');
   }
 }

@@ -1,36 +1,10 @@
-// Every way in which our pods, Services, PodGroups and status are meant to differ from training-operator v1.9.4's.
+// Every way in which our pods, Services, PodGroups, status, Events and counters are meant to differ from training-operator v1.9.4's.
 // Each entry is a row of docs/differences.md, and excuses as little as it can.
 import type { Difference } from './compare.js';
-
-export interface Intended {
-  name: string;
-  /** It comes of a race in upstream, so a run may not show it. */
-  byChance?: boolean;
-  explains: (difference: Difference) => boolean;
-}
-
-/** The fact is ours alone. */
-const added =
-  (path: RegExp, value = /./) =>
-  (difference: Difference) =>
-    path.test(difference.path) && difference.theirs === undefined && value.test(difference.ours ?? '');
-
-/** In this scenario from this step on, these facts differ, and ours are exactly these. Undefined means absent. */
-const outcome =
-  (scenario: string, step: number, ours: Record<string, string | undefined>) => (difference: Difference) =>
-    difference.scenario === scenario &&
-    difference.step >= step &&
-    difference.path in ours &&
-    difference.ours === ours[difference.path];
-
-const either =
-  (...rules: Intended['explains'][]) =>
-  (difference: Difference) =>
-    rules.some((rule) => rule(difference));
+import { added, dropped, either, gone, type Intended, outcome, reports, within } from './excuses.js';
+import { INTENDED_FOR_KINDS } from './intended-for-kinds.js';
 
 const isFinished = ({ facts }: Difference) => /(Succeeded|Failed)$/.test(facts.conditions ?? '');
-
-const gone = (...paths: string[]) => Object.fromEntries(paths.map((path) => [path, undefined]));
 
 const failedIn = (step: number) => ({
   conditions: 'Created, not Running, Failed',
@@ -48,7 +22,7 @@ function sparseConfig(type: string, index: number) {
 export const INTENDED: Intended[] = [
   {
     name: 'Shard label',
-    explains: added(/^(pod|service|podgroup)[^.]*\.labels\.tfjob-operator\/shard$/, /^[0-9a-f]$/),
+    explains: added(/^(pod|service|podgroup|autoscaler)[^.]*\.labels\.tfjob-operator\/shard$/, /^[0-9a-f]$/),
   },
   {
     name: 'Run and attempt',
@@ -86,16 +60,23 @@ export const INTENDED: Intended[] = [
   },
   {
     name: 'One verdict',
-    explains: outcome('success-meets-failure', 2, { conditions: 'Created, not Running, Succeeded' }),
+    explains: either(
+      outcome('success-meets-failure', 2, { conditions: 'Created, not Running, Succeeded' }),
+      reports('success-meets-failure', 2, { theirs: /TFJobFailed|failed as/ }),
+    ),
   },
   {
     name: 'A deleted pod',
-    explains: outcome('drained', 2, {
-      conditions: 'Created, Running',
-      'condition Running.status': 'True',
-      'status.completionTime': undefined,
-      'status.replicaStatuses.Worker.failed': undefined,
-    }),
+    explains: either(
+      outcome('drained', 2, {
+        conditions: 'Created, Running',
+        'condition Running.status': 'True',
+        'status.completionTime': undefined,
+        'status.replicaStatuses.Worker.failed': undefined,
+      }),
+      reports('drained', 2, { ours: /PodDisrupted/, theirs: /TFJobFailed|failed as/ }),
+      reports(/^missing-/, 1, { ours: /PodDisrupted/ }),
+    ),
   },
   {
     name: 'A replica that succeeded',
@@ -106,39 +87,71 @@ export const INTENDED: Intended[] = [
   },
   {
     name: 'Suspending',
-    explains: outcome('suspended-half-done', 3, {
-      'pod worker-1': 'made in step 0',
-      'status.replicaStatuses.Worker': undefined,
-      'status.replicaStatuses.Worker.succeeded': '1',
-    }),
+    explains: either(
+      outcome('suspended-half-done', 3, {
+        'pod worker-1': 'made in step 0',
+        'status.replicaStatuses.Worker': undefined,
+        'status.replicaStatuses.Worker.succeeded': '1',
+      }),
+      reports('suspended-half-done', 3, { theirs: /SuccessfulDeletePod: .*worker-1$/ }),
+    ),
   },
   {
     name: 'backoffLimit',
-    explains: outcome('exit-code-past-limit', 4, {
-      ...failedIn(4),
-      'pod worker-0': 'made in step 2',
-      'status.replicaStatuses.Worker': undefined,
-      'status.replicaStatuses.Worker.failed': '1',
-    }),
+    explains: either(
+      outcome('exit-code-past-limit', 4, {
+        ...failedIn(4),
+        'pod worker-0': 'made in step 2',
+        'status.replicaStatuses.Worker': undefined,
+        'status.replicaStatuses.Worker.failed': '1',
+      }),
+      reports('exit-code-past-limit', 4, { ours: /TFJobFailed: .*backoff limit|failed as/, theirs: /restarted as/ }),
+    ),
   },
   {
     name: 'Deadline',
-    explains: outcome('deadline-of-quiet-job', 1, { ...failedIn(1), conditions: 'Created, not Suspended, Failed' }),
+    explains: either(
+      outcome('deadline-of-quiet-job', 1, { ...failedIn(1), conditions: 'Created, not Suspended, Failed' }),
+      reports('deadline-of-quiet-job', 1, { ours: /TFJobFailed: .*deadline|failed as/ }),
+    ),
   },
-  { name: 'TTL', explains: outcome('ttl-finished-and-suspended', 3, { job: undefined }) },
-  { name: 'Services of a finished job', explains: outcome('clean-running', 2, { 'service worker-0': undefined }) },
+  {
+    name: 'TTL',
+    explains: either(
+      outcome('ttl-finished-and-suspended', 3, { job: undefined }),
+      reports('ttl-finished-and-suspended', 3, { ours: /SuccessfulDeleteJob|EditIgnored|deleted as/ }),
+    ),
+  },
+  {
+    name: 'Services of a finished job',
+    explains: either(
+      outcome('clean-running', 2, { 'service worker-0': undefined }),
+      reports('clean-running', 2, { ours: /SuccessfulDeleteService: .*worker-0$/ }),
+    ),
+  },
   {
     name: 'Policies under spec',
     explains: either(
       outcome('policies-under-spec', 0, { 'job.spec.cleanPodPolicy': 'All' }),
       outcome('policies-under-spec', 2, gone('pod worker-0', 'pod ps-0', 'service worker-0', 'service ps-0')),
+      reports('policies-under-spec', 0, { ours: /PolicyOutsideRunPolicy/ }),
+      reports('policies-under-spec', 2, { ours: /SuccessfulDelete(Pod|Service)/ }),
     ),
   },
   {
     name: 'A removed replica type',
-    explains: outcome('type-removed', 2, gone('pod ps-0', 'service ps-0', 'status.replicaStatuses.PS.active')),
+    explains: either(
+      outcome('type-removed', 2, gone('pod ps-0', 'service ps-0', 'status.replicaStatuses.PS.active')),
+      reports('type-removed', 2, { ours: /SuccessfulDelete(Pod|Service): .*ps-0$/ }),
+    ),
   },
-  { name: 'Dynamic workers that all fail', explains: outcome('dynamic-all-fail', 2, failedIn(2)) },
+  {
+    name: 'Dynamic workers that all fail',
+    explains: either(
+      outcome('dynamic-all-fail', 2, failedIn(2)),
+      reports('dynamic-all-fail', 2, { ours: /TFJobFailed/ }),
+    ),
+  },
   {
     name: 'Dynamic TF_CONFIG',
     explains: outcome('dynamic-other-types', 0, {
@@ -149,13 +162,16 @@ export const INTENDED: Intended[] = [
   },
   {
     name: 'Unnamed ports',
-    explains: outcome('own-unnamed-port', 0, {
-      conditions: 'Created',
-      'status.startTime': 'step 0',
-      'status.replicaStatuses.Worker': '{}',
-      'service worker-0': 'made in step 0',
-      'service worker-1': 'made in step 0',
-    }),
+    explains: either(
+      outcome('own-unnamed-port', 0, {
+        conditions: 'Created',
+        'status.startTime': 'step 0',
+        'status.replicaStatuses.Worker': '{}',
+        'service worker-0': 'made in step 0',
+        'service worker-1': 'made in step 0',
+      }),
+      reports('own-unnamed-port', 0, { ours: /SuccessfulCreateService/, theirs: /FailedCreateService/ }),
+    ),
   },
   {
     name: 'Port protocols',
@@ -175,4 +191,35 @@ export const INTENDED: Intended[] = [
     explains: ({ path, ours, facts }) =>
       path === 'status.lastReconcileTime' && ours === undefined && !('podgroup.spec.queue' in facts),
   },
+  {
+    name: 'Repeated Events',
+    explains: either(
+      reports('exit-code-permanent', 2, { theirs: /TFJobFailed: .* has failed because 1 Worker/ }),
+      reports('exit-code-retried-then-fails', 4, { theirs: /TFJobFailed: .* has failed because 1 Worker/ }),
+      reports('exit-code-all-retried', 2, { theirs: /TFJobRestarting: .* because Worker/ }),
+      reports(/-(retried|pod-fails-on-failure)$/, 2, {
+        theirs: /\w+Restarting: \w+Job <job> is restarting because 1 /,
+      }),
+    ),
+  },
+  {
+    name: 'Needless warnings',
+    explains: either(
+      reports('full-template', 0, { theirs: /SchedulingGated/ }),
+      // Upstream acts again on what its cache has yet to show.
+      dropped(/^event Warning Failed(Create\w+: .* already exists|Delete\w+: .* not found)$/),
+    ),
+  },
+  {
+    name: 'Counters',
+    explains: either(
+      reports(/managed-elsewhere$/, 0, { theirs: /created as/ }),
+      within(
+        /backoff-|^deadline-passed$/,
+        (difference) => isFinished(difference) && added(/^counted failed /, /^1$/)(difference),
+      ),
+      ({ path, ours, theirs }) => path.startsWith('counted restarted ') && Number(ours) < Number(theirs),
+    ),
+  },
+  ...INTENDED_FOR_KINDS,
 ];

@@ -30,7 +30,7 @@ function lives(kind: Kind, replicas: Record<string, number>): Scenarios {
     'worker-fails': { ...shaped(), steps: [runAll, live(exit(1, 'worker-1'))] },
     retried: { ...shaped({ restartPolicy: 'ExitCode' }), steps: [runAll, live(exit(137, 'worker-1')), runAll] },
     suspended: { ...shaped(), steps: [runAll, suspend, resume, runAll] },
-    resized: { ...shaped(), steps: [runAll, live(scale(3))] },
+    resized: { ...shaped(), steps: [runAll, live(scale(3)), runAll] },
     ttl: { ...shaped({ runPolicy: { ttlSecondsAfterFinished: 0 } }), steps: succeed.slice(0, replicas.Master ? 2 : 3) },
   });
 }
@@ -73,7 +73,10 @@ export const AUTOSCALED = {
 
 const pytorch = prefixed('pytorch', {
   'lone-master': { ...torch({ Master: 1 }, {}), steps: [runAll, live(exit(0, 'master-0'))] },
-  'master-ends-first': { ...torch(LED, {}), steps: [live(run('master-0')), live(exit(0, 'master-0'))] },
+  'master-ends-first': {
+    ...torch(LED, {}),
+    steps: [live((stage) => stage.awaitMaster('worker-0')), live(exit(0, 'master-0'))],
+  },
   'four-processes': torch(LED, { nprocPerNode: '4' }),
   'process-per-gpu': torch(LED, { nprocPerNode: 'gpu' }),
   'own-variables': torch(FLAT, {}, { container: { envFrom: [{ configMapRef: { name: 'ranks' } }] } }),

@@ -21,6 +21,13 @@ export class Stage extends Job {
     return this.setPodStatus(replica, { phase, containerStatuses: null });
   }
 
+  /** Reports that the pod's wait for its master has begun. */
+  awaitMaster(replica: string) {
+    const running = { startedAt: new Date().toISOString() };
+    const status = { name: 'init-pytorch', image: 'alpine', imageID: '', ready: false, restartCount: 0 };
+    return this.setPodStatus(replica, { initContainerStatuses: [{ ...status, state: { running } }] });
+  }
+
   /** Leaves the pod terminating, as it is while its node is drained. */
   async drain(replica: string) {
     const name = this.child(replica);
