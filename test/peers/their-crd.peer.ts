@@ -1,6 +1,7 @@
 // What docs/guarantees.md promises under a CRD that prunes our status fields and checks next to nothing.
 import { describe, expect, test } from 'vitest';
-import { conditionOf, installCrd, waitFor } from '../kit/real/harness.js';
+import { conditionOf, waitFor } from '../kit/real/harness.js';
+import { installCrds } from './crds.js';
 import { settle, startOurs } from './operators.js';
 import { need } from './peers.js';
 import { privateCluster } from './private-cluster.js';
@@ -33,16 +34,18 @@ describe("under the other operator's CRD", () => {
     await settle(cluster);
     expect(await namespace.pod('train-worker-1')).toBeUndefined();
     expect(await operator.metric(PRUNED)).toBe(1);
-    expect(operator.logs.filter(({ msg }) => msg?.includes('prunes'))).toHaveLength(1);
+    expect(operator.logs.filter(({ msg }) => msg?.includes('TFJob CRD prunes'))).toHaveLength(1);
 
     // What it had kept in memory is stored with the next change, and then outlives it.
-    await installCrd(cluster.api);
+    await installCrds(cluster.api, 'our');
     await waitFor('our CRD to be in force', async () => {
       const job = await namespace.patchJob('bad-0', { spec: { backoffLimit: 1 } });
       return job.spec.backoffLimit;
     });
     await namespace.kubelet.succeed('train-worker-2');
     await waitFor('the ledger to be stored', async () => (await namespace.job('train')).status?.ledger);
+    // The gauge covers every kind, and each learns of its CRD from a write.
+    await settle(cluster);
     await waitFor('the gauge to clear', async () => (await operator.metric(PRUNED)) === 0);
     await operator.stop();
     await startOurs(cluster);
