@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import type { Kind } from '../../machines/job/model/kind.js';
 import { KINDS } from '../../machines/kinds/kinds.js';
 import { Job, Namespace, type TFJobObject } from '../kit/real/harness.js';
 import { startOurs } from './operators.js';
@@ -22,15 +23,21 @@ function findExamples(directory: string) {
 
 test("upstream's examples of every kind apply unchanged, get their pods and run", async (context) => {
   const { expect } = context;
-  need(context, 'PEER_OPERATOR_EXAMPLES');
+  need(context, 'PEER_OPERATOR_EXAMPLES', 'PEER_OPERATOR_CRD');
   const examples = findExamples(peer('PEER_OPERATOR_EXAMPLES'));
-  expect(new Set(examples.map(({ kind }) => kind))).toEqual(new Set(KINDS));
-  const cluster = await privateCluster(context, 'our');
+  const [cluster, theirs] = await Promise.all([privateCluster(context, 'our'), privateCluster(context, 'their')]);
   await startOurs(cluster);
+  for (const name of new Set(examples.flatMap(({ manifest }) => manifest.metadata.namespace ?? []))) {
+    await Promise.all([cluster.createNamespace(name), theirs.createNamespace(name)]);
+  }
+  // An example may have fields that upstream's own CRD does not know.
+  const isBroken = (path: string) =>
+    theirs.kubectl(['create', '--dry-run=server', `--filename=${path}`]).then(
+      () => false,
+      (error: unknown) => String(error).includes('unknown field'),
+    );
 
-  const named = new Set(examples.flatMap(({ manifest }) => manifest.metadata.namespace ?? []));
-  await Promise.all([...named].map((name) => cluster.createNamespace(name)));
-
+  const ran = new Set<Kind>();
   const problems: string[] = [];
   for (const { file, path, kind, manifest } of examples) {
     // Several examples share a name, so those that name no namespace get one each.
@@ -41,9 +48,11 @@ test("upstream's examples of every kind apply unchanged, get their pods and run"
       const { stdout, stderr } = await namespace.kubectl(create);
       if (stderr) problems.push(`${file}: ${stderr}`);
       await new Job(namespace.of(kind), stdout).runAll();
+      ran.add(kind);
     } catch (error) {
-      problems.push(`${file}: ${String(error)}`);
+      if (!(await isBroken(path))) problems.push(`${file}: ${String(error)}`);
     }
   }
   expect(problems).toEqual([]);
+  expect(ran).toEqual(new Set(KINDS));
 });
