@@ -5,13 +5,16 @@ const MAX_LINE_LENGTH = 300;
 // oxlint-disable-next-line no-control-regex
 const ESCAPE_CODE = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 /** A launcher may put it before every line. */
-const RANK = /^\[rank\d+\]: ?/;
+const RANK = /^(\[(rank|default)\d+\]: ?)+/;
 const FRAME = /^\s*File ".*", line \d+(, in |$)/;
 /** A traceback that Python prints and goes on from, as at its shutdown, up to and with its exception. */
 const IGNORED_TRACEBACK = /^(Exception ignored |Error in atexit).*\n(Traceback .*\n(\s.*\n)*)?.*$/gm;
 /** Frameworks log harmless errors as they start, so only one at the very end is taken for the cause. */
 const LAST_LINES = 5;
 const TROUBLE = /error|exception|fatal|failed|not found|no such file|denied/i;
+/** torchrun ends on a stack of its own, and then on a report that begins its last part with this. */
+const ROOT_CAUSE = 'Root Cause (first observed failure):';
+const EXCEPTION = /^[\w.]*(Error|Exception): /;
 /** As runc and crun put it. */
 const QUOTED_COMMAND = /exec: \\*"|executable file [`']/;
 
@@ -33,13 +36,44 @@ export function plainText(text: string): string {
 
 /** Of a text that `plainText` has cleaned. */
 export function lineThatMatters(text: string): string | undefined {
+  const lines = linesOf(text);
+  const line =
+    launchedFailure(text) ??
+    lastException(lines) ??
+    lines.slice(-LAST_LINES).findLast((each) => TROUBLE.test(each)) ??
+    lines.at(-1);
+  return line && clip(line.trim(), MAX_LINE_LENGTH);
+}
+
+function linesOf(text: string): string[] {
   const unranked = text
     .split('\n')
     .map((line) => line.replace(RANK, ''))
     .join('\n');
-  const lines = unranked.replace(IGNORED_TRACEBACK, '').split('\n').filter(Boolean);
-  const line = lastException(lines) ?? lines.slice(-LAST_LINES).findLast((each) => TROUBLE.test(each)) ?? lines.at(-1);
-  return line && clip(line.trim(), MAX_LINE_LENGTH);
+  return unranked.replace(IGNORED_TRACEBACK, '').split('\n').filter(Boolean);
+}
+
+/** What the first of torchrun's processes to fail died of. Its own exception says only that one did. */
+function launchedFailure(text: string): string | undefined {
+  const at = text.lastIndexOf(ROOT_CAUSE);
+  if (at < 0) return undefined;
+  const report = text.slice(at);
+  const field = (name: string): string | undefined => new RegExp(`^ +${name} *: (\\S+)`, 'm').exec(report)?.[1];
+  const [rank, code] = [field('rank'), field('exitcode')];
+  const recorded = lastException(linesOf(report));
+  if (recorded || !rank || !code) return recorded;
+  const signal = /Signal \d+ \((SIG\w+)\)/.exec(report)?.[1];
+  if (signal) return `rank ${rank} was ended by ${signal}`;
+  return exceptionOfRank(text.slice(0, at).split('\n'), rank) ?? `rank ${rank} exited with code ${code}`;
+}
+
+/** Its peers then fail too, of its absence. A node passes on only the end of a log, so the stack may be cut off. */
+function exceptionOfRank(lines: readonly string[], rank: string): string | undefined {
+  const launcherStack = lines.findLastIndex((line) => line.startsWith('Traceback '));
+  const before = lines.slice(0, Math.max(0, launcherStack));
+  const own = before.filter((line) => line.includes(`[rank${rank}]: `));
+  const said = linesOf((own.length > 0 ? own : before.filter((line) => !line.includes('[rank'))).join('\n'));
+  return lastException(said) ?? said.findLast((line) => EXCEPTION.test(line));
 }
 
 /** The line that ends the last Python stack, whatever its class is called. */
