@@ -1,8 +1,8 @@
 // Who is asking and what they may see. The API server decides both; we only remember its answers for a while.
 import { createHash } from 'node:crypto';
 import type { V1ResourceAttributes, V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
+import type { Kind } from '../../machines/job/model/kind.js';
 import { API_GROUP } from '../../machines/job/model/names.js';
-import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import type { KubeClient } from '../kube/client.js';
 import { inParallel } from '../limiter.js';
 import { NO_TOKEN } from './api.js';
@@ -16,10 +16,10 @@ const NAMESPACE_REVIEWS_AT_ONCE = 8;
 export interface Viewer {
   /** Absent when authentication is off. */
   readonly username: string | undefined;
-  mayListEverywhere(): Promise<boolean>;
-  /** Those of the namespaces in which the viewer may list TFJobs. */
-  listable(namespaces: readonly string[]): Promise<Set<string>>;
-  mayRead(namespace: string, name: string): Promise<boolean>;
+  mayListEverywhere(kind: Kind): Promise<boolean>;
+  /** Those of the namespaces in which the viewer may list jobs of the kind. */
+  listable(kind: Kind, namespaces: readonly string[]): Promise<Set<string>>;
+  mayRead(kind: Kind, namespace: string, name: string): Promise<boolean>;
   mayReadLogs(namespace: string, pod: string): Promise<boolean>;
 }
 
@@ -28,7 +28,7 @@ export type Authenticate = (token: string | undefined) => Promise<Viewer>;
 export const admitEveryone: Authenticate = async () => ({
   username: undefined,
   mayListEverywhere: async () => true,
-  listable: async (namespaces) => new Set(namespaces),
+  listable: async (_, namespaces) => new Set(namespaces),
   mayRead: async () => true,
   mayReadLogs: async () => true,
 });
@@ -78,22 +78,23 @@ export function kubernetesAuthentication(client: KubeClient): Authenticate {
         });
         return status?.allowed === true;
       });
-    const may = (verb: 'get' | 'list', namespace?: string, name?: string): Promise<boolean> =>
-      isAllowed({ group: API_GROUP, resource: DEFAULT_KIND.plural, verb, namespace, name });
+    const may = (kind: Kind, verb: 'get' | 'list', namespace?: string, name?: string): Promise<boolean> =>
+      isAllowed({ group: API_GROUP, resource: kind.plural, verb, namespace, name });
 
     return {
       username: user.username,
-      mayListEverywhere: () => may('list'),
-      mayRead: async (namespace, name) => (await may('list', namespace)) || may('get', namespace, name),
+      mayListEverywhere: (kind) => may(kind, 'list'),
+      mayRead: async (kind, namespace, name) =>
+        (await may(kind, 'list', namespace)) || may(kind, 'get', namespace, name),
       mayReadLogs: (namespace, name) =>
         isAllowed({ resource: 'pods', subresource: 'log', verb: 'get', namespace, name }),
-      async listable(namespaces) {
-        if (await may('list')) return new Set(namespaces);
+      async listable(kind, namespaces) {
+        if (await may(kind, 'list')) return new Set(namespaces);
         const allowed = new Set<string>();
         let failure: { error: unknown } | undefined;
         await inParallel(namespaces, NAMESPACE_REVIEWS_AT_ONCE, async (namespace) => {
           try {
-            if (await may('list', namespace)) allowed.add(namespace);
+            if (await may(kind, 'list', namespace)) allowed.add(namespace);
           } catch (error) {
             // Ends the round: an API server that fails one review should not be sent one for every other namespace.
             failure = { error };

@@ -8,6 +8,7 @@ export const NO_TOKEN = 'Present a Kubernetes token.';
 export interface Session {
   /** Absent when authentication is off. */
   username: string | undefined;
+  /** The viewer may list every kind that runs, in every namespace. */
   clusterWide: boolean;
   /** The viewer may list jobs in none of the namespaces that hold some. */
   listsNothing: boolean;
@@ -27,11 +28,18 @@ export interface QueueRow {
   tallyAgeMs: number | undefined;
 }
 
+export interface JobRef {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
 /** A job's latest failed pass. */
 export interface FailedPass {
   shard: number;
-  /** `namespace/name`. A resync has none. */
+  /** `namespace/name`, after `kind/` for any but a TFJob. A resync has none. */
   key: string | undefined;
+  job: JobRef | undefined;
   cause: string;
   error: string;
   at: number;
@@ -44,7 +52,7 @@ export interface FailedPass {
 export interface BlockedJobs {
   total: number;
   /** The newest of them. */
-  jobs: { namespace: string; name: string; reason: string | undefined; message: string | undefined }[];
+  jobs: (JobRef & { reason: string | undefined; message: string | undefined })[];
 }
 
 export interface QueuesUp {

@@ -3,7 +3,8 @@ import { readdir, readFile } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
 import { extname } from 'node:path';
 import Fastify, { type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify';
-import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
+import type { Kind } from '../../machines/job/model/kind.js';
+import { KINDS, kindNamed } from '../../machines/kinds/kinds.js';
 import { admitEveryone, kubernetesAuthentication, type Viewer } from './access.js';
 import type { QueueOverview, Session } from './api.js';
 import { blockedJobs } from './blocked-jobs.js';
@@ -18,6 +19,7 @@ import { readQueues } from './queue-overview.js';
 import { withinRedisDeadline } from './redis-deadline.js';
 import { bearerToken, presentedToken, sessionCookies } from './session.js';
 import { SharedReads } from './shared-reads.js';
+import { kindsWithheld } from './visibility.js';
 
 const PAGE_ROUTES = ['/', '/jobs/:namespace/:name', '/gpus', '/queue-overview', '/instances'];
 const BUILT_PAGE = new URL('public/', import.meta.url);
@@ -30,7 +32,7 @@ const ASSET_TYPES: Record<string, string> = {
 export async function createApp(
   options: DashboardOptions & { auth: AuthMode; index: JobIndex; history: History },
 ): Promise<RequestListener> {
-  const { client, queues, logger } = options;
+  const { client, queues, index, logger } = options;
   const authenticate = options.auth === 'kubernetes' ? kubernetesAuthentication(client) : admitEveryone;
   const overviews = new SharedReads<QueueOverview>({ keepMs: () => 900, maxInFlight: 1, maxEntries: 1 });
   const page = await readFile(new URL('index.html', BUILT_PAGE));
@@ -39,14 +41,26 @@ export async function createApp(
   const sendPage = (reply: FastifyReply): FastifyReply => reply.type('text/html; charset=utf-8').send(page);
   const sessionOf = async (viewer: Viewer): Promise<Session> => ({
     username: viewer.username,
-    clusterWide: await viewer.mayListEverywhere(),
+    clusterWide: (await kindsWithheld(viewer, kindsInQueues())).length === 0,
     listsNothing: await listsNothing(viewer),
     watchedNamespace: options.namespace,
   });
 
   async function listsNothing(viewer: Viewer): Promise<boolean> {
-    if (!options.index.listed || (await viewer.mayListEverywhere())) return false;
-    return (await viewer.listable(options.namespace ? [options.namespace] : options.index.namespaces())).size === 0;
+    if (index.unlisted) return false;
+    for (const kind of index.kinds) {
+      const namespaces = options.namespace ? [options.namespace] : index.namespaces(kind);
+      if ((await viewer.mayListEverywhere(kind)) || (await viewer.listable(kind, namespaces)).size > 0) return false;
+    }
+    return true;
+  }
+
+  /** All kinds share the queues, and during a rolling update other instances run kinds that this one does not. */
+  function kindsInQueues(): Kind[] {
+    const others = options
+      .shardingView()
+      .instances.flatMap(({ kinds }) => kinds.flatMap((word) => kindNamed(word) ?? []));
+    return KINDS.filter((kind) => [...index.kinds, ...others].some(({ name }) => name === kind.name));
   }
 
   function sendError(error: FastifyError | HttpError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
@@ -60,11 +74,10 @@ export async function createApp(
   }
 
   async function requireClusterWide(request: FastifyRequest): Promise<void> {
-    if (await (await viewerOf(request)).mayListEverywhere()) return;
-    throw new HttpError(
-      403,
-      `Queues and instances are shown only to those who may list ${DEFAULT_KIND.name}s in every namespace.`,
-    );
+    const withheld = await kindsWithheld(await viewerOf(request), kindsInQueues());
+    if (withheld.length === 0) return;
+    const names = withheld.map(({ name }) => `${name}s`).join(' and ');
+    throw new HttpError(403, `Queues and instances are shown only to those who may list ${names} in every namespace.`);
   }
 
   async function requireRedis(): Promise<void> {
@@ -106,7 +119,7 @@ export async function createApp(
 
   app.get('/api/shards', { onRequest: requireClusterWide }, async () => options.shardingView());
   app.get('/api/queues', { onRequest: requireClusterWide }, () =>
-    overviews.get('all', async () => ({ ...(await readQueues(queues)), blocked: blockedJobs(options.index) })),
+    overviews.get('all', async () => ({ ...(await readQueues(queues, kindsInQueues())), blocked: blockedJobs(index) })),
   );
 
   await app.register(async (board) => {
@@ -119,7 +132,7 @@ export async function createApp(
         return sendError(error as HttpError, request, reply);
       }
     });
-    await registerBullBoard(board, queues);
+    await registerBullBoard(board, queues, kindsInQueues);
   });
 
   await app.ready();

@@ -10,6 +10,8 @@ export function blockedJobs(index: JobIndex): BlockedJobs {
   const blocked = index.newestFirst().filter(({ reason }) => REASONS.includes(reason));
   return {
     total: blocked.length,
-    jobs: blocked.slice(0, SHOWN).map(({ namespace, name, reason, message }) => ({ namespace, name, reason, message })),
+    jobs: blocked
+      .slice(0, SHOWN)
+      .map(({ kind, namespace, name, reason, message }) => ({ kind, namespace, name, reason, message })),
   };
 }

@@ -28,7 +28,7 @@ export function createDashboard(options: DashboardOptions): Dashboard {
   const { address, logger } = options;
   const auth = address ? resolveAuthMode(address.host, options.auth) : 'none';
   const loopbackOnly = isLoopback(address?.host ?? '');
-  const index = new JobIndex();
+  const index = new JobIndex(options.kinds);
   const history = new History(options.queues.client, options.prefix, logger);
   let app: Promise<RequestListener> | undefined;
 
@@ -50,10 +50,10 @@ export function createDashboard(options: DashboardOptions): Dashboard {
 
   return {
     jobs: {
-      beginList: () => index.beginList(),
-      change(_, type, job) {
-        index.change(type, job);
-        if (type === 'DELETED') history.deletion(job);
+      beginList: (kind) => index.beginList(kind),
+      change(kind, type, job) {
+        index.change(kind, type, job);
+        if (type === 'DELETED') history.deletion(kind, job);
       },
     },
     transitions: history,

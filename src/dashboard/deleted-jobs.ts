@@ -2,7 +2,8 @@
 // so each command here may be repeated.
 import type { ChainableCommander, Redis } from 'ioredis';
 import type { JobObject, JobSpec } from '../../machines/job/model/api.js';
-import { OWN_PREFIX, jobKey, type JobName } from '../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../machines/job/model/kind.js';
+import { OWN_PREFIX, type JobName } from '../../machines/job/model/names.js';
 import { optionEntries } from '../../machines/job/model/options.js';
 import { withoutCommands } from '../report/redact.js';
 
@@ -32,7 +33,7 @@ export function deletedJob({ metadata, spec, status }: JobObject, deletedAt: num
 
 export class DeletedJobs {
   readonly #redis: Redis;
-  /** A sorted set of `namespace/name/uid`. Under it are a sorted set of UIDs for each name, and each job's record. */
+  /** A sorted set of `<job's key>/<uid>`. Under it are a sorted set of UIDs for each key, and each job's record. */
   readonly #all: string;
 
   constructor(redis: Redis, prefix: string) {
@@ -40,8 +41,8 @@ export class DeletedJobs {
     this.#all = `${prefix}:deleted`;
   }
 
-  store(batch: ChainableCommander, deleted: DeletedJob, keepSeconds: number): void {
-    const [key, { uid }] = [jobKey(deleted.job.metadata), deleted.job.metadata];
+  store(batch: ChainableCommander, kind: Kind, deleted: DeletedJob, keepSeconds: number): void {
+    const [key, { uid }] = [keyOf(kind, deleted.job.metadata), deleted.job.metadata];
     batch.zadd(this.#all, 'NX', deleted.deletedAt, `${key}/${uid}`).expire(this.#all, keepSeconds);
     batch.zadd(this.#under(key), 'NX', deleted.deletedAt, uid).expire(this.#under(key), keepSeconds);
     const record = JSON.stringify(deleted);
@@ -60,8 +61,8 @@ export class DeletedJobs {
   }
 
   /** With no UID, the last job of that name to be deleted. */
-  async find(name: JobName, uid: string | undefined): Promise<DeletedJob | undefined> {
-    const key = jobKey(name);
+  async find(kind: Kind, name: JobName, uid: string | undefined): Promise<DeletedJob | undefined> {
+    const key = keyOf(kind, name);
     const chosen = uid ?? (await this.#redis.zrevrange(this.#under(key), 0, 0))[0];
     const record = chosen && (await this.#redis.get(this.#under(`${key}/${chosen}`)));
     return record ? (JSON.parse(record) as DeletedJob) : undefined;

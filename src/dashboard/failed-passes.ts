@@ -1,7 +1,8 @@
 import type { Job } from 'bullmq';
+import { kindOfKey } from '../../machines/kinds/kinds.js';
 import type { ItemData } from '../queue/bull-queue.js';
 import { withoutCommand } from '../report/redact.js';
-import type { FailedPass, PassFailure } from './api.js';
+import type { FailedPass, JobRef, PassFailure } from './api.js';
 
 type FailedItem = Pick<Job<ItemData>, 'data' | 'name' | 'failedReason' | 'finishedOn' | 'timestamp'>;
 
@@ -14,7 +15,7 @@ export function failedPassesOf(
   items: readonly FailedItem[],
   ongoing: readonly PassFailure[],
 ): FailedPass[] {
-  const byKey = new Map<string | undefined, FailedPass>();
+  const byKey = new Map<string | undefined, Omit<FailedPass, 'job'>>();
   for (const { data, name, failedReason, finishedOn, timestamp } of items) {
     const { key } = data;
     const at = finishedOn ?? timestamp;
@@ -24,5 +25,10 @@ export function failedPassesOf(
   for (const { key, cause, error, at, count } of ongoing) {
     byKey.set(key, { shard, key, cause, error, at, count: Math.max(count, byKey.get(key)?.count ?? 0), ongoing: true });
   }
-  return [...byKey.values()].map((entry) => ({ ...entry, error: withoutCommand(entry.error) }));
+  return [...byKey.values()].map((entry) => ({ ...entry, job: jobOf(entry.key), error: withoutCommand(entry.error) }));
+}
+
+function jobOf(key: string | undefined): JobRef | undefined {
+  const [namespace, name] = key?.split('/').slice(-2) ?? [];
+  return key && namespace && name ? { kind: kindOfKey(key).name, namespace, name } : undefined;
 }

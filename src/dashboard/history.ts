@@ -2,7 +2,8 @@
 // waits and never throws.
 import type { Redis } from 'ioredis';
 import type { JobObject } from '../../machines/job/model/api.js';
-import { jobKey, type JobName } from '../../machines/job/model/names.js';
+import { keyOf, type Kind } from '../../machines/job/model/kind.js';
+import type { JobName } from '../../machines/job/model/names.js';
 import { clip } from '../../machines/job/model/text.js';
 import { systemClock, type CancelTimer } from '../clock.js';
 import { withoutCommand } from '../report/redact.js';
@@ -26,7 +27,7 @@ export class History {
   readonly #logger: Logger;
   readonly #pending = new Map<string, Step[]>();
   readonly #deletedJobs: DeletedJobs;
-  readonly #pendingDeletions: DeletedJob[] = [];
+  readonly #pendingDeletions: { kind: Kind; deleted: DeletedJob }[] = [];
   #pendingSteps = 0;
   #cancelTimer: CancelTimer | undefined;
   #closed = false;
@@ -47,9 +48,9 @@ export class History {
     this.#flushAfter(FLUSH_AFTER_MS);
   }
 
-  deletion(job: JobObject): void {
+  deletion(kind: Kind, job: JobObject): void {
     if (this.#closed || this.#pendingDeletions.length >= MAX_DELETED_JOBS) return;
-    this.#pendingDeletions.push(deletedJob(job, systemClock.wallTime()));
+    this.#pendingDeletions.push({ kind, deleted: deletedJob(job, systemClock.wallTime()) });
     this.#flushAfter(FLUSH_AFTER_MS);
   }
 
@@ -61,11 +62,12 @@ export class History {
   }
 
   /** With no UID, the last job of that name to be deleted. Rejects when Redis does not answer. */
-  async readDeleted(name: JobName, uid?: string): Promise<DeletedJob | undefined> {
+  async readDeleted(kind: Kind, name: JobName, uid?: string): Promise<DeletedJob | undefined> {
     const pending = this.#pendingDeletions.findLast(
-      ({ job: { metadata } }) => jobKey(metadata) === jobKey(name) && metadata.uid === (uid ?? metadata.uid),
+      ({ kind: own, deleted: { job } }) =>
+        keyOf(own, job.metadata) === keyOf(kind, name) && job.metadata.uid === (uid ?? job.metadata.uid),
     );
-    return pending ?? this.#deletedJobs.find(name, uid);
+    return pending?.deleted ?? this.#deletedJobs.find(kind, name, uid);
   }
 
   async close(): Promise<void> {
@@ -104,8 +106,8 @@ export class History {
         if (++jobs === JOBS_PER_BATCH) break;
       }
       const deletions = this.#pendingDeletions.splice(0, JOBS_PER_BATCH);
-      for (const deleted of deletions) {
-        this.#deletedJobs.store(batch, deleted, KEEP_SECONDS);
+      for (const { kind, deleted } of deletions) {
+        this.#deletedJobs.store(batch, kind, deleted, KEEP_SECONDS);
         batch.expire(this.#keyOf(deleted.job.metadata.uid), KEEP_SECONDS);
       }
       // A batch that fails is not sent again: Redis may have taken it, and a gap misleads less than a repeat.

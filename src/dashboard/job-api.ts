@@ -21,6 +21,8 @@ export interface JobList {
   states: Record<JobState, number>;
   /** Those that hold jobs and that the viewer may read. */
   namespaces: string[];
+  /** Those that run. */
+  kinds: string[];
   /** Of all that match. */
   totals: JobTotals;
 }
@@ -45,6 +47,8 @@ export interface GpuOverview extends GpuFigures {
   /** The first of the `total` that have held any. */
   jobs: (GpuFigures & { job: JobRow })[];
   total: number;
+  /** Those that run. */
+  kinds: string[];
 }
 
 /** In place of a UID: the job that has the name, or else the last one that had it. */

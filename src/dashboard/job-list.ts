@@ -1,10 +1,13 @@
 // Search, filters and paging happen here, so that a browser gets a few kilobytes however many jobs there are.
+import { singularOf, type Kind } from '../../machines/job/model/kind.js';
 import { JOB_STATES, type JobState } from '../../machines/job/model/state.js';
+import { KINDS, kindNamed } from '../../machines/kinds/kinds.js';
 import { JOB_SORTS, type JobList, type JobRow, type JobSort } from './job-api.js';
 import { HttpError } from './http-error.js';
 import { byText } from './job-index.js';
 import { hasLabels, parseLabelFilter, type LabelTerm } from './job-labels.js';
 import { totalsOf } from './job-totals.js';
+import { isVisible, type Visible } from './visibility.js';
 
 const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 1000;
@@ -12,6 +15,7 @@ const MAX_LIMIT = 1000;
 export interface JobQuery {
   words: string[];
   labels: LabelTerm[];
+  kind: Kind | undefined;
   namespace: string | undefined;
   state: JobState | undefined;
   sort: JobSort;
@@ -23,6 +27,13 @@ export function singleParameter(query: Record<string, unknown>, name: string): s
   const value = query[name];
   if (value !== undefined && typeof value !== 'string') throw new HttpError(400, `${name} may be given only once.`);
   return value || undefined;
+}
+
+export function kindParameter(query: Record<string, unknown>): Kind | undefined {
+  const word = singleParameter(query, 'kind');
+  const kind = kindNamed(word ?? '');
+  if (word && !kind) throw new HttpError(400, `kind must be one of ${KINDS.map(singularOf).join(', ')}.`);
+  return kind;
 }
 
 export function parseJobQuery(query: Record<string, unknown>): JobQuery {
@@ -43,6 +54,7 @@ export function parseJobQuery(query: Record<string, unknown>): JobQuery {
   return {
     words: [...new Set(text('q')?.toLowerCase().match(/\S+/g))].slice(0, 10),
     labels: parseLabelFilter(text('label') ?? ''),
+    kind: kindParameter(query),
     namespace: text('namespace'),
     state: oneOf('state', JOB_STATES),
     sort: oneOf('sort', JOB_SORTS) ?? 'newest',
@@ -52,17 +64,13 @@ export function parseJobQuery(query: Record<string, unknown>): JobQuery {
 }
 
 /** Nothing about a job outside `visible` reaches the answer, not even a count. */
-export function selectJobs(
-  newestFirst: readonly JobRow[],
-  visible: ReadonlySet<string>,
-  query: JobQuery,
-  now: number,
-): JobList {
+export function selectJobs(newestFirst: readonly JobRow[], visible: Visible, query: JobQuery, now: number): JobList {
   const states = Object.fromEntries(JOB_STATES.map((state) => [state, 0])) as Record<JobState, number>;
   const matching: JobRow[] = [];
   for (const job of newestFirst) {
-    if (!visible.has(job.namespace) || (query.namespace && job.namespace !== query.namespace)) continue;
-    if (!hasLabels(job.labels, query.labels) || !showsWords(job, query.words)) continue;
+    if (!isVisible(visible, job) || (query.namespace && job.namespace !== query.namespace)) continue;
+    if (query.kind && job.kind !== query.kind.name) continue;
+    if (!hasLabels(job.labels, query.labels) || !showsWords(job, query.words, visible.size > 1)) continue;
     states[job.state]++;
     if (!query.state || job.state === query.state) matching.push(job);
   }
@@ -74,13 +82,15 @@ export function selectJobs(
     jobs: matching.slice(query.offset, query.offset + query.limit),
     total: matching.length,
     states,
-    namespaces: [...visible].sort(),
+    namespaces: [...new Set([...visible.values()].flatMap((namespaces) => [...namespaces]))].sort(),
+    kinds: [...visible.keys()],
     totals: totalsOf(matching, now),
   };
 }
 
-function showsWords({ namespace, name, state, reason = '', message = '' }: JobRow, words: readonly string[]): boolean {
+function showsWords(job: JobRow, words: readonly string[], showsKind: boolean): boolean {
   if (words.length === 0) return true;
-  const shown = `${namespace}/${name} ${state} ${reason} ${message}`.toLowerCase();
+  const { kind, namespace, name, state, reason = '', message = '' } = job;
+  const shown = `${showsKind ? kind : ''} ${namespace}/${name} ${state} ${reason} ${message}`.toLowerCase();
   return words.every((word) => shown.includes(word));
 }

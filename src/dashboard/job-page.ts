@@ -1,6 +1,6 @@
+import type { Kind } from '../../machines/job/model/kind.js';
 import { jobKey, type JobName } from '../../machines/job/model/names.js';
 import { sentence } from '../../machines/job/model/text.js';
-import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { diagnoseDeleted } from '../report/deleted-diagnosis.js';
 import type { Diagnosis } from '../report/diagnosis.js';
@@ -35,31 +35,34 @@ export class JobPages {
   }
 
   /** With a UID, or `LATEST`, the job may be a deleted one. */
-  read(name: JobName, uid: string | undefined): Promise<JobPage> {
-    return this.#reads.get(JSON.stringify([jobKey(name), uid]), () => this.#readAfresh(name, uid));
+  async read(kind: Kind, name: JobName, uid: string | undefined): Promise<JobPage> {
+    // These are joined into Redis keys, where a slash could spell the key of a job of another kind.
+    if ([name.namespace, name.name, uid].some((part) => part?.includes('/'))) throw noSuchJob(kind, name, uid);
+    return this.#reads.get(JSON.stringify([kind.name, jobKey(name), uid]), () => this.#readAfresh(kind, name, uid));
   }
 
-  async #readAfresh(name: JobName, uid: string | undefined): Promise<JobPage> {
+  async #readAfresh(kind: Kind, name: JobName, uid: string | undefined): Promise<JobPage> {
     const { namespace: watched, index } = this.#sources;
+    if (!index.kinds.some((each) => each.name === kind.name))
+      throw new HttpError(404, `This operator does not run ${kind.name}s.`);
     if (watched && name.namespace !== watched)
       throw new HttpError(404, `This operator watches only the namespace ${watched}.`);
 
     const exactUid = uid === LATEST ? undefined : uid;
-    const live = await this.#readLive(name);
-    if (live && live.uid === (exactUid ?? live.uid)) return this.#livePage(live);
+    const live = await this.#readLive(kind, name);
+    if (live && live.uid === (exactUid ?? live.uid)) return this.#livePage(kind, live);
 
-    const deleted = uid === undefined ? undefined : await this.#readDeleted(name, exactUid);
+    const deleted = uid === undefined ? undefined : await this.#readDeleted(kind, name, exactUid);
     // Until our watch has shown the latest deletion, the last one on record is an earlier job's.
-    if (deleted && (exactUid || !index.find(name))) return this.#deletedPage(deleted, live);
-    const what = `${DEFAULT_KIND.name} ${name.name}${exactUid ? ' with that UID' : ''}`;
-    throw new HttpError(404, `There is no ${what} in the namespace ${name.namespace}. It may have been deleted.`);
+    if (deleted && (exactUid || !index.find(kind, name))) return this.#deletedPage(kind, deleted, live);
+    throw noSuchJob(kind, name, uid);
   }
 
-  async #livePage(job: Diagnosis): Promise<JobPage> {
+  async #livePage(kind: Kind, job: Diagnosis): Promise<JobPage> {
     const [page, passFailure, earlier] = await Promise.all([
       this.#withHistory(job),
       readPassFailure(this.#sources.queues, job),
-      this.#readDeleted(job, undefined),
+      this.#readDeleted(kind, job, undefined),
     ]);
     const earlierUid = earlier?.job.metadata.uid;
     return {
@@ -72,8 +75,8 @@ export class JobPages {
     };
   }
 
-  async #deletedPage({ job, deletedAt }: DeletedJob, successor: Diagnosis | undefined): Promise<JobPage> {
-    const page = await this.#withHistory(diagnoseDeleted(job, DEFAULT_KIND, deletedAt));
+  async #deletedPage(kind: Kind, { job, deletedAt }: DeletedJob, successor: Diagnosis | undefined): Promise<JobPage> {
+    const page = await this.#withHistory(diagnoseDeleted(job, kind, deletedAt));
     return { ...page, deletedAt, laterUid: successor?.uid };
   }
 
@@ -83,15 +86,20 @@ export class JobPages {
     return { ...job, shard: shardOf(jobKey(job)), timeline: timelineOf(steps, job.conditions) };
   }
 
-  #readLive({ namespace, name }: JobName): Promise<Diagnosis | undefined> {
+  #readLive(kind: Kind, { namespace, name }: JobName): Promise<Diagnosis | undefined> {
     const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
-    return readDiagnosis(this.#sources.client, DEFAULT_KIND, namespace, name, signal).catch((cause: Error) => {
+    return readDiagnosis(this.#sources.client, kind, namespace, name, signal).catch((cause: Error) => {
       throw new HttpError(502, `The job could not be read from the API server: ${cause.message}.`, { cause });
     });
   }
 
-  #readDeleted(name: JobName, uid: string | undefined): Promise<DeletedJob | undefined> {
+  #readDeleted(kind: Kind, name: JobName, uid: string | undefined): Promise<DeletedJob | undefined> {
     const { queues, history } = this.#sources;
-    return withinRedisDeadline(queues.client, () => history.readDeleted(name, uid)).catch(() => undefined);
+    return withinRedisDeadline(queues.client, () => history.readDeleted(kind, name, uid)).catch(() => undefined);
   }
+}
+
+function noSuchJob(kind: Kind, { namespace, name }: JobName, uid: string | undefined): HttpError {
+  const what = `${kind.name} ${name}${uid && uid !== LATEST ? ' with that UID' : ''}`;
+  return new HttpError(404, `There is no ${what} in the namespace ${namespace}. It may have been deleted.`);
 }

@@ -10,11 +10,12 @@ import type { History } from './history.js';
 import { HttpError } from './http-error.js';
 import { LATEST, type GpuOverview, type JobList, type JobPage } from './job-api.js';
 import type { JobIndex } from './job-index.js';
-import { parseJobQuery, selectJobs, singleParameter } from './job-list.js';
+import { kindParameter, parseJobQuery, selectJobs, singleParameter } from './job-list.js';
 import { JobPages } from './job-page.js';
 import { gpuOverview } from './job-totals.js';
 import type { DashboardOptions } from './options.js';
 import { SharedReads } from './shared-reads.js';
+import { visibleTo, type Visible } from './visibility.js';
 
 interface JobRouteOptions extends DashboardOptions {
   index: JobIndex;
@@ -40,15 +41,20 @@ export function registerJobRoutes(app: FastifyInstance, options: JobRouteOptions
   const jobPages = new JobPages(options);
   const outputs = new SharedReads<LeadOutput>({ keepMs: () => 1900, maxInFlight: 8, maxEntries: 64 });
 
-  function listable(viewer: Viewer): Promise<Set<string>> {
-    if (!index.listed)
-      throw new HttpError(503, `This instance has not listed the cluster’s ${DEFAULT_KIND.name}s yet.`);
-    return viewer.listable(index.namespaces());
+  function listable(viewer: Viewer): Promise<Visible> {
+    const { unlisted } = index;
+    if (unlisted) throw new HttpError(503, `This instance has not listed the cluster’s ${unlisted.name}s yet.`);
+    return visibleTo(viewer, index);
   }
 
-  async function readJob(viewer: Viewer, job: OfOneJob['Params'], uid: string | undefined): Promise<JobPage> {
-    if (await viewer.mayRead(job.namespace, job.name)) return jobPages.read(job, uid);
-    throw new HttpError(403, `You may not read ${DEFAULT_KIND.name}s in the namespace ${job.namespace}.`);
+  async function readJob(
+    viewer: Viewer,
+    { params, query }: FastifyRequest<OfOneJob>,
+    uid: string | undefined,
+  ): Promise<JobPage> {
+    const kind = kindParameter(query) ?? DEFAULT_KIND;
+    if (await viewer.mayRead(kind, params.namespace, params.name)) return jobPages.read(kind, params, uid);
+    throw new HttpError(403, `You may not read ${kind.name}s in the namespace ${params.namespace}.`);
   }
 
   app.get<OfJobs>('/api/jobs', async (request): Promise<JobList> => {
@@ -64,13 +70,13 @@ export function registerJobRoutes(app: FastifyInstance, options: JobRouteOptions
   });
 
   app.get<OfOneJob>('/api/jobs/:namespace/:name', async (request): Promise<JobPage> =>
-    readJob(await viewerOf(request), request.params, singleParameter(request.query, 'uid')),
+    readJob(await viewerOf(request), request, singleParameter(request.query, 'uid')),
   );
 
   // Apart from the job's page, which a kubelet that does not answer must not hold up.
   app.get<OfOneJob>('/api/jobs/:namespace/:name/output', async (request): Promise<LeadOutput> => {
     const viewer = await viewerOf(request);
-    const { namespace, uid, lead } = await readJob(viewer, request.params, LATEST);
+    const { namespace, uid, lead } = await readJob(viewer, request, LATEST);
     if (!lead) throw new HttpError(404, 'The job’s lead has no pod that has started.');
     if (isOpenToAnyone(options))
       throw new HttpError(403, 'Beyond loopback, logs are shown only with --dashboard-auth=kubernetes.');

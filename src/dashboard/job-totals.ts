@@ -3,6 +3,7 @@ import { NO_GPUS, byUse, gpuSeconds } from '../../machines/job/model/gpu-time.js
 import { allUses, idleUses } from '../report/gpu-words.js';
 import type { GpuFigures, GpuOverview, JobRow, JobTotals } from './job-api.js';
 import { byText } from './job-index.js';
+import { isVisible, type Visible } from './visibility.js';
 
 const MAX_GPU_JOBS = 50;
 
@@ -19,8 +20,8 @@ export function totalsOf(jobs: readonly JobRow[], now: number): JobTotals {
 }
 
 /** Nothing about a job outside `visible` reaches the answer. */
-export function gpuOverview(all: readonly JobRow[], visible: ReadonlySet<string>, now: number): GpuOverview {
-  const jobs = all.filter(({ namespace, gpu }) => gpu && visible.has(namespace));
+export function gpuOverview(all: readonly JobRow[], visible: Visible, now: number): GpuOverview {
+  const jobs = all.filter((job) => job.gpu && isVisible(visible, job));
   const byNamespace = new Map<string, JobRow[]>();
   for (const job of jobs) {
     const others = byNamespace.get(job.namespace);
@@ -37,6 +38,7 @@ export function gpuOverview(all: readonly JobRow[], visible: ReadonlySet<string>
       .sort(byWaste)
       .slice(0, MAX_GPU_JOBS),
     total: jobs.length,
+    kinds: [...visible.keys()],
   };
 }
 

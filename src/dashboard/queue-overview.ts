@@ -1,5 +1,6 @@
 // The state of every shard's queue, read from Redis, so that it is the same on every instance.
 import type { Queue } from 'bullmq';
+import type { Kind } from '../../machines/job/model/kind.js';
 import { ALL_SHARDS } from '../../machines/sharding/shards.js';
 import { systemClock } from '../clock.js';
 import type { Queues } from '../queue/queues.js';
@@ -10,7 +11,8 @@ import { withinRedisDeadline } from './redis-deadline.js';
 
 const FAILED_JOBS_SHOWN = 20;
 
-export async function readQueues(queues: Queues): Promise<QueueReading> {
+/** Redis may still hold the failures of a kind that was turned off. Only those of `kinds` are given. */
+export async function readQueues(queues: Queues, kinds: readonly Kind[]): Promise<QueueReading> {
   // The reports are asked for first, and rates compare their ages with this.
   const readAt = systemClock.wallTime();
   try {
@@ -19,6 +21,7 @@ export async function readQueues(queues: Queues): Promise<QueueReading> {
     );
     const failedPasses = shards
       .flatMap(({ failures }) => failures)
+      .filter(({ job }) => !job || kinds.some(({ name }) => name === job.kind))
       .sort((a, b) => Number(b.ongoing) - Number(a.ongoing) || b.at - a.at);
     return {
       redis: 'up',

@@ -1,8 +1,10 @@
 // Diagnoses one job from the API server, for the job's page and for `explain` alike. It needs no operator's cache,
 // so every instance gives the same answer.
 import type { Container, JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
+import { parentOf } from '../../machines/job/model/child.js';
 import type { Kind } from '../../machines/job/model/kind.js';
 import { API_VERSION, LABELS } from '../../machines/job/model/names.js';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
@@ -41,11 +43,15 @@ export async function readDiagnosis(
   if (name.length <= MAX_LABEL_LENGTH) {
     const core = `/api/v1/namespaces/${namespace}`;
     const ofJob = { labelSelector: `${LABELS.job}=${name}`, signal };
+    // The children of a same-named job of another kind bear that label too. An unmarked child counts as of this kind.
+    const isOfKind = (child: KubeObject): boolean => parentOf(child, [kind, ...KINDS])?.kind === kind;
     await Promise.all([
-      listAll<PodObject>(client, { ...ofJob, path: `${core}/pods` }, (pod) => pods.push(withoutBulk(pod))),
-      listAll<KubeObject>(client, { ...ofJob, path: `${core}/services`, metadataOnly: true }, (service) =>
-        services.push(service),
-      ),
+      listAll<PodObject>(client, { ...ofJob, path: `${core}/pods` }, (pod) => {
+        if (isOfKind(pod)) pods.push(withoutBulk(pod));
+      }),
+      listAll<KubeObject>(client, { ...ofJob, path: `${core}/services`, metadataOnly: true }, (service) => {
+        if (isOfKind(service)) services.push(service);
+      }),
     ]);
   }
   return withoutCommands(diagnose(job, kind, pods, services, systemClock.wallTime()));

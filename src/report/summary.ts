@@ -8,6 +8,8 @@ import { isFinished, stateOf, trueCondition, type JobState } from '../../machine
 import { parseTime } from '../../machines/job/model/time.js';
 
 export interface JobSummary {
+  /** As in its manifest. */
+  readonly kind: string;
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
@@ -44,6 +46,7 @@ export function summarize({ metadata, spec, status = {} }: JobObject, kind: Kind
   const manager = spec?.runPolicy?.managedBy;
   const managedBy = manager === MANAGED_BY_US ? undefined : manager;
   return {
+    kind: kind.name,
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,

@@ -48,7 +48,7 @@ export function diagnosisText(job: Diagnosis, output: LeadOutput | undefined, no
   const omitted = replicaDetails.length - replicas.length;
 
   const sections = [
-    [`${job.namespace}/${job.name}: ${job.state} (${job.substate})`, job.sentence],
+    [`${job.kind} ${job.namespace}/${job.name}: ${job.state} (${job.substate})`, job.sentence],
     job.warnings.filter((warning) => !job.sentence.includes(warning)).map((warning) => `Warning: ${warning}`),
     table(
       [],

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { PassFailures } from '../../src/controller/pass-failures.js';
 import { failedPassesOf } from '../../src/dashboard/failed-passes.js';
+import { kindGaps } from '../../src/dashboard/kind-gaps.js';
 import { assignHues } from '../../src/dashboard/web/hues.js';
 import { rate } from '../../src/dashboard/web/pass-rate.js';
 
@@ -60,4 +61,17 @@ test("a shard counts each UID's failures in a row, and reports a bounded number 
   expect(failures.list()[0]).toMatchObject({ uid: 'new', count: 2, error: `${'x'.repeat(499)}…` });
   failures.clear('ns/a');
   expect(failures.list()[0]!.key).toBe('ns/0');
+});
+
+test.each([
+  ['the same kinds', ['tfjob'], 'active', []],
+  ['more kinds', ['tfjob', 'jaxjob'], 'active', [/^a is given no shards: it does not run jaxjob,/]],
+  ['more kinds, and is silent', ['tfjob', 'jaxjob'], 'silent', []],
+  ['other kinds', ['jaxjob'], 'active', [/^a does not run jaxjob, so such jobs wait/, /^b does not run tfjob, so/]],
+] as const)('what is said when another instance runs %s', (_, kinds, state, said) => {
+  const gaps = kindGaps([
+    { id: 'a', state: 'active', kinds: ['tfjob'] },
+    { id: 'b', state, kinds: [...kinds] },
+  ]);
+  expect(gaps).toEqual(said.map((pattern) => expect.stringMatching(pattern)));
 });

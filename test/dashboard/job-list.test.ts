@@ -2,6 +2,7 @@
 import type { Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test, type TestContext } from 'vitest';
 import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { eventually, sharedCluster } from '../kit/real/index.js';
 import { openPage, PHONE, screenshots, suiteBrowser } from './browser.js';
 import { serveDashboard, type ServedDashboard } from './serve.js';
@@ -31,7 +32,7 @@ const oom = { reason: 'OOMKilled', message: 'Pod worker-1 ended: container tenso
 
 beforeAll(async () => {
   dashboard = await serveDashboard(cluster);
-  const list = dashboard.jobs.beginList();
+  const list = dashboard.jobs.beginList(TFJOB);
   const sweep = { sweep: 'lr', owner: 'nlp' };
   [
     job(
@@ -122,10 +123,10 @@ describe.concurrent('the list', () => {
 
   test('leaves a page that has emptied for the last one', async (context) => {
     const jobs = many('emptied');
-    for (const each of jobs) dashboard.jobs.change('ADDED', each);
+    for (const each of jobs) dashboard.jobs.change(TFJOB, 'ADDED', each);
     const page = await open(context, '/?namespace=emptied&offset=100');
     await page.getByText('101–110 of 110').waitFor();
-    for (const each of jobs.slice(60)) dashboard.jobs.change('DELETED', each);
+    for (const each of jobs.slice(60)) dashboard.jobs.change(TFJOB, 'DELETED', each);
     await page.getByText('51–60 of 60').waitFor();
   });
 

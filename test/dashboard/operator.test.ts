@@ -29,7 +29,7 @@ test('the instances page shows who leads and who holds each shard', async () => 
   const page = await open();
   await page.goto('/instances');
   await until(async () =>
-    (await page.locator('tbody td:nth-child(4)').allTextContents()).map((held) => held.split(',').length),
+    (await page.locator('tbody td:nth-child(5)').allTextContents()).map((held) => held.split(',').length),
   ).toEqual([8, 8]);
   await page.getByText('16 of 16').waitFor();
   expect(await page.locator('.badge', { hasText: 'Leader' }).count()).toBe(1);
@@ -61,7 +61,7 @@ test('a job is followed live as it runs, restarts, is suspended and ends', async
   expect(await page.getByLabel('Options').textContent()).toContain('retry-exit-codes: 1,137');
 
   await job.wait('chief-0', 'RunContainerError', 'runc: exec: "hunter2-command": stat hunter2-command');
-  await page.getByRole('status').getByText('its command cannot be run').waitFor();
+  await page.getByRole('status').getByText('the program cannot be run').waitFor();
   expect(await (await page.request.get('/api/jobs')).text()).not.toContain('hunter2');
 
   await job.runAll();
@@ -146,7 +146,7 @@ test('the page and `explain` give one diagnosis, with markup and escape codes as
   expect(diagnosis).toMatchObject({ state: 'Running', substate: 'blocked', nextTimer: { purpose: 'startDeadline' } });
   expect(diagnosis.sentence).toContain(MARKUP);
   expect(await page.getByRole('status').locator('p').textContent()).toBe(diagnosis.sentence);
-  expect(text.stdout).toContain(`${ns.name}/stuck: Running (blocked)\n`);
+  expect(text.stdout).toContain(`TFJob ${ns.name}/stuck: Running (blocked)\n`);
   expect(text.stdout).toMatch(/^Next timer: +Start deadline at /m);
   expect(text.stdout).toMatch(/^tfjob-operator\/start-deadline-seconds +3600 /m);
   expect(text.stdout).toMatch(/^stuck-worker-1 +Pending .* ImagePullBackOff$/m);

@@ -1,6 +1,7 @@
 // The page in Chromium, over jobs and queue items that the test makes up.
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import type { TFJob } from '../../machines/kinds/tfjob/spec.js';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { sharedCluster } from '../kit/real/index.js';
 import { MARKUP, openPage, screenshots, suiteBrowser, until } from './browser.js';
 import { serveDashboard } from './serve.js';
@@ -29,12 +30,12 @@ test('the list goes from loading to empty to 10,000 jobs, and keeps its filters 
   const names = () => page.locator('tbody a').allTextContents();
   await page.goto('/');
   await page.getByText('has not listed').waitFor();
-  dashboard.jobs.beginList().commit();
+  dashboard.jobs.beginList(TFJOB).commit();
   await page.getByText('No TFJobs yet').waitFor();
   await screenshots(page, 'empty');
 
   for (let number = 0; number < 10_000; number++)
-    dashboard.jobs.change('ADDED', job(number, number % 100 === 0 ? 'Failed' : 'Running'));
+    dashboard.jobs.change(TFJOB, 'ADDED', job(number, number % 100 === 0 ? 'Failed' : 'Running'));
   await page.getByText('1–50 of 10,000').waitFor();
   expect(await names()).toEqual(Array.from({ length: 50 }, (_, row) => `train-${9999 - row}`));
   await page.getByRole('link', { name: 'Next' }).click();
@@ -50,7 +51,7 @@ test('the list goes from loading to empty to 10,000 jobs, and keeps its filters 
   await until(names).toEqual(['train-7700', 'train-7000', 'train-700']);
   expect(await page.getByLabel('Search jobs').inputValue()).toBe('TRAIN-7');
 
-  dashboard.jobs.change('MODIFIED', job(7000, 'Running'));
+  dashboard.jobs.change(TFJOB, 'MODIFIED', job(7000, 'Running'));
   await until(names).toEqual(['train-7700', 'train-700']);
   await page.getByLabel('Search jobs').fill(MARKUP);
   await page.getByText('No job matches').waitFor();
@@ -64,7 +65,7 @@ test('the list goes from loading to empty to 10,000 jobs, and keeps its filters 
 
 test('markup in a name, a reason or a message stays text', async () => {
   const { dashboard, page } = await serve();
-  const list = dashboard.jobs.beginList();
+  const list = dashboard.jobs.beginList(TFJOB);
   const { metadata, status } = job(1, 'Failed', MARKUP);
   list.add({ metadata: { ...metadata, name: MARKUP }, status: { ...status, reason: MARKUP, message: MARKUP } });
   list.commit();
@@ -127,7 +128,7 @@ test('a person signs in with a token, sees only their namespace, and signs out',
   const team = await cluster.createNamespace();
   const rules = [{ apiGroups: ['kubeflow.org'], resources: ['tfjobs'], verbs: ['list'] }];
   const { token } = await cluster.account(team.name, [{ scope: 'namespace', rules }]);
-  const list = dashboard.jobs.beginList();
+  const list = dashboard.jobs.beginList(TFJOB);
   list.add(job(1, 'Running', team.name));
   list.add(job(2, 'Running'));
   list.commit();

@@ -103,15 +103,15 @@ describe('the index of jobs', () => {
   });
 
   test('shows a list only once it is whole, and then forgets what the list lacks', () => {
-    const index = new JobIndex();
+    const index = new JobIndex([TFJOB]);
     const names = () => index.newestFirst().map(({ name }) => name);
-    index.change('ADDED', job('gone'));
-    const list = index.beginList();
+    index.change(TFJOB, 'ADDED', job('gone'));
+    const list = index.beginList(TFJOB);
     for (const each of [job('b'), job('a'), job('newer', 1)]) list.add(each);
-    expect([index.listed, names()]).toEqual([false, ['gone']]);
+    expect([!index.unlisted, names()]).toEqual([false, ['gone']]);
     list.commit();
-    expect([index.listed, names()]).toEqual([true, ['newer', 'a', 'b']]);
-    index.change('DELETED', job('a'));
+    expect([!index.unlisted, names()]).toEqual([true, ['newer', 'a', 'b']]);
+    index.change(TFJOB, 'DELETED', job('a'));
     expect(names()).toEqual(['newer', 'b']);
   });
 });

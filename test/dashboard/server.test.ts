@@ -1,5 +1,6 @@
 import { request } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { MAX_DELETED_JOBS } from '../../src/dashboard/deleted-jobs.js';
 import { MAX_STEPS } from '../../src/dashboard/history.js';
 import { type Namespace, sharedCluster, Valkey, waitFor } from '../kit/real/index.js';
@@ -18,7 +19,7 @@ let team: Namespace;
 let other: Namespace;
 
 async function listJobs({ jobs }: ServedDashboard) {
-  const list = jobs.beginList();
+  const list = jobs.beginList(TFJOB);
   for (const namespace of [team, other])
     for (const job of await cluster.api.list('tfjobs', namespace.name)) list.add(job as never);
   list.commit();
@@ -110,7 +111,7 @@ describe('on loopback', () => {
     const statusOf = async (path: string) => (await get(`/api/jobs/default/${path}`)).status;
     const deleted = (name: string, uid: string) => {
       const template = { spec: { containers: [{ name: 'tensorflow', env: [{ name: 'KEY', value: 'hunter2' }] }] } };
-      dashboard.jobs.change('DELETED', {
+      dashboard.jobs.change(TFJOB, 'DELETED', {
         metadata: { namespace: 'default', name, uid, resourceVersion: '1', annotations: { applied: 'hunter2' } },
         spec: { tfReplicaSpecs: { Worker: { template } } },
         status: { message: 'runc: exec: "hunter2"' },

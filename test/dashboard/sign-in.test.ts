@@ -1,6 +1,7 @@
 // Signing in and out, in Chromium, through a TLS proxy in front of two instances.
 import type { Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { type Grant, type Namespace, pathOf, sharedCluster, uniqueName } from '../kit/real/index.js';
 import { createAccount } from '../../src/sandbox/install.js';
 import { openPage, screenshots, suiteBrowser, until } from './browser.js';
@@ -21,7 +22,7 @@ beforeAll(async () => {
   const job = await team.createJob('mnist');
   instances = await Promise.all([1, 2].map(() => serveDashboard(cluster, { auth: 'kubernetes' })));
   for (const { jobs } of instances) {
-    const list = jobs.beginList();
+    const list = jobs.beginList(TFJOB);
     list.add(job as never);
     list.commit();
   }

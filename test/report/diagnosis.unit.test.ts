@@ -1,5 +1,6 @@
 // What the browser's tests cannot wait for, or set up on a shared cluster.
 import { expect, test } from 'vitest';
+import { KINDS } from '../../machines/kinds/kinds.js';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { deletedJob } from '../../src/dashboard/deleted-jobs.js';
 import { JobIndex } from '../../src/dashboard/job-index.js';
@@ -11,7 +12,9 @@ import { diagnosisText } from '../../src/report/terminal.js';
 import { World, template } from '../kit/fake/world.js';
 import { backOff, exit, finish, restart } from '../kit/pod-steps.js';
 
-const diagnosisOf = (world: World) => diagnose(world.job, TFJOB, [...world.pods.values()], [], world.now);
+const diagnosisOf = (world: World) => diagnose(world.job, world.kind, [...world.pods.values()], [], world.now);
+
+const tfjobsIn = (...namespaces: string[]) => new Map([['TFJob', new Set(namespaces)]]);
 
 function finishedWithGpus() {
   const gpu = { template: template({ resources: { limits: { 'nvidia.com/gpu': 2 } } }, { nodeName: 'node' }) };
@@ -38,16 +41,30 @@ test('GPU time stops when a deletion is asked for, though a finalizer keeps the 
   const world = new World({ Worker: gpu }).start().after(100);
   world.job.metadata.deletionTimestamp = new Date(world.now).toISOString();
   world.after(1000).pods.delete('j-worker-0');
-  const index = new JobIndex();
-  index.change('ADDED', world.job);
+  const index = new JobIndex([TFJOB]);
+  index.change(TFJOB, 'ADDED', world.job);
   const seconds = { training: 800, afterVerdict: 0 };
-  expect(gpuOverview(index.newestFirst(), new Set(['n']), world.now)).toMatchObject({ held: { training: 0 }, seconds });
+  expect(gpuOverview(index.newestFirst(), tfjobsIn('n'), world.now)).toMatchObject({ held: { training: 0 }, seconds });
   expect(diagnosisOf(world).gpu).toMatchObject({ held: { training: 0, afterVerdict: 4 }, seconds });
   expect(diagnoseDeleted(deletedJob(world.job, world.now).job, TFJOB, world.now)).toMatchObject({
     sentence: 'The job was deleted before it finished.',
     deletingSince: world.now - 1_000_000,
     gpu: { held: { training: 0 }, seconds },
   });
+});
+
+test.each(KINDS)('a failed $name is explained by its own name and container, and after its deletion', (kind) => {
+  const replicas = kind.name === 'XGBoostJob' ? { Master: 1, Worker: 1 } : { Worker: 2 };
+  const world = new World(replicas, { kind, policy: 'Never' }).start();
+  world.play('worker-0', exit(1, { container: kind.container, log: 'KeyError: label' }), finish()).settle();
+  const diagnosis = diagnosisOf(world);
+  expect(diagnosis).toMatchObject({ kind: kind.name, replicas: { wanted: 2, failed: 1 }, problems: [] });
+  const text = diagnosisText(diagnosis, undefined, world.now);
+  expect(text).toContain(`${kind.name} n/j: Failed`);
+  expect(text).toContain('KeyError: label');
+  expect(text).toContain(`kubectl logs -n n j-worker-0 -c ${kind.container}`);
+  const deleted = diagnoseDeleted(deletedJob(world.job, world.now).job, kind, world.now);
+  expect(deleted).toMatchObject({ kind: kind.name, state: 'Failed', replicas: { wanted: 2 } });
 });
 
 test('a program is quoted only if the job’s status quotes it', () => {
@@ -71,11 +88,11 @@ test('explain gives no last words, and no log, of a program that could not start
 });
 
 test('the view of GPUs has no trace of a namespace that the viewer may not list', () => {
-  const index = new JobIndex();
+  const index = new JobIndex([TFJOB]);
   const { job, now } = finishedWithGpus();
-  index.change('ADDED', job);
-  expect(gpuOverview(index.newestFirst(), new Set(['n']), now).held.afterVerdict).toBe(2);
-  expect(gpuOverview(index.newestFirst(), new Set(['other']), now)).toEqual(gpuOverview([], new Set(), now));
+  index.change(TFJOB, 'ADDED', job);
+  expect(gpuOverview(index.newestFirst(), tfjobsIn('n'), now).held.afterVerdict).toBe(2);
+  expect(gpuOverview(index.newestFirst(), tfjobsIn('other'), now)).toEqual(gpuOverview([], tfjobsIn(), now));
 });
 
 test('under a CRD that drops the ledger, restarts after the verdict are no retries either', () => {

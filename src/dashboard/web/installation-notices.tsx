@@ -3,6 +3,7 @@ import type { JSX } from 'preact';
 import { counted, sentence } from '../../../machines/job/model/text.js';
 import { formatShortDuration } from '../../report/durations.js';
 import type { ShardingView } from '../../sharding/view.js';
+import { kindGaps } from '../kind-gaps.js';
 import { Notice, formatShard } from './parts.js';
 
 export function InstallationNotices({ view }: { view: ShardingView }): JSX.Element {
@@ -30,6 +31,11 @@ export function InstallationNotices({ view }: { view: ShardingView }): JSX.Eleme
       {view.leader === null && (
         <Notice tone="warning">No instance leads just now, and no shard can move until one does.</Notice>
       )}
+      {kindGaps(view.instances).map((text) => (
+        <Notice key={text} tone="warning">
+          {text}
+        </Notice>
+      ))}
       {groupByRedisFault(view).map(([fault, ids]) => (
         <Notice key={fault} tone="warning">
           Redis, as used by <b>{ids.join(', ')}</b>: {sentence(fault)} Jobs go on, but the queues’ figures and the

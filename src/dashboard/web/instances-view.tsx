@@ -60,12 +60,13 @@ function Installation({ view }: { view: ShardingView }): JSX.Element {
               <th>Instance</th>
               <th>Role</th>
               <th>State</th>
+              <th>Kinds</th>
               <th>Shards</th>
               <th>Lease age</th>
             </tr>
           </thead>
           <tbody>
-            {instances.map(({ id, lease, leader, state, shards: held, leaseAgeMs, redisFault }) => (
+            {instances.map(({ id, lease, leader, state, kinds, shards: held, leaseAgeMs, redisFault }) => (
               <tr key={lease}>
                 <td>
                   <b class="dotted" data-hue={hues[id]}>
@@ -78,6 +79,7 @@ function Installation({ view }: { view: ShardingView }): JSX.Element {
                   <Badge tone={STATE_TONES[state]}>{state}</Badge>{' '}
                   {redisFault && <Badge tone="warning">Redis fault</Badge>}
                 </td>
+                <td>{kinds.join(', ')}</td>
                 <td>{held.map(formatShard).join(', ') || '–'}</td>
                 <td title={`Lease ${lease}`}>
                   <div class="meter">

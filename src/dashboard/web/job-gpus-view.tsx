@@ -32,7 +32,7 @@ export function GpusView(): JSX.Element {
   );
 }
 
-function Holders({ held, seconds, namespaces, jobs, total }: GpuOverview): JSX.Element {
+function Holders({ held, seconds, namespaces, jobs, total, kinds }: GpuOverview): JSX.Element {
   return (
     <>
       <div class="figures">
@@ -59,8 +59,8 @@ function Holders({ held, seconds, namespaces, jobs, total }: GpuOverview): JSX.E
         <Table of="Job">
           {jobs.map(({ job, ...figures }) => (
             <Row key={job.uid} {...figures}>
-              <a href={jobPath(job.namespace, job.name)}>{job.name}</a> <Badge tone={job.state} />
-              <small>{[job.namespace, job.reason].filter(Boolean).join(' · ')}</small>
+              <a href={jobPath(job)}>{job.name}</a> <Badge tone={job.state} />
+              <small>{[job.namespace, kinds.length > 1 && job.kind, job.reason].filter(Boolean).join(' · ')}</small>
             </Row>
           ))}
         </Table>

@@ -11,6 +11,7 @@ export function JobHeading({ job }: { job: JobPage }): JSX.Element {
   const stoppedAt = job.completedAt ?? job.suspendedAt ?? job.deletingSince ?? deletedAt;
   const run = job.suspendedAt !== undefined ? 'Last run' : stoppedAt === undefined ? 'This run' : 'Ran for';
   const facts = {
+    Kind: job.kind,
     Age: <Age since={job.createdAt} />,
     [run]: startedAt === undefined ? '–' : formatDuration((stoppedAt ?? Date.now()) - startedAt),
     Retries: `${job.retries}${backoffLimit === undefined ? '' : ` of ${backoffLimit}`}`,

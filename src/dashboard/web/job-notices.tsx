@@ -8,7 +8,7 @@ import { jobPath } from './router.js';
 /** A name may pass from one job to the next, even while its page is open. */
 export function Succession({ job, firstUid }: { job: JobPage; firstUid: string | undefined }): JSX.Element | null {
   const { uid, deletedAt, earlierUid, laterUid } = job;
-  const pathOf = (chosen?: string): string => jobPath(job.namespace, job.name, chosen);
+  const pathOf = (chosen?: string): string => jobPath(job, { uid: chosen });
   if (deletedAt !== undefined) {
     return (
       <Notice tone="warning">

@@ -7,7 +7,7 @@ import { Age, Card, Command } from './parts.js';
 import { jobPath } from './router.js';
 
 export function JobOutput({ job, lead }: { job: JobPage; lead: NonNullable<JobPage['lead']> }): JSX.Element {
-  const { data, failure } = useLive<LeadOutput>(`/api${jobPath(job.namespace, job.name)}/output`);
+  const { data, failure } = useLive<LeadOutput>(`/api${jobPath(job, { under: '/output' })}`);
   const { line, at, progress, unreadable } = data ?? {};
   const trouble = failure?.message ?? (unreadable && `The operator cannot read this log: ${unreadable}`);
   return (

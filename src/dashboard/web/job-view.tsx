@@ -19,7 +19,8 @@ import { StateChart } from './state-chart.js';
 
 export function JobView({ url }: { url: URL }): JSX.Element {
   const uid = url.searchParams.get('uid') ?? LATEST;
-  const live = useLive<JobPage>(`/api${url.pathname}?${new URLSearchParams({ uid })}`);
+  const kind = url.searchParams.get('kind');
+  const live = useLive<JobPage>(`/api${url.pathname}?${new URLSearchParams({ uid, ...(kind && { kind }) })}`);
   const { data } = live;
   const firstUid = useRef<string>();
   firstUid.current ??= data?.uid;

@@ -12,7 +12,7 @@ function needsAttention({ state, reason }: JobRow): boolean {
   return !isFinished(state) && reason !== undefined && !ORDINARY_WAIT.test(reason);
 }
 
-export function JobTable({ jobs }: { jobs: JobRow[] }): JSX.Element {
+export function JobTable({ jobs, showsKind }: { jobs: JobRow[]; showsKind: boolean }): JSX.Element {
   return (
     <table class="jobs">
       <thead>
@@ -28,10 +28,10 @@ export function JobTable({ jobs }: { jobs: JobRow[] }): JSX.Element {
       </thead>
       <tbody>
         {jobs.map((job) => (
-          <tr key={`${job.namespace}/${job.name}`}>
+          <tr key={jobPath(job)}>
             <td class="name">
-              <a href={jobPath(job.namespace, job.name)}>{job.name}</a>
-              <small>{job.namespace}</small>
+              <a href={jobPath(job)}>{job.name}</a>
+              <small>{showsKind ? `${job.namespace} · ${job.kind}` : job.namespace}</small>
             </td>
             <td>
               <Badge tone={job.state} />

@@ -42,6 +42,7 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
 
   const namespace = query.get('namespace') ?? '';
   const namespaces = [...new Set([...(live.data?.namespaces ?? []), namespace])].filter(Boolean);
+  const kinds = live.data?.kinds ?? [];
   const offset = Number(query.get('offset'));
   const urlAt = (first: number): string => urlWith('offset', first > 0 ? String(first) : '');
   // Jobs finish and go while their page is open.
@@ -72,6 +73,20 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
             value={query.get('label') ?? ''}
             onInput={(event) => navigate(urlWith('label', event.currentTarget.value), { replace: true })}
           />
+          {kinds.length > 1 && (
+            <select
+              aria-label="Kind"
+              value={query.get('kind')?.toLowerCase() ?? ''}
+              onChange={(event) => navigate(urlWith('kind', event.currentTarget.value))}
+            >
+              <option value="">All kinds</option>
+              {kinds.map((kind) => (
+                <option key={kind} value={kind.toLowerCase()}>
+                  {kind}
+                </option>
+              ))}
+            </select>
+          )}
           <select
             aria-label="Namespace"
             value={namespace}
@@ -121,13 +136,13 @@ export function JobsView({ query }: { query: URLSearchParams }): JSX.Element {
             {total > 0 && <Totals {...totals} />}
             <div class="card">
               {total > 0 ? (
-                <JobTable jobs={jobs} />
+                <JobTable jobs={jobs} showsKind={kinds.length > 1} />
               ) : known.length > 0 ? (
                 <Empty title="No job matches">
                   <a href="/">Clear the filters</a>
                 </Empty>
               ) : (
-                <Empty title="No TFJobs yet">
+                <Empty title={`No ${kinds.length === 1 ? kinds[0] : 'job'}s yet`}>
                   A job appears here as soon as it is submitted to a namespace that you may read.
                 </Empty>
               )}

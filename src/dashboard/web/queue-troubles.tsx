@@ -1,6 +1,6 @@
 // The jobs that the API server holds up: by refusing a child, or by failing a pass.
 import type { JSX } from 'preact';
-import type { BlockedJobs, FailedPass } from '../api.js';
+import type { BlockedJobs, FailedPass, JobRef } from '../api.js';
 import { Age, Card, Empty, formatCount, formatShard } from './parts.js';
 import { jobPath } from './router.js';
 
@@ -8,15 +8,24 @@ function More({ count }: { count: number }): JSX.Element | null {
   return count > 0 ? <p class="footnote">And {formatCount(count)} more.</p> : null;
 }
 
+function JobLink({ job }: { job: JobRef }): JSX.Element {
+  return (
+    <>
+      <a href={jobPath(job)}>{`${job.namespace}/${job.name}`}</a>
+      <span class="muted">{job.kind}</span>
+    </>
+  );
+}
+
 export function BlockedJobsCard({ jobs, total }: BlockedJobs): JSX.Element | null {
   if (total === 0) return null;
   return (
     <Card title="Blocked jobs" aside="The API server refuses what they need">
       <ol class="entries">
-        {jobs.map(({ namespace, name, reason, message }) => (
-          <li key={`${namespace}/${name}`} data-tone="warning">
+        {jobs.map(({ reason, message, ...job }) => (
+          <li key={jobPath(job)} data-tone="warning">
             <div>
-              <a href={jobPath(namespace, name)}>{`${namespace}/${name}`}</a>
+              <JobLink job={job} />
               <code>{reason}</code>
             </div>
             <p>{message}</p>
@@ -37,12 +46,11 @@ export function FailedPassesCard({ passes, total }: { passes: FailedPass[]; tota
   );
 }
 
-function failedPassEntry({ key, shard, cause, error, at, count, ongoing }: FailedPass): JSX.Element {
-  const [namespace, name] = key?.split('/') ?? [];
+function failedPassEntry({ key, job, shard, cause, error, at, count, ongoing }: FailedPass): JSX.Element {
   return (
     <li key={key ?? shard} data-tone={ongoing ? 'error' : 'neutral'}>
       <div>
-        {namespace && name ? <a href={jobPath(namespace, name)}>{key}</a> : <b>Shard {formatShard(shard)}</b>}
+        {job ? <JobLink job={job} /> : <b>Shard {formatShard(shard)}</b>}
         <code>{cause}</code>
         <span class="toned">
           {count === 1 ? 'once' : `${formatCount(count)} times`}

@@ -1,5 +1,6 @@
 // The URL is the page's whole state, so that any view can be bookmarked or sent to a colleague.
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import type { JobRef } from '../api.js';
 import { rememberPlace } from './place.js';
 
 export function navigate(url: string, { replace = false } = {}): void {
@@ -8,10 +9,20 @@ export function navigate(url: string, { replace = false } = {}): void {
   dispatchEvent(new PopStateEvent('popstate'));
 }
 
+/** What an address with no kind stands for. */
+const UNNAMED_KIND = 'TFJob';
+
 /** A UID picks one of the jobs that have had the name. */
-export function jobPath(namespace: string, name: string, uid?: string): string {
-  const path = `/jobs/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
-  return uid ? `${path}?${new URLSearchParams({ uid })}` : path;
+export function jobPath(
+  { kind, namespace, name }: JobRef,
+  { uid, under = '' }: { uid?: string; under?: string } = {},
+): string {
+  const path = `/jobs/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}${under}`;
+  const query = new URLSearchParams({
+    ...(kind !== UNNAMED_KIND && { kind: kind.toLowerCase() }),
+    ...(uid && { uid }),
+  });
+  return query.size > 0 ? `${path}?${query}` : path;
 }
 
 export function listPath(filters: Record<string, string>): string {

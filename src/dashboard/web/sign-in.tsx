@@ -33,7 +33,7 @@ export function SignIn(): JSX.Element {
   return (
     <form class="card sign-in" onSubmit={submit}>
       <h1>Sign in</h1>
-      <p>You will see the namespaces in which you may read TFJobs. For a service account’s token, run:</p>
+      <p>You will see the jobs that you may read. For a service account’s token, run:</p>
       <code>kubectl create token NAME -n NAMESPACE</code>
       <label for="token">Kubernetes token</label>
       <input id="token" type="password" autocomplete="off" required autofocus />
