@@ -1,5 +1,6 @@
 # Elastic training under torchrun, for a minute or two. Whenever a worker comes or goes, torchrun starts the program
-# again inside the other pods, and they go on from the newest checkpoint among them. Try:
+# again inside the other pods, and they go on from the newest checkpoint among them. Worker 0 is the exception, as
+# it holds the rendezvous. Try:
 #   kubectl delete pod pytorch-elastic-worker-1
 #   kubectl scale pytorchjob pytorch-elastic --replicas=3
 apiVersion: v1

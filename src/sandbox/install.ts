@@ -55,7 +55,7 @@ export function grantsFor(kinds: readonly Kind[]): Grant[] {
       : [resource];
   const grants = shippedGrants().map(({ scope, rules }) => ({
     scope,
-    rules: rules.map((rule) => ({ ...rule, resources: rule.resources?.flatMap(renamed) })),
+    rules: rules.map((rule) => Object.assign(rule, { resources: rule.resources?.flatMap(renamed) })),
   }));
   if (!kinds.some((kind) => kind.autoscaler !== undefined)) return grants;
   const verbs = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
