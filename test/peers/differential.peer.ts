@@ -30,7 +30,7 @@ describe('another operator and ours differ only as intended', { concurrent: fals
     plainRecording ??= record(PLAIN, { start: startTheirs, crds: 'their' });
     const [theirs, ours] = await Promise.all([plainRecording, record(PLAIN, { start: startOurs, crds })]);
     seen.push(compare(theirs, ours));
-    expect(unintended(seen.at(-1)!).join('\n')).toBe('');
+    expect(unintended(seen.at(-1)!)).toEqual([]);
   });
 
   test.for([VOLCANO, SCHEDULER_PLUGINS])('with gang scheduling by $name', async (gang, context) => {
@@ -40,7 +40,7 @@ describe('another operator and ours differ only as intended', { concurrent: fals
       record(GANGED, { start: startOurs, crds: 'our', gang }),
     ]);
     seen.push(compare(theirs, ours));
-    expect(unintended(seen.at(-1)!).join('\n')).toBe('');
+    expect(unintended(seen.at(-1)!)).toEqual([]);
   });
 
   test('and every intended difference was seen', (context) => {

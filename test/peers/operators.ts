@@ -56,12 +56,13 @@ async function createProbeJobs({ api }: Cluster) {
 
 /**
  * Waits until the operator has done all that it is going to. That an operator does nothing more is no condition to
- * wait for: this takes an answer to jobs made after everything else, then a spell with no write to a job or a child.
+ * wait for: this takes an answer to jobs made after everything else, then a spell with no write to a job, a child
+ * or an Event. Both operators send Events in the background, well after the writes that they tell of.
  */
 export async function settle(cluster: Cluster, gang?: GangScheduler) {
   const probe = await createProbeJobs(cluster);
   await waitFor('the operator to answer new jobs', probe.answered, { timeoutMs: 180_000 });
   await probe.remove();
-  const resources = [...KINDS.map(resourceOf), 'pods', 'services', AUTOSCALERS, ...(gang ? [gang.resource] : [])];
+  const resources = [...KINDS.map(resourceOf), 'pods', 'services', 'events', AUTOSCALERS, ...(gang ? [gang.resource] : [])];
   await expectUnchanging(cluster.api, undefined, resources);
 }
