@@ -63,6 +63,13 @@ export async function settle(cluster: Cluster, gang?: GangScheduler) {
   const probe = await createProbeJobs(cluster);
   await waitFor('the operator to answer new jobs', probe.answered, { timeoutMs: 180_000 });
   await probe.remove();
-  const resources = [...KINDS.map(resourceOf), 'pods', 'services', 'events', AUTOSCALERS, ...(gang ? [gang.resource] : [])];
+  const resources = [
+    ...KINDS.map(resourceOf),
+    'pods',
+    'services',
+    'events',
+    AUTOSCALERS,
+    ...(gang ? [gang.resource] : []),
+  ];
   await expectUnchanging(cluster.api, undefined, resources);
 }

@@ -185,6 +185,7 @@ export const INTENDED: Intended[] = [
     name: 'PodGroup resources',
     explains: outcome('gang-gpu-in-limits', 0, { 'podgroup.spec.minResources.nvidia.com/gpu': '2' }),
   },
+  { name: 'PodGroup Event', explains: added(/^event Normal SuccessfulCreatePodGroup: Created PodGroup: <job>$/) },
   {
     name: 'lastReconcileTime',
     byChance: true,
@@ -197,6 +198,10 @@ export const INTENDED: Intended[] = [
       reports('exit-code-permanent', 2, { theirs: /TFJobFailed: .* has failed because 1 Worker/ }),
       reports('exit-code-retried-then-fails', 4, { theirs: /TFJobFailed: .* has failed because 1 Worker/ }),
       reports('exit-code-all-retried', 2, { theirs: /TFJobRestarting: .* because Worker/ }),
+      // Upstream's condition has the words of whichever type it visits first.
+      outcome('exit-code-all-retried', 2, {
+        'condition Restarting.message': 'job <job> is restarting because Chief replica(s) failed.',
+      }),
       reports(/-(retried|pod-fails-on-failure)$/, 2, {
         theirs: /\w+Restarting: \w+Job <job> is restarting because 1 /,
       }),
