@@ -53,11 +53,12 @@ function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
   if (unfinished) return `${unfinished} has not succeeded`;
 
   const waitSeconds = options['evaluator-wait-seconds'];
-  const evaluatorEnded = job.pods.some(
-    (pod) =>
-      pod.label === 'evaluator' &&
-      (pod.object.status?.containerStatuses?.[0]?.state?.terminated || pod.object.status?.phase === 'Failed'),
-  );
+  const evaluatorEnded = job.pods.some((pod) => {
+    const { phase, containerStatuses: [training] = [] } = pod.object.status ?? {};
+    // Under `restart: job` a failure is the pod's end, even if the container's own policy has started it again.
+    const failedInPlace = job.restartsWhole && training?.restartCount && (pod.hasEnded || pod.collateral === 'failure');
+    return pod.label === 'evaluator' && (training?.state?.terminated || phase === 'Failed' || failedInPlace);
+  });
   if (waitSeconds !== undefined && !evaluatorEnded && job.suspendAskedAt === undefined) {
     timeline.count('option: the wait for an evaluator runs out');
     const since = Math.max(...deciding.map((replica) => job.successesOf(replica)[0]!.at));
