@@ -25,8 +25,11 @@ export type StartOperator = (cluster: Cluster, gang?: GangScheduler) => Promise<
 
 const gangFlags = (gang?: GangScheduler) => (gang ? [`--gang-scheduler-name=${gang.name}`] : []);
 
+/** The Lease is long because an instance that a busy machine starves past its Lease drops Events and counts. */
 export const startOurs = (cluster: Cluster, gang?: GangScheduler) =>
-  cluster.startOperator({ args: [`--kinds=${KINDS.map(singularOf).join()}`, ...gangFlags(gang)] });
+  cluster.startOperator({
+    args: [`--kinds=${KINDS.map(singularOf).join()}`, '--lease-duration=60s', ...gangFlags(gang)],
+  });
 
 /** We know nothing of its probes or logs, so it counts as started once new jobs have a status. */
 export const startTheirs: StartOperator = async (cluster, gang) => {

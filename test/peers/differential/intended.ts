@@ -185,7 +185,14 @@ export const INTENDED: Intended[] = [
     name: 'PodGroup resources',
     explains: outcome('gang-gpu-in-limits', 0, { 'podgroup.spec.minResources.nvidia.com/gpu': '2' }),
   },
-  { name: 'PodGroup Event', explains: added(/^event Normal SuccessfulCreatePodGroup: Created PodGroup: <job>$/) },
+  {
+    name: 'Gang Events',
+    explains: either(
+      added(/^event Normal SuccessfulCreatePodGroup: Created PodGroup: <job>$/),
+      reports('gang-other-scheduler', 0, { ours: /SetPodTemplateSchedulerName/ }),
+      reports('gang-other-scheduler', 1, { theirs: /SetPodTemplateSchedulerName/ }),
+    ),
+  },
   {
     name: 'lastReconcileTime',
     byChance: true,
