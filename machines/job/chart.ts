@@ -32,6 +32,7 @@ const judgeActive = [
   { guard: and(['evaluatorAtWork', 'onlyEvaluatorMatters']), actions: 'noteLeadSuccess' },
   { guard: 'evaluatorAtWork', target: '#Running', actions: 'noteLeadSuccess' },
   { guard: 'leadSucceeded', target: '#Succeeded', actions: 'succeed' },
+  { guard: 'scaledOntoFailures', actions: ['rerunFailed', 'lookAgain'] },
   { guard: 'lastPhaseAwaited' },
   {
     guard: 'replicaFailed',
@@ -55,7 +56,7 @@ const judgeActive = [
     target: '#Restarting',
     actions: ['restartWholeJob', 'requireLivePodsToCharge', 'lookAgain'],
   },
-  { guard: 'mayRejoinAlone', actions: ['replaceSurvivors', 'requireLivePods', 'lookAgain'] },
+  { guard: 'mayRejoinAlone', actions: ['excuseSurvivors', 'requireLivePods', 'lookAgain'] },
   { guard: 'failedWithPeer', target: '#Restarting', actions: ['restartUnfinished', 'requireLivePods', 'lookAgain'] },
   { guard: 'failureRetryable', target: '#Restarting', actions: ['replaceFailed', 'lookAgain'] },
 ] as const;

@@ -13,7 +13,7 @@ import { recordFailures } from './policy/blame.js';
 import { cleanUpDeletions, hasExpired } from './policy/clean-up.js';
 import { isPastDeadline, isPastStartDeadline } from './policy/deadlines.js';
 import { hasUnrecordedLoss, recordLosses } from './policy/disruption.js';
-import { mayRejoinAlone, replaceSurvivors } from './policy/elastic.js';
+import { excuseSurvivors, mayRejoinAlone, rerunFailed, scaledOntoFailures } from './policy/elastic.js';
 import { awaitsEvaluator, noteLeadSuccess } from './policy/evaluator-wait.js';
 import { fatalProblems, fatalReplica } from './policy/failure.js';
 import { waitsForGang } from './policy/gang.js';
@@ -104,6 +104,7 @@ export const jobSetup = setup({
     startDeadlinePassed: when(isPastStartDeadline),
     wholeJobMustRestart: when(needsNewRound),
     mayRejoinAlone: when(mayRejoinAlone),
+    scaledOntoFailures: when(scaledOntoFailures),
     failedWithPeer: when(anyFailedWithPeer),
     failureRetryable: when((pass) => retryableFailures(pass).length),
     stalledWithPeer: when(hasStalledWithPeer),
@@ -152,7 +153,8 @@ export const jobSetup = setup({
     noteLeadSuccess: assign(change(noteLeadSuccess)),
     replaceFailed: assign(change(replaceFailed)),
     restartWholeJob: assign(change(restartWholeJob)),
-    replaceSurvivors: assign(change(replaceSurvivors)),
+    excuseSurvivors: assign(change(excuseSurvivors)),
+    rerunFailed: assign(change(rerunFailed)),
     restartUnfinished: assign(change(restartUnfinished)),
     restartStalled: assign(change(restartStalled)),
     restartStalledSurvivors: assign(change(restartStalledSurvivors)),

@@ -1,6 +1,6 @@
 // The CEL rules that stand in for a validating webhook.
 //
-// Apart from the two immutable fields, they judge only what is being created: a job that was stored under another
+// Apart from the two immutable fields and a scale to 0, they judge only what is being created: a job that was stored under another
 // CRD stays writable, its status included. That also keeps status writes cheap, since the API server runs every
 // rule on each of them, and each ends at its first term.
 import { leadTypes, type Kind, type OwnField } from '../../machines/job/model/kind.js';
@@ -116,12 +116,19 @@ export function replicaSpecsRules(kind: Kind): Rule[] {
     reason: 'FieldValueForbidden',
     message: `must not have more than 1 ${anyOf(kind.chiefTypes)} replica`,
   });
+  const isLed = (specs: string): string =>
+    `${specs}.exists(t, ${isOneOf(leadTypes(kind))} && ${replicasOf(`${specs}[t]`)} > 0)`;
+  const staysLed = {
+    rule: `${isLed('self')} || !${isLed('oldSelf')}`,
+    message: 'cannot be scaled to 0: set spec.runPolicy.suspend instead',
+  };
   return [
     ...typeRules(kind),
+    ...(kind.scalable ? [staysLed] : []),
     ...(kind.chiefs === 'any' ? [] : [atMostOneChief]),
     // Where there must be exactly one chief, no other type can lead.
     onCreation({
-      rule: `self.exists(t, ${isOneOf(leadTypes(kind))} && ${replicasOf('self[t]')} > 0)`,
+      rule: isLed('self'),
       reason: 'FieldValueRequired',
       message: `nobody leads the job: it needs at least one ${anyOf(leadTypes(kind))} replica`,
     }),

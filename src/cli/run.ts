@@ -120,7 +120,7 @@ export async function run(flags: RunFlags): Promise<void> {
     leaseDurationMs,
     renewEveryMs: flags.leaseRenewInterval ?? Math.min(DEFAULT_RENEW_EVERY_MS, leaseDurationMs / 5),
     host: controller,
-    kinds: kindNames,
+    kinds: () => controller.runnableKinds.map(singularOf),
     redisFault: () => queues.fault,
     logger,
     metrics,

@@ -135,6 +135,11 @@ export class Controller implements ShardHost {
     running.endRequests.abort();
   }
 
+  /** None once it has lost the right to one, as when a rollout turns that off: the others must then take its shards. */
+  get runnableKinds(): readonly Kind[] {
+    return this.#jobWatches.forbidden ? [] : this.#options.kinds;
+  }
+
   notReady(): string | undefined {
     const { fault } = this.#jobWatches;
     if (fault) return fault;

@@ -71,7 +71,10 @@ export class Shard {
         Service: new ChildCache({
           kinds,
           read: (object, { name, kind }) => readChild(object, name, kind),
-          onChange: (key) => this.#wake(key, 'service.changed'),
+          onChange: (key) => {
+            this.#wake(key, 'service.changed');
+            this.#wakeHeirs(key);
+          },
         }),
         PodGroup: new ChildCache({
           kinds,
@@ -206,6 +209,12 @@ export class Shard {
     for (const other of this.context.kinds) if (other !== kind) this.#wake(keyOf(other, name), 'job.changed');
   }
 
+  /** They wait for a finished job's children to go. */
+  #wakeHeirs(key: string): void {
+    const job = this.context.jobs.get(key)?.job;
+    if (job && isFinished(job.state)) this.#wakeNamesakes(job.kind, job);
+  }
+
   #wakeIfNeeded(key: string, entry: JobEntry, cause: WakeCause): void {
     const runner = this.#runnerFor(key, entry.job);
     let needsPass = true;
@@ -223,6 +232,7 @@ export class Shard {
     const pods = children.Pod.countOf(key);
     const entry = jobs.get(key);
     if (!entry || !this.started) return;
+    this.#wakeHeirs(key);
     if (pods <= WIDE_JOB_PODS) {
       // The other pods of a job end after its verdict, and that rarely calls for anything.
       const atRest = isFinished(entry.job.state) && !this.#runners.has(key);

@@ -2,7 +2,7 @@
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { systemClock, type Clock } from '../clock.js';
-import { Limiter } from '../limiter.js';
+import { SharedLimiter } from '../shared-limiter.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { FailFastRedis } from './fail-fast-redis.js';
@@ -36,7 +36,7 @@ export interface QueuesOptions {
 export class Queues {
   readonly #options: Required<QueuesOptions>;
   readonly #shards = new Set<BullShardQueue>();
-  readonly #limiter: Limiter;
+  readonly #limiter: SharedLimiter;
   readonly #link: RedisLink;
   readonly #failFast: FailFastRedis;
   readonly #reports: ShardReports;
@@ -46,7 +46,7 @@ export class Queues {
   constructor(options: QueuesOptions) {
     const { metrics } = options;
     this.#options = { ...options, clock: options.clock ?? systemClock };
-    this.#limiter = new Limiter(options.concurrency);
+    this.#limiter = new SharedLimiter(options.concurrency);
     this.#failFast = new FailFastRedis(options.redis, options.prefix);
     this.#reports = new ShardReports({
       ...this.#options,

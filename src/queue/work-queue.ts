@@ -1,7 +1,7 @@
 // The keys of one shard. A key is dirty, in memory, from its first wake-up until its pass begins. A delivery only says
 // when its turn has come: if it fails to, the key is released all the same, so no wake-up depends on it.
 import { nextTurn, type CancelTimer, type Clock } from '../clock.js';
-import type { Limiter } from '../limiter.js';
+import type { Turn } from '../limiter.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Backlog } from './report-format.js';
@@ -21,7 +21,7 @@ export interface WorkQueueOptions {
   /** Keys that wait for the limiter take turns by this. */
   groupOf?(key: string): string;
   /** Bounds the passes at once, and may be shared with other queues. */
-  limiter: Limiter;
+  limiter: { run(pass: () => Promise<void>, turn: Turn): Promise<void> };
   /** How many keys a delivery hands over at once. While that many are here, it is not to blame for those that wait. */
   concurrency: number;
   /** How long the oldest key may stay undelivered. */

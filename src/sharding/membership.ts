@@ -43,7 +43,7 @@ export type MembershipOptions = ({ client: KubeClient; namespace: string } | { s
   renewEveryMs: number;
   host: ShardHost;
   /** The kinds of job that the host runs. */
-  kinds?: readonly string[];
+  kinds?: () => readonly string[];
   /** Asked at each renewal, and told to the other instances. */
   redisFault?: () => string | undefined;
   logger: Logger;
@@ -217,7 +217,7 @@ export class Membership {
     const fault = this.#options.redisFault?.();
     const stored: InstanceRecord = {
       ...record,
-      kinds: this.#options.kinds,
+      kinds: this.#options.kinds?.(),
       redisFault: fault && clip(fault, MAX_FAULT_LENGTH),
     };
     let type: InstanceEvent['type'] & `write.${string}`;

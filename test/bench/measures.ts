@@ -54,7 +54,7 @@ export const MEASURES = {
   keptTenfoldStopped: '50,000 kept: after SIGTERM, on shards that moved (s)',
   keptTenfoldKilled: '50,000 kept: after SIGKILL, on shards that moved (s)',
   keptTenfoldKibibytes: 'Peak memory for each of the 50,000 (KiB)',
-  webhookWait: "A small job's longest wait beside three of 512 behind a webhook of 8 s (s)",
+  webhookWait: "A small job's longest wait beside three of 512 and 40 of 8 behind a webhook of 8 s (s)",
   podsAfterDeletion: 'Pods asked for after those jobs were deleted',
   templatesWait: "A small job's longest wait while 700 jobs with 1 MB templates start (s)",
   templatesRestartWait: 'The same in a rolling restart afterwards (s)',

@@ -57,8 +57,10 @@ export async function slowWebhook(rig: Rig): Promise<Figures> {
   const slow = await rig.cluster.createNamespace('slow');
   const removeWebhook = await admitNewPods(slow, { delayMs: WEBHOOK_MS });
   try {
-    const names = ['a', 'b', 'c'];
-    await Promise.all(names.map((name) => slow.createJob(name, { replicas: { Worker: rig.size(512) } })));
+    // The wide ones could take every place for a write, and the others every place for a pass.
+    const sizes = [...Array<number>(3).fill(rig.size(512)), ...Array<number>(40).fill(WORKERS)];
+    const names = sizes.map((_, index) => `j${index}`);
+    for (const [index, Worker] of sizes.entries()) await slow.createJob(`j${index}`, { replicas: { Worker } });
     // Each job's first pod, and then two turns of as many as will go at once.
     const waits = await smallJobsDuring(rig, () => sleep(3.5 * WEBHOOK_MS));
     await Promise.all(names.map((name) => rig.cluster.api.delete('tfjobs', slow.name, name)));

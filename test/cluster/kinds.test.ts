@@ -106,3 +106,20 @@ test('a kind runs on every shard as soon as one instance has it', async () => {
   await eventually(async () => expect(await old.metric('tfjob_operator_shards_owned')).toBe(0));
   expect(uids(await running.pods())).toEqual(before);
 });
+
+test('a job makes nothing while a finished namesake keeps a pod of a name that it needs', async () => {
+  const first = await launch(ns, 'heir');
+  await first.succeed('worker-0');
+  await first.reaches('Succeeded');
+  const later = await submit(ns.of(PYTORCHJOB), 'heir', { replicas: { Master: 1, Worker: 2 } });
+  await later.waitsFor('NameTaken', 'The TFJob heir');
+  await first.hasPods('worker-0');
+  await first.removePod('worker-0');
+  await ns.api.delete('services', ns.name, 'heir-worker-0');
+  await later.hasPods('master-0', 'worker-0', 'worker-1');
+});
+
+test('a scale to 0 is refused', async () => {
+  await submit(ns.of(JAXJOB), 'none', { runPolicy: { suspend: true } });
+  await expect(ns.kubectl(['scale', 'jaxjob/none', '--replicas=0'])).rejects.toThrow('cannot be scaled to 0');
+});

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { inParallel, Limiter } from '../../src/limiter.js';
+import { SharedLimiter } from '../../src/shared-limiter.js';
 
 test('runs no more than its limit at once, and groups take turns', async () => {
   const limiter = new Limiter(1);
@@ -33,4 +34,11 @@ test('inParallel throws only when every item has had its turn', async () => {
   const work = async (item: number) => (item <= 2 ? expect.fail(`item ${item}`) : ended.push(item) > 0);
   await expect(inParallel([1, 2, 3, 4], 2, work)).rejects.toThrow('item 1');
   expect(ended).toEqual([3, 4]);
+});
+
+test("a namespace's slow tasks hold up its own, and no other's", async () => {
+  const limiter = new SharedLimiter(2);
+  let started = 0;
+  for (let i = 0; i < 10; i++) void limiter.run(() => new Promise(() => started++), { group: 'slow' });
+  expect(await limiter.run(async () => started, { group: 'other' })).toBe(2);
 });

@@ -3,9 +3,17 @@ import { expect, test, vi } from 'vitest';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { shardOf } from '../../machines/sharding/shard-of.js';
 import { Controller } from '../../src/controller/controller.js';
+import { ApiError } from '../../src/kube/errors.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 import { World } from '../kit/fake/world.js';
+
+const common = () => ({
+  kinds: [TFJOB],
+  settings: {},
+  metrics: new Metrics(),
+  logger: createLogger({ level: 'error' }),
+});
 
 test('a shard starts from the jobs that are cached, with no list of them and no break in their watch', async () => {
   const { job } = new World({ Worker: 1 });
@@ -25,10 +33,7 @@ test('a shard starts from the jobs that are cached, with no list of them and no 
   const controller = new Controller({
     client,
     queues: { open: () => ({ enqueue: (key) => enqueued.push(key), close() {} }) },
-    kinds: [TFJOB],
-    settings: {},
-    metrics: new Metrics(),
-    logger: createLogger({ level: 'error' }),
+    ...common(),
   });
   await controller.prepared;
 
@@ -40,4 +45,15 @@ test('a shard starts from the jobs that are cached, with no list of them and no 
   }
   controller.close();
   expect(asked).toEqual(['list', 'watch']);
+});
+
+test('an instance that may no longer watch a kind claims to run none', async () => {
+  const client = {
+    request: async () => ({ metadata: { resourceVersion: '5' }, items: [] }),
+    streamLines: () => Promise.reject(new ApiError(403, {})),
+  };
+  const controller = new Controller({ client, ...common() });
+  expect(controller.runnableKinds).toEqual([TFJOB]);
+  await vi.waitFor(() => expect(controller.runnableKinds).toEqual([]), 30_000);
+  controller.close();
 });

@@ -8,6 +8,7 @@ import { PADDLEJOB } from '../../machines/kinds/paddlejob/kind.js';
 import { PYTORCHJOB } from '../../machines/kinds/pytorchjob/kind.js';
 import { XGBOOSTJOB } from '../../machines/kinds/xgboostjob/kind.js';
 import { World, type Given } from '../kit/fake/world.js';
+import { exit, restart, together } from '../kit/pod-steps.js';
 
 const torch = (replicas, given: Given = {}) => new World(replicas, { kind: PYTORCHJOB, ...given });
 const elastic = (replicas, elasticPolicy: object, given: Given = {}) =>
@@ -267,12 +268,13 @@ describe('the wait for the master', () => {
     expect(securityContext).toEqual({ allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] }, ...expected });
   });
 
-  test('does not outlive the verdict', () => {
+  test('is named in the status, and does not outlive the verdict', () => {
     const world = torch({ Master: 1, Worker: 2 }, { policy: 'Never' }).start();
     world.set('worker-1', {
       phase: 'Pending',
       initContainerStatuses: [{ name: 'init-pytorch', state: { running: {} } }],
     });
+    expect(world.settle().status.message).toContain('Pod j-worker-1 waits in init-pytorch for the Master to be ready');
     expect([...world.exit('master-0', 1).settle().pods.keys()]).toEqual(['j-master-0', 'j-worker-0']);
   });
 });
@@ -317,6 +319,40 @@ describe('scaling', () => {
       ]);
       expect(world.exit('worker-1', 1).settle().decision.state).toBe('Failed');
     },
+  );
+
+  test('a worker that its kubelet restarts after a loss keeps its pod, and is free once', () => {
+    const world = elastic({ Worker: 3 }, BOUNDS, { runPolicy: { backoffLimit: 2 } }).start();
+    const crash = () => world.after(5).play('worker-0', together(exit(1, { container: 'pytorch' }), restart()));
+    world.remove('worker-2').start();
+    expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, undefined]);
+    expect(world.stopOperator().settle().writes).toEqual([]);
+    expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, 1]);
+  });
+
+  test('workers that die of a scale-down come back, once for free, and no older loss is blamed', () => {
+    const world = elastic({ Worker: 3 }, BOUNDS, { policy: 'Never' }).start().remove('worker-1').start().after(3600);
+    world.scale(2).settle().after(5).exit('worker-0 worker-1', 1).settle().after(10).start();
+    expect([world.state, world.counts(), world.status.ledger.disruptions.at(-1).message]).toEqual([
+      'Running.training',
+      '2/0/0',
+      'container pytorch exited with code 1 after a peer was lost',
+    ]);
+    expect(world.exit('worker-0', 1).settle().decision.state).toBe('Failed');
+  });
+
+  test('a scale-down onto a failed worker runs that again, and gives no verdict', () => {
+    const world = elastic({ Worker: 4 }, BOUNDS, { policy: 'Never' }).start().exit('worker-1', 1).settle();
+    expect(world.after(3600).scale(3).settle().counts()).toBe('2/0/1');
+    world.scale(2).settle().after(10).start();
+    expect([world.state, world.counts()]).toEqual(['Running.training', '2/0/0']);
+  });
+
+  test.for([
+    ['TooFewReplicas', elastic({ Worker: 2 }, { maxReplicas: 4 })],
+    ['SizeChanged', elastic({ Worker: 2 }, {}).start().scale(3)],
+  ] as const)('an elastic job that cannot train says %s', ([reason, world]) =>
+    expect(world.start().status.reason).toBe(reason),
   );
 
   test('a job of a fixed size says that its old pods know another', () => {

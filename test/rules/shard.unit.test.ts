@@ -317,3 +317,22 @@ test('a large template is not cached, reaches its pods whole, and does not pass 
   await drain();
   expect(state.reasons.filter((reason) => /Succeeded|EditIgnored/.test(reason))).toEqual(['TFJobSucceeded']);
 });
+
+test('a suspension that the last owner carried out is not repeated when a reply overtakes the watch', () => {
+  const { job } = new World({ Worker: 1 }).start();
+  const at = (version: number, suspend: boolean) => ({
+    ...job,
+    metadata: { ...job.metadata, resourceVersion: String(version) },
+    spec: { ...job.spec, runPolicy: { suspend } },
+  });
+  const jobs = new ShardJobs([TFJOB], {});
+  const cache = jobs.of(TFJOB);
+  cache.beginList().commit('0');
+  cache.takeOver('5');
+  const seen = [2, 6].map((version) => {
+    cache.change('MODIFIED', at(version, true));
+    cache.overlay(at(version + 3, false));
+    return jobs.get('n/j').suspendSeen;
+  });
+  expect(seen).toEqual([false, true]);
+});

@@ -48,7 +48,7 @@ export class Instance {
       leaseDurationMs: DEFAULT_LEASE_DURATION_MS,
       renewEveryMs: DEFAULT_RENEW_EVERY_MS,
       host: this.host,
-      kinds,
+      kinds: kinds && (() => kinds),
       logger,
       metrics,
       identity: { host: name, id: name },

@@ -139,7 +139,7 @@ export const MUTANTS = {
     needs: (scenario) => aJob(({ elastic }) => elastic)(scenario) && losesAPeer(scenario),
   },
   'elastic-minimum-is-too-few': {
-    file: 'machines/job/policy/failure.ts',
+    file: 'machines/job/policy/elastic.ts',
     replace: 'failed.length < least',
     with: 'failed.length <= least',
     breaks: ['scripted verdict'],

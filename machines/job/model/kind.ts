@@ -51,6 +51,8 @@ export interface Kind<Own = unknown> {
   toleratesFailure?(group: ReplicaGroup, own: Own): boolean;
   /** Set if the replicas regroup by themselves when one comes or goes: the fewest with which they can. */
   elasticMinimum?(own: Own): number | undefined;
+  /** Its pods are told nothing that depends on the number of replicas. */
+  takesAnySize?(own: Own): boolean;
   /** The HorizontalPodAutoscaler of its workers, if the job asks for one. */
   autoscaler?(own: Own): AutoscalerSpec | undefined;
   /** Where its own fields do not do what they may seem to. */

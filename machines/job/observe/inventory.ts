@@ -1,7 +1,7 @@
 // Sorts a job's children once: which pod stands for which replica, which count for nothing, and what the ledger must
 // learn from them. Every other rule reads the result.
 import { isOwnedBy, type Child } from '../model/child.js';
-import type { Job } from '../model/job.js';
+import { isElastic, type Job } from '../model/job.js';
 import { leadOf } from '../model/kind.js';
 import { recordOf, withRecords, type Ledger, type ReplicaRecord } from '../model/ledger.js';
 import { hasEnded, type Pod } from '../model/pod.js';
@@ -11,7 +11,7 @@ import { findLoss } from './losses.js';
 import type { Observation } from './observation.js';
 import { stateOfPod } from './pod-state.js';
 import type { Draft, Group, Replica } from './replica.js';
-import { scaledAwayRecords } from './scaled-away.js';
+import { departures, scaledAwayRecords } from './scaled-away.js';
 
 export interface Inventory {
   readonly groups: readonly Group[];
@@ -51,7 +51,8 @@ export function takeInventory(observation: Observation, stored: Ledger): Invento
   const newlyEnded = replicas.flatMap(({ pod, record, podState }) =>
     pod && !record.outcome && (podState === 'succeeded' || podState === 'failed') ? pod : [],
   );
-  const { changes, newlyRestarted } = learn(replicas, lead, job, stored.run, now);
+  const departed = lead && isElastic(job) && !job.options.restartWholeJob ? departures(stored, surplus, now) : [];
+  const { changes, newlyRestarted } = learn(replicas, departed, lead, job, stored.run, now);
   const ledger = withRecords(stored, [...changes, ...scaledAway]);
   return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
 }

@@ -1,9 +1,9 @@
 // What the ledger learns from the pods with no decision taken: outcomes, container restarts, and who ran beside a loss.
 import type { Job } from '../model/job.js';
 import { withoutPod, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
-import type { Pod } from '../model/pod.js';
+import type { Pod, Restarts } from '../model/pod.js';
 import { consequenceOf, countsAllRestarts, hasFatalCode } from '../policy/restart-policy.js';
-import { changeOf, type Draft, type Group, type Replica } from './replica.js';
+import { changeOf, type Draft, type Group, type Loss, type Replica } from './replica.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
 import { markSurvivors, type OpenReplica } from './survivors.js';
 
@@ -14,6 +14,7 @@ interface Learnt {
 
 export function learn(
   replicas: readonly Draft<Replica>[],
+  departed: readonly Loss[],
   lead: Group | undefined,
   job: Job,
   run: number,
@@ -29,7 +30,7 @@ export function learn(
     if ((replica.pod.run ?? 0) >= run) countRestarts(replica, replica.pod, job);
     noteFatalCode(replica, replica.pod, job);
   }
-  markSurvivors(open, replicas, lead, job, now);
+  markSurvivors(open, replicas, departed, lead, job, now);
 
   const changes: RecordChange[] = [];
   let newlyRestarted: Pod | undefined;
@@ -52,7 +53,6 @@ function withSigns(record: ReplicaRecord, { restarts, silence }: Pod): ReplicaRe
 function countRestarts(replica: Draft<Replica>, { restarts }: Pod, job: Job): void {
   if (!restarts) return;
   const free = replica.record.freeRestarts ?? [];
-  const all = countsAllRestarts(job, replica.group);
   const active = replica.podState === 'running' || replica.podState === 'pending';
   // Training that starts again alone cannot rejoin its peers. The round that this calls for is what is charged.
   if (job.options.restartWholeJob) {
@@ -62,7 +62,12 @@ function countRestarts(replica: Draft<Replica>, { restarts }: Pod, job: Job): vo
     if (training > 0 && active) replica.podState = 'failed';
     if (training > 0) return;
   }
-  replica.chargedRestarts = ownRestarts(
+  replica.chargedRestarts = chargeableRestarts(restarts, free, job, replica.group);
+}
+
+export function chargeableRestarts(restarts: Restarts, free: readonly string[], job: Job, group: Group): number {
+  const all = countsAllRestarts(job, group);
+  return ownRestarts(
     restarts,
     free,
     ({ role, hasOwnPolicy }) => all || hasOwnPolicy || (restarts.together && role !== 'sidecar'),

@@ -1,6 +1,6 @@
 import { recordOf, type Ledger, type RecordChange } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
-import type { Group } from './replica.js';
+import type { Group, Loss } from './replica.js';
 
 /**
  * An index that is scaled away keeps only its success and its retries, so that it runs if it comes back. Its pod is
@@ -19,8 +19,19 @@ export function scaledAwayRecords(ledger: Ledger, groups: readonly Group[], pods
         drop(label, index, attempt + 1);
     }
   }
-  for (const { label, index, run = 0, attempt } of pods) {
-    if (run >= ledger.run && attempt >= recordOf(ledger, label, index).attempt) drop(label, index, attempt + 1);
-  }
+  for (const { label, index, attempt } of stillOwned(ledger, pods)) drop(label, index, attempt + 1);
   return changes;
+}
+
+/** To the replicas that stay, one that was training is as lost as if its node had gone. It is no disruption of its own. */
+export function departures(ledger: Ledger, pods: readonly Pod[], now: number): Loss[] {
+  return stillOwned(ledger, pods)
+    .filter(({ phase }) => phase === 'Running')
+    .map(({ name }) => ({ how: 'deleted', pod: name, reason: 'ScaledAway', at: now, feltFrom: now }));
+}
+
+function stillOwned(ledger: Ledger, pods: readonly Pod[]): Pod[] {
+  return pods.filter(
+    ({ label, index, run = 0, attempt }) => run >= ledger.run && attempt >= recordOf(ledger, label, index).attempt,
+  );
 }

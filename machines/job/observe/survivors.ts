@@ -17,14 +17,19 @@ export type OpenReplica = Draft<Replica> & { readonly pod: Pod };
 export function markSurvivors(
   open: readonly OpenReplica[],
   all: readonly Replica[],
+  departed: readonly Loss[],
   lead: Group | undefined,
   job: Job,
   now: number,
 ): void {
   const peers = job.options.restartReplicasAlone ? [] : all;
-  const losses = distinct(peers.flatMap(({ loss }) => loss ?? []));
+  const gone = job.options.restartReplicasAlone ? [] : departed;
+  const losses = distinct([...gone, ...peers.flatMap(({ loss }) => loss ?? [])]);
   // A replica that starts while a peer's node is silent misses that peer as much as one that ran before.
-  const lasting = distinct(peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []));
+  const lasting = distinct([
+    ...gone,
+    ...peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []),
+  ]);
   for (const replica of open) {
     const news = replica.record.peerLostAt === undefined ? lasting : losses;
     if (news.length > 0) notePeerLoss(replica, replica.pod, news, now);

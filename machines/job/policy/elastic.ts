@@ -1,7 +1,9 @@
-// The replicas of an elastic job regroup by themselves, so one that dies of a peer's disruption starts again alone.
-import { isElastic } from '../model/job.js';
-import { withRecords } from '../model/ledger.js';
-import { changeOf } from '../observe/replica.js';
+// The replicas of an elastic job regroup by themselves, so each starts again alone.
+import { isElastic, type Job } from '../model/job.js';
+import { MAX_FREE_RESTARTS, withRecords, type ReplicaRecord } from '../model/ledger.js';
+import { chargeableRestarts } from '../observe/learn.js';
+import { changeOf, type Replica } from '../observe/replica.js';
+import { mergeFreeRestarts } from '../observe/restarts.js';
 import { withLedger, type Pass } from '../pass.js';
 import { anyFailedWithPeer, describeCause, notePeerFailures } from './peer-loss.js';
 import { nextStart } from './retry-delay.js';
@@ -10,20 +12,55 @@ export function mayRejoinAlone(pass: Pass): boolean {
   return isElastic(pass.job) && anyFailedWithPeer(pass);
 }
 
-/** The new pod never ran beside the loss, so each loss excuses a replica once. */
-export function replaceSurvivors(pass: Pass): Pass {
+/** Afterwards none has a loss on its record, so each loss excuses a replica once. */
+export function excuseSurvivors(pass: Pass): Pass {
   const survivors = pass.inventory.replicas.filter(({ failedWithPeer }) => failedWithPeer);
   const [first] = survivors;
   if (!first) return pass;
-  const changes = survivors.map((replica) => {
-    const { record, pod } = replica;
-    return changeOf(replica, {
-      attempt: Math.max(record.attempt, pod?.attempt ?? 0) + 1,
-      retries: record.retries,
-      replacing: 'Disruption',
-      ...nextStart(record.streak, pod, 'ended', pass.now),
-    });
-  });
+  const changes = survivors.map((replica) =>
+    changeOf(replica, excusedInPlace(replica, pass.job) ?? replaced(replica, pass.now)),
+  );
   const noted = notePeerFailures(pass);
   return withLedger(noted, { ...withRecords(noted.ledger, changes), lastRestart: describeCause(pass, first) });
+}
+
+/** The failed replicas, if they leave the job fewer than its minimum. */
+export function failedBelowMinimum({ job, inventory: { replicas } }: Pass): Replica[] {
+  const least = job.kind.elasticMinimum?.(job.spec.own) ?? 0;
+  const failed = least > 0 ? replicas.filter(({ record }) => record.outcome === 'Failed') : [];
+  return replicas.length - failed.length < least ? failed : [];
+}
+
+/** A scale-down takes the highest indexes, healthy or not, and must not turn old failures into a verdict. */
+export function scaledOntoFailures(pass: Pass): boolean {
+  return pass.inventory.scaledDown && failedBelowMinimum(pass).length > 0;
+}
+
+export function rerunFailed(pass: Pass): Pass {
+  const changes = failedBelowMinimum(pass).map((replica) => changeOf(replica, replaced(replica, pass.now)));
+  const lastRestart = 'A scale-down left too few replicas, so those that had failed run again';
+  return withLedger(pass, { ...withRecords(pass.ledger, changes), lastRestart });
+}
+
+/** For a pod that its kubelet has started again already. Deleting it would be one more loss to the others. */
+function excusedInPlace({ pod, podState, record, group }: Replica, job: Job): ReplicaRecord | undefined {
+  const { container } = job.kind;
+  if (podState !== 'running' || !pod?.restarts) return undefined;
+  const latest = pod.restarts.containers.find(({ name }) => name === container)?.count ?? 0;
+  let freeRestarts = record.freeRestarts;
+  for (let restart = latest; restart > Math.max(0, latest - MAX_FREE_RESTARTS); restart--) {
+    freeRestarts = mergeFreeRestarts(freeRestarts, [`${container}:${restart}`]);
+    const retries = pod.earlierRetries + chargeableRestarts(pod.restarts, freeRestarts, job, group);
+    if (retries <= record.retries) return { ...record, freeRestarts, peerLostAt: undefined };
+  }
+  return undefined;
+}
+
+function replaced({ record, pod }: Replica, now: number): ReplicaRecord {
+  return {
+    attempt: Math.max(record.attempt, pod?.attempt ?? 0) + 1,
+    retries: record.retries,
+    replacing: 'Disruption',
+    ...nextStart(record.streak, pod, 'ended', now),
+  };
 }

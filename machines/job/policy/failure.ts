@@ -4,6 +4,7 @@ import type { Problem } from '../model/problem.js';
 import { changeOf, hasOpenFailure, type Replica } from '../observe/replica.js';
 import type { Pass } from '../pass.js';
 import { inOrderOfBlame } from './blame.js';
+import { failedBelowMinimum } from './elastic.js';
 import { consequenceOf, toleratesFailure } from './restart-policy.js';
 import { strictFieldProblems } from './unknown-fields.js';
 
@@ -13,16 +14,16 @@ export function fatalProblems(pass: Pass): Problem[] {
 }
 
 /** The replica whose failure ends the job. */
-export function fatalReplica({ job, inventory }: Pass): Replica | undefined {
+export function fatalReplica(pass: Pass): Replica | undefined {
+  const { job, inventory } = pass;
   const fatal = inventory.replicas.filter((replica) =>
     hasOpenFailure(replica)
       ? consequenceOf(replica.pod, job, replica.group) !== 'retry'
       : replica.record.outcome === 'Failed' && !toleratesFailure(job, replica.group),
   );
   if (fatal.length > 0) return inOrderOfBlame(fatal)[0];
-  const least = job.kind.elasticMinimum?.(job.spec.own) ?? 0;
-  const failed = least > 0 ? inventory.replicas.filter(({ record }) => record.outcome === 'Failed') : [];
-  if (failed.length > 0 && inventory.replicas.length - failed.length < least) return inOrderOfBlame(failed).at(-1);
+  const failed = failedBelowMinimum(pass);
+  if (failed.length > 0) return inOrderOfBlame(failed).at(-1);
   // Tolerated failures also end the job once no lead replica is left that could make it succeed.
   const leads = inventory.lead?.replicas ?? [];
   return leads.every(({ record }) => record.outcome) ? leads.find(({ podState }) => podState === 'failed') : undefined;

@@ -36,24 +36,27 @@ export function beginFreeRound(pass: Pass, cause: string): Pass {
 
 /** One entry stands for all the survivors, who would otherwise push the cause itself out of the record. */
 export function notePeerFailures(pass: Pass): Pass {
-  const pod = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer)?.pod;
+  const survivor = pass.inventory.replicas.find(({ failedWithPeer }) => failedWithPeer);
+  const pod = survivor?.pod;
   if (!pod) return pass;
   const exit = pod.crash ? `container ${pod.crash.container} exited with code ${pod.crash.code}` : 'it failed';
-  const cause = latestLoss(pass);
+  const cause = latestLoss(pass, survivor.record.peerLostAt);
   const message = `${exit} after ${cause ? `pod ${cause.pod}` : 'a peer'} was lost`;
   return withDisruptions(pass, [
     { at: pass.now, pod: pod.name, node: pod.node, exitCode: pod.crash?.code, reason: PEER_DISRUPTED, message },
   ]);
 }
 
-export function describeCause(pass: Pass, { pod, loss, podState, failedWithPeer, group, index }: Replica): string {
+export function describeCause(pass: Pass, replica: Replica): string {
+  const { pod, loss, podState, failedWithPeer, group, index, record } = replica;
   if (loss && loss.how !== 'silent') return describeDisruption(loss);
-  const peerLoss = failedWithPeer ? latestLoss(pass) : undefined;
+  const peerLoss = failedWithPeer ? latestLoss(pass, record.peerLostAt) : undefined;
   if (pod && peerLoss) return `${describeDisruption(peerLoss)}. ${describeFailure(pod)}, which costs no retry`;
   if (pod && (podState === 'failed' || failedWithPeer)) return describeFailure(pod);
   return `Pod ${replicaName(pass.job.name, group.label, index)} was deleted`;
 }
 
-export function latestLoss({ ledger }: Pass): Disruption | undefined {
-  return ledger.disruptions?.findLast(({ reason }) => reason !== PEER_DISRUPTED);
+/** A peer that was scaled away is not on record, and no older loss may be named for it. The record keeps whole seconds. */
+export function latestLoss({ ledger }: Pass, notBefore: number = -Infinity): Disruption | undefined {
+  return ledger.disruptions?.findLast(({ reason, at }) => reason !== PEER_DISRUPTED && at + 1000 > notBefore);
 }

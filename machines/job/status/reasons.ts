@@ -1,5 +1,4 @@
 // `status.reason` and `status.message`: what the job waits for, in the words for the chart's substate.
-import { isElastic } from '../model/job.js';
 import { totalRetries } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { describeProblem } from '../model/problem.js';
@@ -53,7 +52,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
   const { inventory, ledger, now } = pass;
   switch (wait) {
     case 'training':
-      return failedLead(pass) ?? staleSize(pass);
+      return failedLead(pass) ?? tooFew(pass) ?? staleSize(pass);
     case 'blocked':
       return describeBlocker(pass);
     case 'awaitingEvaluator':
@@ -82,7 +81,7 @@ function explainWait(pass: Pass, wait: Wait): Explanation | undefined {
       const slow = ledger.stuck
         ? ` ${sentence(`Pod ${ledger.stuck.pod} is slow to start: ${ledger.stuck.message}`)}`
         : '';
-      return waiting.length > 0 ? { reason: 'PodsPending', message: message + slow } : undefined;
+      return waiting.length > 0 ? { reason: 'PodsPending', message: message + slow + awaitsChief(pass) } : undefined;
     }
     case 'stoppingPods':
       return (
@@ -105,9 +104,23 @@ function failedLead({ job, inventory: { lead } }: Pass): Explanation | undefined
   return failed && { reason: 'LeadFailed', message };
 }
 
+/** The wait has no limit, so a name that never resolves must not pass for an ordinary start. */
+function awaitsChief({ job, inventory: { replicas, lead } }: Pass): string {
+  const pod = replicas.find((replica) => replica.pod?.awaitsChief)?.pod;
+  if (!pod || !lead?.replicas.every(hasStarted)) return '';
+  return ` Pod ${pod.name} waits in ${job.kind.chiefWait?.container} for the ${lead.type} to be ready and its name to resolve.`;
+}
+
+function tooFew({ job, inventory: { replicas } }: Pass): Explanation | undefined {
+  const least = job.kind.elasticMinimum?.(job.spec.own) ?? 0;
+  if (replicas.length >= least) return undefined;
+  const message = `The job has ${counted(replicas.length, 'replica')}, and trains only with ${least} or more. Scale it up.`;
+  return { reason: 'TooFewReplicas', message, event: { type: 'Warning', reason: 'TooFewReplicas', message } };
+}
+
 /** The `scale` subresource makes it easy to resize a job whose replicas were told their number when they started. */
 function staleSize({ job, inventory: { replicas } }: Pass): Explanation | undefined {
-  if (!job.kind.scalable || isElastic(job)) return undefined;
+  if (!job.kind.scalable || job.kind.takesAnySize?.(job.spec.own)) return undefined;
   const isStale = ({ pod, record }: Replica): boolean =>
     !record.outcome && (pod?.jobSize ?? replicas.length) !== replicas.length;
   const stale = replicas.find(isStale)?.pod;

@@ -29,6 +29,7 @@ export const PYTORCHJOB: Kind<PyTorchFields> = {
   decidedBy: ({ type }, { elastic }) => (type === WORKER && elastic ? 'any' : 'all'),
   toleratesFailure: ({ type }, { elastic }) => type === WORKER && elastic !== undefined,
   elasticMinimum: ({ elastic }) => elastic?.nodes.least,
+  takesAnySize: ({ elastic }) => (elastic?.policy.minReplicas ?? elastic?.policy.maxReplicas) != null,
   autoscaler: ({ elastic }) => elastic?.autoscaler,
   notes: ({ elastic }) =>
     elastic?.policy.nProcPerNode == null

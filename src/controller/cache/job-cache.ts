@@ -60,8 +60,8 @@ export class JobCache implements WatchHandler<JobObject> {
   }
 
   /** It looks new, but the watch may have yet to tell what the shard's last owner did with it. */
-  mayHaveRun({ status, resourceVersion }: Job): boolean {
-    return !status.conditions && this.#takenOverAt !== '' && !isNewer(resourceVersion, this.#takenOverAt);
+  mayHaveRun(job: Job): boolean {
+    return !job.status.conditions && !this.#isSinceTakeover(job);
   }
 
   beginList(): ReturnType<WatchHandler<JobObject>['beginList']> {
@@ -109,8 +109,11 @@ export class JobCache implements WatchHandler<JobObject> {
     const version = object.metadata.resourceVersion;
     const known = this.#entries.get(key);
     if (!known || !isNewer(version, known.job.resourceVersion)) return;
-    if (isOurs(object)) this.#put(key, this.#read(object), true);
-    else this.#remove(key);
+    if (!isOurs(object)) return this.#remove(key);
+    const isAnother = known.job.uid !== object.metadata.uid;
+    this.#put(key, this.#read(object), true);
+    // The pass that asked was its predecessor's, and the watch will bring old news.
+    if (isAnother) this.#options.onChange(key);
   }
 
   has(job: Job): boolean {
@@ -127,6 +130,10 @@ export class JobCache implements WatchHandler<JobObject> {
     if (entry?.job.uid !== job.uid) return;
     entry.written = { state: stateOf(status), fields: ownPart(status) };
     if (entry.unpatched || lacksOwnFields(entry.job.status)) patchUp(entry);
+  }
+
+  #isSinceTakeover({ resourceVersion }: Job): boolean {
+    return this.#takenOverAt === '' || isNewer(resourceVersion, this.#takenOverAt);
   }
 
   #keyOf(job: JobName): string {
@@ -150,8 +157,10 @@ export class JobCache implements WatchHandler<JobObject> {
       suspendSeen: false,
       arrival: ++arrivals,
     };
+    // One from before the handover may have been carried out by the last owner, in a version that a reply now skips.
+    const isOwed = entry.suspendSeen && this.#isSinceTakeover(entry.job);
     this.#entries.set(key, Object.assign(entry, { job, ahead, unpatched: undefined }));
-    entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || entry.suspendSeen);
+    entry.suspendSeen = job.state !== 'Suspended' && (job.spec.suspend || isOwed);
     if (lacksOwnFields(job.status)) patchUp(entry);
   }
 

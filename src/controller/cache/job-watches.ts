@@ -50,6 +50,10 @@ export class JobWatches {
     return kind && `cannot watch ${kind.name}s: ${watch?.lastError?.message ?? 'still listing'}`;
   }
 
+  get forbidden(): boolean {
+    return [...this.#watches.values()].some(({ lastError }) => hasStatus(lastError, 403));
+  }
+
   /** The version that each kind's jobs are at on the API server, where the watch may not have come yet. */
   async presentVersions(): Promise<Map<Kind, string>> {
     const { client, kinds, namespace, signal } = this.#options;
