@@ -215,6 +215,8 @@ spec:
                       message: "unknown replica type: the types are Worker"
                       messageExpression: "'unknown replica type \"%s\": the types are Worker'.format([self.filter(t, !(t in ['Worker']))[0]])"
                       optionalOldSelf: true
+                    - rule: "self.exists(t, t.lowerAscii() in ['worker'] && (has(self[t].replicas) ? self[t].replicas : 1) > 0) || !oldSelf.exists(t, t.lowerAscii() in ['worker'] && (has(oldSelf[t].replicas) ? oldSelf[t].replicas : 1) > 0)"
+                      message: "cannot be scaled to 0: set spec.runPolicy.suspend instead"
                     - rule: "oldSelf.hasValue() || (self.exists(t, t.lowerAscii() in ['worker'] && (has(self[t].replicas) ? self[t].replicas : 1) > 0))"
                       reason: FieldValueRequired
                       message: "nobody leads the job: it needs at least one Worker replica"

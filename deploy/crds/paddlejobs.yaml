@@ -462,6 +462,8 @@ spec:
                       message: "unknown replica type: the types are Master, Worker"
                       messageExpression: "'unknown replica type \"%s\": the types are Master, Worker'.format([self.filter(t, !(t in ['Master', 'Worker']))[0]])"
                       optionalOldSelf: true
+                    - rule: "self.exists(t, t.lowerAscii() in ['master', 'worker'] && (has(self[t].replicas) ? self[t].replicas : 1) > 0) || !oldSelf.exists(t, t.lowerAscii() in ['master', 'worker'] && (has(oldSelf[t].replicas) ? oldSelf[t].replicas : 1) > 0)"
+                      message: "cannot be scaled to 0: set spec.runPolicy.suspend instead"
                     - rule: "oldSelf.hasValue() || (self.exists(t, t.lowerAscii() in ['master', 'worker'] && (has(self[t].replicas) ? self[t].replicas : 1) > 0))"
                       reason: FieldValueRequired
                       message: "nobody leads the job: it needs at least one Master or Worker replica"

@@ -104,11 +104,12 @@ export function checkExplainedAtRest(timeline: Timeline, job: JobTruth) {
     timeline.fail('explained', `${name} is wrong about its fields: ${message}`);
 }
 
-/** For a job that runs. Unless it is elastic, a pod that was told of another number of replicas cannot work with them. */
+/** For a job that runs. Unless it has elastic bounds, a pod that was told of another number of replicas cannot work with them. */
 export function checkSizeExplained(timeline: Timeline, { script, object, pods, replicas }: JobTruth) {
-  const variable = script.elastic ? undefined : MANUALS[script.kind].sizeVariable;
+  const variable = script.elastic?.minReplicas ? undefined : MANUALS[script.kind].sizeVariable;
   const toldTo = (pod: PodTruth) => pod.object.spec!.containers![0]!.env?.find(({ name }) => name === variable)?.value;
-  const isStale = pods.some((pod) => variable && !pod.gone && !pod.hasEnded && toldTo(pod) !== String(replicas.length));
+  const size = script.elastic ? `${replicas.length}:${replicas.length}` : String(replicas.length);
+  const isStale = pods.some((pod) => variable && !pod.gone && !pod.hasEnded && toldTo(pod) !== size);
   const { message = '' } = object.status!;
   if (isStale) timeline.count('user: resizes a job that is not elastic');
   if (message.includes('was told of') !== isStale)

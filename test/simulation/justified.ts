@@ -39,10 +39,11 @@ function hasFailed(pod: PodTruth): boolean {
   return failed || pod.collateral !== undefined;
 }
 
-/** A pod whose end left no trace looks lost, whatever became of it. */
+/** A pod whose end left no trace looks lost, whatever became of it. An elastic job's peers miss one that is scaled away. */
 export function seemsLost(pod: PodTruth): boolean {
   const endedUnseen = pod.job.endings.some((each) => each.pod === pod && each.excused && pod.disturbedAt !== undefined);
-  return pod.loss !== undefined || endedUnseen;
+  const departed = pod.job.script.elastic !== undefined && pod.scaledAway && pod.trainedFrom !== undefined;
+  return pod.loss !== undefined || endedUnseen || departed;
 }
 
 function isExcusedSuccess(pod: PodTruth): boolean {

@@ -488,7 +488,13 @@ export class Truth {
         this.#excuse(ending, 'ended as its run was ended');
       if (newRun && !suspends && !job.restartsWhole && (pod.gone || ending.version > job.lastReadLive))
         this.#excuse(ending, 'ended as its run was ended');
-      const isOver = pod.disowned || pod.record.outcome || verdictOf(object) || ledger.leadSucceededAt !== undefined;
+      // An elastic job's survivor that its kubelet has restarted keeps its pod, and spends its excuse there.
+      const rejoined =
+        job.script.elastic !== undefined &&
+        kind === 'restart' &&
+        (pod.record.freeRestarts?.length ?? 0) > (recordOf(earlier, pod.label, pod.index).freeRestarts?.length ?? 0);
+      const isOver =
+        pod.disowned || rejoined || pod.record.outcome || verdictOf(object) || ledger.leadSucceededAt !== undefined;
       // Under `restart: job` a loss would have cost a success too, had the suspension not come first.
       if ((kind !== 'success' || (job.restartsWhole && suspends)) && isOver && (resized || hadLoss(pod)))
         this.#excuse(ending, 'ended in a round that was also disrupted');
