@@ -8,7 +8,7 @@ import { PADDLEJOB } from '../../machines/kinds/paddlejob/kind.js';
 import { PYTORCHJOB } from '../../machines/kinds/pytorchjob/kind.js';
 import { XGBOOSTJOB } from '../../machines/kinds/xgboostjob/kind.js';
 import { World, type Given } from '../kit/fake/world.js';
-import { exit, restart, together } from '../kit/pod-steps.js';
+import { exit, finish, restart, together } from '../kit/pod-steps.js';
 
 const torch = (replicas, given: Given = {}) => new World(replicas, { kind: PYTORCHJOB, ...given });
 const elastic = (replicas, elasticPolicy: object, given: Given = {}) =>
@@ -328,6 +328,15 @@ describe('scaling', () => {
     expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, undefined]);
     expect(world.stopOperator().settle().writes).toEqual([]);
     expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, 1]);
+  });
+
+  test("a worker's failure below the minimum waits for the last phase of a master that has exited with 0", () => {
+    const world = elastic({ Master: 1, Worker: 1 }, { minReplicas: 2 }, { policy: 'Never' }).start();
+    world
+      .play('master-0', exit(0, { container: 'pytorch' }))
+      .exit('worker-0', 1)
+      .settle();
+    expect(world.play('master-0', finish()).settle().decision.state).toBe('Succeeded');
   });
 
   test('workers that die of a scale-down come back, once for free, and no older loss is blamed', () => {

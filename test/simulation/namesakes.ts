@@ -36,7 +36,8 @@ function complaintAbout(timeline: Timeline, jobs: JobTruth[]) {
     if (!saysTaken(job)) continue;
     const holdsNames = (other: JobTruth) => CHILD_KINDS.some((child) => other.childrenOf(child).length > 0);
     if (!others.some((other) => isActive(other) || holdsNames(other)))
-      return `${kind} ${name} waits for names that are free`;
+      // One that makes pods does not wait, though a crash after each write can keep its status from saying so.
+      return `${kind} ${name} waits for names that are free, having made ${job.pods.length} pods`;
     if (others.some((other) => wantsToRun(other) && saysTaken(other)))
       return `the jobs named ${name} wait for each other`;
   }

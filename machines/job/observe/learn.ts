@@ -96,7 +96,7 @@ function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
   if (podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate') {
     return { ...withoutPod(learnt), outcome: 'Failed', exitCode: pod.crash?.code, peerLostAt: learnt.peerLostAt };
   }
-  return podState === 'running' && learnt.replacing
-    ? { ...learnt, replacing: undefined, notBefore: undefined }
-    : learnt;
+  if (podState !== 'running' || !learnt.replacing) return learnt;
+  const freeRestarts = pod.restarts?.free.length ? pod.restarts.free : undefined;
+  return { ...learnt, replacing: undefined, notBefore: undefined, freeRestarts };
 }

@@ -39,12 +39,12 @@ export function markSurvivors(
   const killed = (replica: OpenReplica): boolean =>
     followsPeerLoss(replica, replica.pod, now) && hasCostlyFailure(replica, replica.pod, lead, job);
   if (!open.some(killed)) return;
-  // The job then starts again as one, so whoever fails in the same moment does so for free too.
+  // Where the job then starts again as one, whoever fails in the same moment does so for free too.
+  const asOne = !isElastic(job) || job.options.restartWholeJob;
   for (const replica of open) {
     // The loss of its own pod is no cause of the restarts that it had before.
-    const isOwn =
-      (replica.podState === 'leaving' || replica.podState === 'disrupted') &&
-      !followsPeerLoss(replica, replica.pod, now);
+    const standsAlone = !asOne || replica.podState === 'leaving' || replica.podState === 'disrupted';
+    const isOwn = standsAlone && !followsPeerLoss(replica, replica.pod, now);
     replica.failedWithPeer = !isOwn && hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;
   }

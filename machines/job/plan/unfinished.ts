@@ -34,7 +34,8 @@ export function planUnfinished(
   const writes = state === 'Suspended' ? suspendedWrites(pass) : activeWrites(pass, creations, refusals);
   const explanation = explain(pass, wait);
   // A new job has nothing to record or to repeat, so its children need not wait for a status write. The next pass makes it.
-  if (writes.length > 0 && isUntouched(pass)) return { intents: writes, timer: undefined, explanation };
+  if (writes.length > 0 && state !== 'Suspended' && isUntouched(pass))
+    return { intents: writes, timer: undefined, explanation };
 
   const status = nextStatus(pass, state, explanation);
   const looks = [nextLookAtLogs(pass), nextLookAtEvents(pass)].filter((look) => look !== undefined);

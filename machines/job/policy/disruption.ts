@@ -31,7 +31,9 @@ function replacement(replica: Replica, now: number): RecordChange | undefined {
   // A pod that only lost its shard label comes back, and one that the watch lags behind may have ended first.
   const attempt = loss?.how === 'vanished' ? record.attempt : Math.max(record.attempt, pod?.attempt ?? 0) + 1;
   const start = nextStart(record.streak, pod, loss?.how === 'ended' ? 'ended' : 'deleted', now);
-  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', ...start });
+  // So it still counts, and its free restarts must stay free.
+  const freeRestarts = loss?.how === 'vanished' && pod ? record.freeRestarts : undefined;
+  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', freeRestarts, ...start });
 }
 
 /** Puts them in the ledger, and in the Events that follow its write. */

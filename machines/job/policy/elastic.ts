@@ -1,6 +1,6 @@
 // The replicas of an elastic job regroup by themselves, so each starts again alone.
 import { isElastic, type Job } from '../model/job.js';
-import { MAX_FREE_RESTARTS, withRecords, type ReplicaRecord } from '../model/ledger.js';
+import { withRecords, type ReplicaRecord } from '../model/ledger.js';
 import { chargeableRestarts } from '../observe/learn.js';
 import { changeOf, type Replica } from '../observe/replica.js';
 import { mergeFreeRestarts } from '../observe/restarts.js';
@@ -42,18 +42,14 @@ export function rerunFailed(pass: Pass): Pass {
   return withLedger(pass, { ...withRecords(pass.ledger, changes), lastRestart });
 }
 
-/** For a pod that its kubelet has started again already. Deleting it would be one more loss to the others. */
+/** For a pod that its kubelet has started again, once. Deleting it would be one more loss to the others. */
 function excusedInPlace({ pod, podState, record, group }: Replica, job: Job): ReplicaRecord | undefined {
   const { container } = job.kind;
   if (podState !== 'running' || !pod?.restarts) return undefined;
   const latest = pod.restarts.containers.find(({ name }) => name === container)?.count ?? 0;
-  let freeRestarts = record.freeRestarts;
-  for (let restart = latest; restart > Math.max(0, latest - MAX_FREE_RESTARTS); restart--) {
-    freeRestarts = mergeFreeRestarts(freeRestarts, [`${container}:${restart}`]);
-    const retries = pod.earlierRetries + chargeableRestarts(pod.restarts, freeRestarts, job, group);
-    if (retries <= record.retries) return { ...record, freeRestarts, peerLostAt: undefined };
-  }
-  return undefined;
+  const freeRestarts = mergeFreeRestarts(record.freeRestarts, [`${container}:${latest}`]);
+  const retries = pod.earlierRetries + chargeableRestarts(pod.restarts, freeRestarts, job, group);
+  return retries <= record.retries ? { ...record, freeRestarts, peerLostAt: undefined } : undefined;
 }
 
 function replaced({ record, pod }: Replica, now: number): ReplicaRecord {

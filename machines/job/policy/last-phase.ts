@@ -5,6 +5,7 @@ import type { Pod } from '../model/pod.js';
 import type { Pass } from '../pass.js';
 import { podOverBackoffLimit } from './backoff-limit.js';
 import { activeDeadline, isDue } from './deadlines.js';
+import { failedBelowMinimum } from './elastic.js';
 import { suspendRequested } from './suspension.js';
 import { owesFreeRound } from './whole-job-restart.js';
 
@@ -40,7 +41,8 @@ function waitMs(pass: Pass): number {
   if (!stopped.some(({ outcome }) => outcome)) {
     return undecided.length > 0 && stopped.some((pod) => !undecided.includes(pod)) ? SHORT_WAIT_MS : 0;
   }
-  const isStepDue = undecided.length > 0 || suspendRequested(pass) || isDue(activeDeadline(pass.job), pass.now);
+  const isFailureDue = undecided.length > 0 || failedBelowMinimum(pass).length > 0;
+  const isStepDue = isFailureDue || suspendRequested(pass) || isDue(activeDeadline(pass.job), pass.now);
   return isStepDue ? LONGEST_WAIT_MS : 0;
 }
 

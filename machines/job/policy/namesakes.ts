@@ -6,7 +6,7 @@ import { isFinished } from '../model/state.js';
 
 export interface Claimant {
   readonly job: Job;
-  /** Its own pods and Services. */
+  /** Its own pods, Services and PodGroup. */
   readonly children: readonly Child[];
   /** Orders jobs that were created within one second. */
   readonly arrival: number;

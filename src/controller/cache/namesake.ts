@@ -9,7 +9,8 @@ import type { JobEntry } from './job-cache.js';
 export function namesakeAhead({ jobs, children, settings }: ShardContext, entry: JobEntry): Job | undefined {
   const claimant = ({ job, arrival }: JobEntry): Claimant => {
     const key = keyOf(job.kind, job);
-    const own = [...children.Pod.of(key), ...children.Service.of(key)].filter((child) => isOwnedBy(child, job));
+    const named = [...children.Pod.of(key), ...children.Service.of(key), ...children.PodGroup.of(key)];
+    const own = named.filter((child) => isOwnedBy(child, job));
     return { job, arrival, children: own };
   };
   return jobs.namesakesOf(entry.job).find((other) => hasFirstClaim(claimant(other), claimant(entry), settings))?.job;
