@@ -181,6 +181,7 @@ export class Shard {
     this.#runners.delete(key);
     this.failures.clear(key);
     if (this.started) this.#gpus.forget(job);
+    this.#wakeNamesakes(job.kind, job);
     this.context.metrics.jobsDeleted.inc(metricLabels(job));
     this.context.logger.info({ job: key, uid: job.uid, state: job.state, reason: job.status.reason }, 'job deleted');
   }

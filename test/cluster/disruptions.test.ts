@@ -58,7 +58,7 @@ test.concurrent('`explain` says NodeLost of a dead node, and lists the disruptio
   expect(text).toMatch(
     /^DISRUPTED +POD +NODE +EXIT +REASON +MESSAGE\n\S+ +explained-worker-0 +test-node +255 +NodeRestarted /m,
   );
-  expect(text).toMatch(/^\S+ +explained-worker-0 +test-node +NodeLost /m);
+  expect(text).toMatch(/^\S+ +explained-worker-0 +test-node +- +NodeLost /m);
   expect(JSON.parse(json)).toMatchObject({
     reason: 'NodeLost',
     disruptions: [{ reason: 'NodeRestarted' }, { reason: 'NodeLost' }],

@@ -118,8 +118,3 @@ test('a job makes nothing while a finished namesake keeps a pod of a name that i
   await ns.api.delete('services', ns.name, 'heir-worker-0');
   await later.hasPods('master-0', 'worker-0', 'worker-1');
 });
-
-test('a scale to 0 is refused', async () => {
-  await submit(ns.of(JAXJOB), 'none', { runPolicy: { suspend: true } });
-  await expect(ns.kubectl(['scale', 'jaxjob/none', '--replicas=0'])).rejects.toThrow('cannot be scaled to 0');
-});

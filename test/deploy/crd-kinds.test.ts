@@ -103,8 +103,7 @@ test.each([PYTORCHJOB, JAXJOB, PADDLEJOB])('a $name can be scaled, though it lef
   });
   await jobs.kubectl(['scale', kind.plural, name, '--current-replicas=1', '--replicas=3']);
   expect((await jobs.job(name)).spec).toMatchObject({ [kind.replicaSpecsField]: { Worker: { replicas: 3 } } });
-  await jobs.patchJob(`${name}/scale`, { spec: { replicas: 0 } });
-  expect((await jobs.job(name)).spec).toMatchObject({ [kind.replicaSpecsField]: { Worker: { replicas: 0 } } });
+  await expect(jobs.patchJob(`${name}/scale`, { spec: { replicas: 0 } })).rejects.toThrow('cannot be scaled to 0');
 });
 
 test('scaling a job that has no workers is refused, as they would have no template', async () => {

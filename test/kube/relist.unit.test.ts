@@ -34,8 +34,8 @@ test.for([
   'a list keeps what the watch tells, after its page, of a pod that $what',
   async ({ states, delivered, seenEnded }) => {
     const cache = new ChildCache<Pod>({
-      kind: TFJOB,
-      read: (object, jobName, earlier) => readPod(object as PodObject, jobName, TFJOB, earlier),
+      kinds: [TFJOB],
+      read: (object, { name, kind }, earlier) => readPod(object as PodObject, name, kind, earlier),
       onChange: () => {},
     });
     let send: (line: string) => void;

@@ -44,11 +44,11 @@ export class Logs {
     return `${new Date(this.kubelet.clockOf(pod, at)).toISOString()} step\n`;
   }
 
-  /** When a pod of the job's present run last logged a line. */
+  /** When a replica's pod of the job's present run last logged a line. One that is made late may stand for none. */
   lastHeardOf(job: JobTruth, run: number) {
     return Math.max(
       ...job.pods
-        .filter((pod) => pod.run === run && !pod.redundant)
+        .filter((pod) => pod.run === run && !pod.redundant && !(pod.late && pod.scaledAway))
         .map((pod) => this.#lastLineOf(pod) ?? pod.trainedFrom ?? 0),
     );
   }
