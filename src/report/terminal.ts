@@ -3,6 +3,7 @@ import { STALLED } from '../../machines/job/model/ledger.js';
 import { OWN_PREFIX } from '../../machines/job/model/names.js';
 import { formatTime } from '../../machines/job/model/time.js';
 import { COULD_NOT_START } from '../../machines/job/observe/containers.js';
+import { DEFAULT_KIND } from '../../machines/kinds/kinds.js';
 import type { Diagnosis } from './diagnosis.js';
 import { formatDuration } from './durations.js';
 import { allUses, describeGpuTime } from './gpu-words.js';
@@ -48,7 +49,10 @@ export function diagnosisText(job: Diagnosis, output: LeadOutput | undefined, no
   const omitted = replicaDetails.length - replicas.length;
 
   const sections = [
-    [`${job.kind} ${job.namespace}/${job.name}: ${job.state} (${job.substate})`, job.sentence],
+    [
+      `${job.kind === DEFAULT_KIND.name ? '' : `${job.kind} `}${job.namespace}/${job.name}: ${job.state} (${job.substate})`,
+      job.sentence,
+    ],
     job.warnings.filter((warning) => !job.sentence.includes(warning)).map((warning) => `Warning: ${warning}`),
     table(
       [],

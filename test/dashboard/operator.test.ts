@@ -146,7 +146,7 @@ test('the page and `explain` give one diagnosis, with markup and escape codes as
   expect(diagnosis).toMatchObject({ state: 'Running', substate: 'blocked', nextTimer: { purpose: 'startDeadline' } });
   expect(diagnosis.sentence).toContain(MARKUP);
   expect(await page.getByRole('status').locator('p').textContent()).toBe(diagnosis.sentence);
-  expect(text.stdout).toContain(`TFJob ${ns.name}/stuck: Running (blocked)\n`);
+  expect(text.stdout).toMatch(new RegExp(`^${ns.name}/stuck: Running \\(blocked\\)\n`));
   expect(text.stdout).toMatch(/^Next timer: +Start deadline at /m);
   expect(text.stdout).toMatch(/^tfjob-operator\/start-deadline-seconds +3600 /m);
   expect(text.stdout).toMatch(/^stuck-worker-1 +Pending .* ImagePullBackOff$/m);

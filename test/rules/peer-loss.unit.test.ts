@@ -1,6 +1,19 @@
 // A survivor of synchronous training exits because its peer went.
 import { describe, expect, test } from 'vitest';
-import { evict, exit, fallSilent, finish, mark, reboot, refuse, restart, start, stop } from '../kit/pod-steps.js';
+import {
+  evict,
+  exit,
+  fallSilent,
+  finish,
+  loseContainers,
+  mark,
+  reboot,
+  refuse,
+  restart,
+  start,
+  stop,
+  together,
+} from '../kit/pod-steps.js';
 import { World, type Given } from '../kit/fake/world.js';
 
 const running = (given: Given = {}, workers = 2) =>
@@ -242,4 +255,14 @@ test('a survivor that restarts for free, and succeeds just as the round begins, 
   world.pod('worker-2').metadata = metadata;
   world.exit('worker-2', 0).settle();
   expect([...outcomeOf(world), world.counts()]).toEqual(['Restarting', undefined, '0/1/0']);
+});
+
+test('an evicted pod that shows only an earlier crash had trained, even to an instance that never saw it run', () => {
+  const world = new World({ Worker: { replicas: 1, restartPolicy: 'OnFailure' }, PS: 1 }).start();
+  world
+    .play('worker-0', together(exit(1), restart()))
+    .settle()
+    .stopOperator();
+  world.play('worker-0', together(loseContainers(), evict('memory'))).settle();
+  expect(world.exit('ps-0', 137).settle().decision.state).toBe('Restarting');
 });

@@ -74,6 +74,8 @@ export class PodTruth {
   /** Its create was overtaken by later writes. */
   late = false;
   nodeLost = false;
+  /** The ledger first said that the run had all its pods only after this one had gone, and another had its place. */
+  neverOnRecord = false;
   /** It was made, late, for a replica that was done. */
   redundant = false;
   /** When its training container last began to run, and when it was first seen not to since. */
@@ -342,7 +344,7 @@ export class Truth {
         job.restartsWhole
           ? job.ledger.assembled !== undefined
           : job.ledger.assembled === job.replicas.length && !record.replacing;
-      this.#forgetLosses(job, 'lost unseen before it was on record', (pod) => !wasOnRecord(pod));
+      this.#forgetLosses(job, 'lost unseen before it was on record', (pod) => pod.neverOnRecord || !wasOnRecord(pod));
       this.noteJump(job, seenUpTo, { seesGone: false });
     }
   }
@@ -467,6 +469,10 @@ export class Truth {
     const { object, ledger: earlier } = job;
     const ledger = (job.ledger = readLedger(object.status?.ledger ?? {}));
     const suspends = isTrue(object, 'Suspended') && !isTrue(before, 'Suspended');
+    if (earlier.assembled === undefined && ledger.assembled !== undefined) {
+      for (const [index, pod] of job.pods.entries())
+        pod.neverOnRecord ||= pod.gone && job.pods.slice(index + 1).some(({ replica }) => replica === pod.replica);
+    }
     const newRound = ledger.rounds > earlier.rounds;
     if (newRound) job.sealedBy = undefined;
     const newRun = ledger.run > earlier.run;
@@ -517,8 +523,9 @@ export class Truth {
       pod.scaledAway = pod.label === 'worker' && pod.index >= job.workers;
       pod.suspended = isTrue(job.object, 'Suspended');
       pod.redundant = pod.record.outcome !== undefined;
-      // A pod that never hears of the lost replicas, which were scaled away before any other was made, cannot miss them.
-      const isOut = ({ gone, label, index }: PodTruth) => gone && label === 'worker' && index >= job.workers;
+      // A pod that never hears of the lost replicas, which were scaled away and whose peers have gone, cannot miss them.
+      const isOut = ({ gone, loss, label, index }: PodTruth) =>
+        gone && (!loss || (label === 'worker' && index >= job.workers));
       const isAlone = job.pods.every((other) => other.run !== pod.run || isOut(other));
       if (isAlone && job.fallenRuns.get(pod.run) === 'disruption') job.fallenRuns.delete(pod.run);
       job.pods.push(pod);

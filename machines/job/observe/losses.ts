@@ -56,8 +56,10 @@ export function lossOf(how: Loss['how'], pod: Pod | string, cause: Cause, now: n
   };
 }
 
-function hasTrained({ startedAt, exit, lostRun, mark, phase }: Pod): boolean {
-  return Boolean(startedAt ?? exit ?? (lostRun && mark?.by !== 'rejection')) || phase === 'Running';
+function hasTrained({ startedAt, exit, lostRun, restarts, mark, phase }: Pod): boolean {
+  // A container that is lost after a restart shows only its earlier end.
+  const leftTrace = lostRun ?? restarts?.containers.find(({ role, count }) => role === 'regular' && count > 0);
+  return Boolean(startedAt ?? exit ?? (leftTrace && mark?.by !== 'rejection')) || phase === 'Running';
 }
 
 function causeOf(pod: Pod | undefined): Cause {

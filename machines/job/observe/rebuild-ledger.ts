@@ -4,7 +4,7 @@ import { EMPTY_LEDGER, withRecords, type Ledger, type RecordChange } from '../mo
 import { hasEnded, type Pod } from '../model/pod.js';
 import { trueCondition } from '../model/state.js';
 import { CLOCK_MARGIN_MS, parseTime } from '../model/time.js';
-import { toleratesFailure } from '../policy/restart-policy.js';
+import { consequenceOf } from '../policy/restart-policy.js';
 import type { Observation } from './observation.js';
 import { stateOfPod } from './pod-state.js';
 
@@ -19,7 +19,7 @@ export function rebuildLedger({ job, pods: allPods }: Observation): Ledger {
     // The inventory judges this run's pods. An earlier run's count only if they ended by themselves, before the suspension.
     const counts = (pod.run ?? 0) < run && (pod.outcome?.at ?? 0) <= (suspendedAt ?? Infinity) + CLOCK_MARGIN_MS;
     const podState = counts ? stateOfPod(pod, job, group) : undefined;
-    const tolerated = podState === 'failed' && group.restartPolicy === 'Never' && toleratesFailure(job, group);
+    const tolerated = podState === 'failed' && consequenceOf(pod, job, group) === 'tolerate';
     const outcome = podState === 'succeeded' ? 'Succeeded' : tolerated ? 'Failed' : undefined;
     const record = { outcome, attempt: pod.attempt, retries: pod.earlierRetries } as const;
     return outcome || record.attempt || record.retries ? [{ label: pod.label, index: pod.index, record }] : [];

@@ -42,8 +42,8 @@ export function markSurvivors(
   // Where the job then starts again as one, whoever fails in the same moment does so for free too.
   const asOne = !isElastic(job) || job.options.restartWholeJob;
   for (const replica of open) {
-    // The loss of its own pod is no cause of the restarts that it had before.
-    const standsAlone = !asOne || replica.podState === 'leaving' || replica.podState === 'disrupted';
+    // Neither the loss of its own pod nor a round that it takes no part in is a cause of the restarts that it had before.
+    const standsAlone = !asOne || ['leaving', 'disrupted', 'succeeded'].includes(replica.podState);
     const isOwn = standsAlone && !followsPeerLoss(replica, replica.pod, now);
     replica.failedWithPeer = !isOwn && hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;

@@ -22,7 +22,7 @@ export function replicasToCheck({ job, inventory, stored, started, findings }: P
     const found = findings.fields.get(label);
     const isDue = isStrict
       ? found?.generation !== job.generation
-      : !found && replicas.some(({ pod }) => pod?.run !== undefined);
+      : !found && replicas.some(({ pod }) => pod && (pod.run !== undefined || job.ledger !== undefined));
     return template && isDue ? replicas.slice(0, 1) : [];
   });
 }
