@@ -60,7 +60,7 @@ test.each(KINDS)('a failed $name is explained by its own name and container, and
   const diagnosis = diagnosisOf(world);
   expect(diagnosis).toMatchObject({ kind: kind.name, replicas: { wanted: 2, failed: 1 }, problems: [] });
   const text = diagnosisText(diagnosis, undefined, world.now);
-  expect(text).toContain(`${kind.name} n/j: Failed`);
+  expect(text.split(': Failed')[0]).toBe(kind.name === 'TFJob' ? 'n/j' : `${kind.name} n/j`);
   expect(text).toContain('KeyError: label');
   expect(text).toContain(`kubectl logs -n n j-worker-0 -c ${kind.container}`);
   const deleted = diagnoseDeleted(deletedJob(world.job, world.now).job, kind, world.now);
