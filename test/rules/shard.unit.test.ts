@@ -241,7 +241,9 @@ test('a live read of pods takes its turn among the writes', async () => {
   const { state, shard, drain, play, Pod } = rig(2);
   await drain();
   const reads: object[] = [];
-  state.admit = async (request) => void (request.query?.labelSelector && reads.push(request));
+  state.admit = async (request) => {
+    if (request.query?.labelSelector) reads.push(request);
+  };
   Pod.overlay(play('j-worker-1', ended(1)));
   shard.resync();
   await drain();

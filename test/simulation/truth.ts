@@ -3,7 +3,7 @@
 import type { JobObject, KubeObject, PodObject } from '../../machines/job/model/api.js';
 import { readLedger } from '../../machines/job/model/ledger-format.js';
 import { EMPTY_LEDGER, recordOf } from '../../machines/job/model/ledger.js';
-import { LABELS } from '../../machines/job/model/names.js';
+import { LABELS, POD_ANNOTATIONS } from '../../machines/job/model/names.js';
 import { readPlace } from '../../machines/job/model/place.js';
 import { JOB_KINDS, ownerOf, type ApiServer, type Change, type JobKind, type Kind } from '../kit/fake/api-server.js';
 import { seemsLost } from './justified.js';
@@ -522,6 +522,9 @@ export class Truth {
       const pod = new PodTruth(job, object, this.timeline.now);
       pod.scaledAway = pod.label === 'worker' && pod.index >= job.workers;
       pod.suspended = isTrue(job.object, 'Suspended');
+      // The job was scaled while this create was on its way.
+      const toldSize = object.metadata.annotations?.[POD_ANNOTATIONS.size];
+      pod.resized = toldSize !== undefined && Number(toldSize) !== job.replicas.length;
       pod.redundant = pod.record.outcome !== undefined;
       // A pod that never hears of the lost replicas, which were scaled away and whose peers have gone, cannot miss them.
       const isOut = ({ gone, loss, label, index }: PodTruth) =>
