@@ -45,6 +45,8 @@ const bare =
 const verdictOf = (world: World) => [world.decision.state, world.status.ledger.retries];
 
 describe('the cluster', () => {
+  const finishUnlessRestarted: Step = (pod, now) =>
+    pod.spec!.restartPolicy === 'Never' ? finish()(pod, now) : pod.status!;
   const DISRUPTIONS: [string, string, Step[]][] = [
     ['memory pressure', 'TerminationByKubelet', [stop(0), evict('memory')]],
     ['memory pressure, with a raised count', 'TerminationByKubelet', [together(loseContainers(), evict('memory'))]],
@@ -66,7 +68,7 @@ describe('the cluster', () => {
     ['Kueue', 'UnschedulableOnAssignedNode', [failByKueue()]],
     ['the pod collector', 'DeletionByPodGC', [collect()]],
     ['a reboot', 'NodeRestarted', [reboot()]],
-    ['a reboot that wipes the containers', 'ContainerLost', [loseContainers()]],
+    ['a reboot that wipes the containers', 'ContainerLost', [loseContainers(), finishUnlessRestarted]],
   ];
 
   test.each(DISRUPTIONS)('%s costs nothing under any policy or option, and is recorded', (_, reason, played) => {
@@ -196,6 +198,7 @@ describe("the job's own limits", () => {
       [stop(0), together(evict('storageLimit'), mark('EvictionByEvictionAPI'))],
     ],
     ['its storage limit, with the container lost', [together(loseContainers(), evict('storageLimit'))]],
+    ['its storage limit, with the container lost first', [loseContainers(), evict('storageLimit')]],
     ["the pod's deadline", [stop(0), evict('deadline')]],
   ])('%s is a failure, whatever the exit code', (_, played) => {
     for (const way of EVERY_WAY) {

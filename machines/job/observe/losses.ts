@@ -22,7 +22,7 @@ export function findLoss(replica: Replica, job: Job, assembled: boolean, now: nu
   }
   if (predecessor) return lossOf('overtaken', predecessor, causeOf(predecessor), now);
   if (!pod) return undefined;
-  if (pod.lostRun && !pod.mark && hasNewFreeRestart(pod, replica, job.kind.container)) {
+  if (pod.lostRun && !pod.lostRun.final && !pod.mark && hasNewFreeRestart(pod, replica, job.kind.container)) {
     return lossOf('restarted', pod, { ...describeLost(pod.lostRun), timing: 'finds' }, now);
   }
   return record.silent ? undefined : lastingSilence(replica, now);

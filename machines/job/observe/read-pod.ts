@@ -19,6 +19,7 @@ import { clip } from '../model/text.js';
 import { parseTime } from '../model/time.js';
 import {
   COULD_NOT_START,
+  NOT_FOUND,
   decisiveContainer,
   isMadeUp,
   latestCrash,
@@ -39,10 +40,13 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
   const training = containers.find(({ name, role }) => name === kind.container && role === 'regular');
   const exit = training?.exit;
   const outcome = outcomeOf(containers);
-  const running = exit ? containers.filter(({ status }) => status.state?.running) : [];
+  const running = exit ? containers.filter(isRunning) : [];
   const lingering = running.filter(({ role }) => role === 'regular').map(({ name }) => name);
   const lost = decisiveContainer(containers, training)?.lost;
-  const mark = firstMark(earlier?.mark, readMark(object, lost && (lost.final || ended) ? lost : undefined));
+  // A kubelet that evicts a pod may remove its container unread, and says why only with the last phase.
+  const awaitsCause = lost?.reason === NOT_FOUND && lost.final && !ended && !containers.some(isRunning);
+  const isLost = lost && (ended || (lost.final && !awaitsCause));
+  const mark = firstMark(earlier?.mark, readMark(object, isLost ? lost : undefined));
   const deletion = readDeletion(metadata, earlier?.deletion);
   const disturbed = deletion !== undefined || (mark !== undefined && mark.timing !== 'finds');
   const silence = ended ? undefined : readSilence(status);
@@ -76,7 +80,9 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     lostRun: (training && readLostRun(training)) ?? earlier?.lostRun,
     outcome,
     stopped:
-      outcome !== undefined || (exit !== undefined && containers.every((each) => each.role !== 'regular' || each.exit)),
+      awaitsCause ||
+      outcome !== undefined ||
+      (exit !== undefined && containers.every((each) => each.role !== 'regular' || each.exit)),
     othersRun: running.length > 0 && !isFailing(status),
     lingering: lingering.length > 0 ? lingering : undefined,
     awaitsChief:
@@ -102,6 +108,10 @@ export function withoutProgramText(pod: Pod): Pod {
   const muted = (exit: Exit | undefined): Exit | undefined =>
     exit?.text && exit.reason !== COULD_NOT_START ? { ...exit, text: undefined } : exit;
   return pod.crash ? { ...pod, exit: muted(pod.exit), crash: muted(pod.crash) } : pod;
+}
+
+function isRunning({ status }: ContainerReport): boolean {
+  return status.state?.running !== undefined;
 }
 
 function seenFirst(exited: boolean, disturbed: boolean, earlier: SeenFirst): SeenFirst {
