@@ -58,7 +58,8 @@ type WatchEvent<T> = { type: ChangeType | 'BOOKMARK'; object: T & Versioned } | 
 
 export class ListWatch<T> {
   readonly #options: ListWatchOptions<T>;
-  #waiters: { resolve(): void; reject(reason: unknown): void }[] = [];
+  #synced: Promise<void> | undefined;
+  #onSynced: (() => void) | undefined;
   /** Aborts the list, watch or pause under way. Undefined until started. */
   #step: AbortController | undefined;
   /** Where the next watch starts. Undefined when a list must come first. */
@@ -90,18 +91,12 @@ export class ListWatch<T> {
     return this.#lastError;
   }
 
-  /**
-   * Starts on the first call. Resolves once a list begun after this call is committed. A watch that is running goes on
-   * meanwhile. Retries for ever, and rejects only on abort.
-   */
+  /** Starts on the first call, and resolves once a list is committed. Retries for ever, and rejects only on abort. */
   sync(): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.#options.signal.throwIfAborted();
-      this.#waiters.push({ resolve, reject });
-      if (!this.#step) void this.#run();
-      else if (this.#version === undefined) this.#step.abort();
-      else void this.#listBesideWatch();
-    });
+    return (this.#synced ??= new Promise((resolve, reject) => {
+      this.#onSynced = resolve;
+      void this.#run().then(() => reject(this.#options.signal.reason));
+    }));
   }
 
   async #run(): Promise<void> {
@@ -117,7 +112,6 @@ export class ListWatch<T> {
       }
     }
     this.#forgetVersion();
-    for (const waiter of this.#waiters.splice(0)) waiter.reject(signal.reason);
   }
 
   /** A list must come first, and takes the place of any other. */
@@ -132,11 +126,13 @@ export class ListWatch<T> {
     const list = this.#options.handler.beginList();
     const version = await this.#read(list, step).finally(() => (this.#listEndedAt = systemClock.now()));
     step.throwIfAborted();
+    this.#commit(list, version);
     // Later lists prove nothing about the watch that failed, so they do not reset its backoff.
-    if (this.#commit(list, version) > 0 || !this.#listed) this.#noteSuccess();
+    if (!this.#listed) this.#noteSuccess();
     if (this.#missing) this.#options.logger.info(this.#subject(), 'the resource now exists');
     this.#listed = true;
     this.#missing = false;
+    this.#onSynced?.();
   }
 
   /** Returns how long to wait, if the error is that. */
@@ -147,7 +143,7 @@ export class ListWatch<T> {
     if (!this.#missing) onMissing();
     this.#listed = this.#missing = true;
     this.#noteSuccess();
-    for (const waiter of this.#waiters.splice(0)) waiter.resolve();
+    this.#onSynced?.();
     return MISSING_RETRY_MS;
   }
 
@@ -160,10 +156,8 @@ export class ListWatch<T> {
 
   /** However long it takes, and however often it fails, the watch goes on. */
   async #listBesideWatch(): Promise<void> {
-    this.#relist?.abort.abort();
     const relist = (this.#relist = new Relist<T>());
     const { signal } = relist.abort;
-    this.#nextRelist?.cancel();
     this.#nextRelist = undefined;
     try {
       const list = this.#options.handler.beginList();
@@ -203,10 +197,7 @@ export class ListWatch<T> {
     }
   }
 
-  /** Returns the number of those who were waiting for it. */
-  #commit(list: PendingList<T>, version: string): number {
-    // The handler may call sync() as it commits, and that caller is owed a later list.
-    const served = this.#waiters.length;
+  #commit(list: PendingList<T>, version: string): void {
     this.#version = version;
     this.#relistFailures = 0;
     this.#relistWithin((this.#options.relistEveryMs || Infinity) * (1 + Math.random() / 2));
@@ -216,8 +207,6 @@ export class ListWatch<T> {
       this.#forgetVersion();
       throw error;
     }
-    for (const waiter of this.#waiters.splice(0, served)) waiter.resolve();
-    return served;
   }
 
   async #watch(resourceVersion: string, step: AbortSignal): Promise<void> {

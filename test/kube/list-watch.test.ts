@@ -148,15 +148,18 @@ test('lists again when the server says that the version has expired', async () =
   expect(told).toEqual(['list ', 'list ', 'ADDED a']);
 });
 
-test('sync gives a list begun after the call, and rejects once stopped', async () => {
+test('sync lists once however often it is called, and rejects if it is stopped first', async () => {
   const { client, path, create } = await setUp();
-  const { watch, told, stop } = follow(client, path);
+  const { watch, told, until } = follow(client, path);
+  await Promise.all([watch.sync(), watch.sync()]);
   await watch.sync();
   await create('a');
-  await Promise.all([watch.sync(), watch.sync()]);
-  expect(told.at(-1)).toBe('list a');
-  const pending = watch.sync();
-  stop.abort(new Error('stopped'));
+  await until('ADDED a');
+  expect(told).toEqual(['list ', 'ADDED a']);
+
+  const stopped = follow(client, path);
+  const pending = stopped.watch.sync();
+  stopped.stop.abort(new Error('stopped'));
   await expect(pending).rejects.toThrow('stopped');
 });
 
@@ -206,21 +209,6 @@ test('delivers changes while a periodic list hangs or fails, and that list does 
   await until('ADDED e');
   expect(told).toEqual(['list a,b', 'ADDED c', 'DELETED a', 'ADDED d', 'list b,c,d', 'ADDED e']);
   expect([watch.healthy, logs.join('')]).toEqual([true, expect.stringContaining('too busy')]);
-});
-
-test('a periodic list gives way to sync', async () => {
-  const { client, path, create } = await setUp();
-  const lists = withHeldLists(client);
-  const { watch, told } = follow(lists.client, path, { relistEveryMs: 100 });
-  await watch.sync();
-  const outdated = await lists.next();
-  const synced = watch.sync();
-  (await lists.next()).pass();
-  await synced;
-  outdated.pass();
-  await create('a');
-  await waitFor('the change', () => told.includes('ADDED a'));
-  expect(told).toEqual(['list ', 'list ', 'ADDED a']);
 });
 
 test('a periodic list makes up for a watch that has stuck', async () => {
