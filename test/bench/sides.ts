@@ -43,7 +43,8 @@ export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
     async start(cluster, instances) {
       // As a pod starts: a kubeconfig would load client-node, whose time and memory no pod pays.
       const volume = mkdtempSync(join(cluster.address.directory, 'account-'));
-      const launch = { ...options, kubeconfig: '', env: podEnvironment(volume, cluster.address.access, NAMESPACE) };
+      const env = podEnvironment(volume, await cluster.account(NAMESPACE), NAMESPACE);
+      const launch = { ...options, kubeconfig: '', env };
       const start = async (): Promise<OperatorProcess> => {
         const operator = await cluster.startOperator({ ...launch, waitUntilReady: false });
         await waitFor('an instance to be ready', () => operator.isReady(), { timeoutMs: READY_CAP_MS });
@@ -79,18 +80,21 @@ export async function spread(operators: readonly OperatorProcess[]): Promise<voi
 
 export function floor(): Side {
   const args = ['--import', 'tsx', join(PACKAGE_ROOT, 'test', 'bench', 'floor.ts')];
-  return { name: 'floor', kind: 'floor', start: async (cluster) => launch('floor', cluster, process.execPath, args) };
+  return { name: 'floor', kind: 'floor', start: (cluster) => launch('floor', cluster, process.execPath, args) };
 }
 
 /** The command runs in a shell, with KUBECONFIG set. */
 export function peer(name: string, command: string, crd: string | undefined): Side {
-  return { name, kind: 'peer', crd, start: async (cluster) => launch(name, cluster, '/bin/sh', ['-c', command]) };
+  return { name, kind: 'peer', crd, start: (cluster) => launch(name, cluster, '/bin/sh', ['-c', command]) };
 }
 
-function launch(name: string, cluster: PrivateCluster, command: string, args: string[]): Running {
+/** As a service account too: an administrator's requests would skip authorization, and priority and fairness. */
+async function launch(name: string, cluster: PrivateCluster, command: string, args: string[]): Promise<Running> {
+  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
+  const account = await cluster.account(NAMESPACE, [{ scope: 'cluster', rules }]);
   const logFile = join(cluster.address.directory, 'side.log');
   const log = openSync(logFile, 'a');
-  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig };
+  const env = { ...process.env, KUBECONFIG: cluster.writeKubeconfig(account, NAMESPACE) };
   const owned = new OwnedProcess(command, args, { env, stdio: ['ignore', log, log] });
   closeSync(log);
   return {
