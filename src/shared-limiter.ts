@@ -6,7 +6,7 @@ const SLOW_MS = 400;
 /** With the slow ones, this many times the limit run at once. */
 const STRETCH = 4;
 
-/** A bound on tasks at once, which no one namespace can exhaust with slow ones: only its own tasks wait for those. */
+/** A bound on tasks at once, which no one namespace can exhaust with slow or heavy ones: only its own wait for those. */
 export class SharedLimiter {
   /** Bounds the tasks that have not made way. */
   readonly quick: Limiter;
@@ -29,12 +29,13 @@ export class SharedLimiter {
     }
   }
 
-  async #runUntilSlow<T>(task: () => Promise<T>, turn: Turn): Promise<T> {
-    const { result } = await this.quick.run(async () => {
+  async #runUntilSlow<T>(task: () => Promise<T>, { group, signal }: Turn): Promise<T> {
+    const start = async (): Promise<{ result: Promise<T> }> => {
       const result = task();
       await this.#endedOrSlow(result);
       return { result };
-    }, turn);
+    };
+    const { result } = await this.quick.run(start, { group, signal });
     return result;
   }
 

@@ -3,9 +3,10 @@ import type { Settings } from '../../machines/job/model/job.js';
 import type { Kind } from '../../machines/job/model/kind.js';
 import { JOB_STATES } from '../../machines/job/model/state.js';
 import { pause } from '../abort.js';
-import { systemClock } from '../clock.js';
+import { nextTurn, systemClock } from '../clock.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
+import { presentVersion } from '../kube/list.js';
 import type { Queues, ShardQueue } from '../queue/queues.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
 import type { Logger } from '../telemetry/logger.js';
@@ -14,6 +15,7 @@ import { ChildWatches } from './cache/child-watches.js';
 import { JobWatches } from './cache/job-watches.js';
 import { watchPriorities } from './cache/priorities.js';
 import type { JobObserver, TransitionObserver } from './observers.js';
+import { childrenPath } from './paths.js';
 import type { Environment } from './shard-context.js';
 import { Shard } from './shard.js';
 import { StatusPruning } from './status-pruning.js';
@@ -99,28 +101,10 @@ export class Controller implements ShardHost {
     );
     const gained = opened.map((each): RunningShard => ({ ...each, watches }));
     for (const running of gained) this.#shards.set(running.shard.context.shard, running);
-    const { client, kinds, namespace, settings } = this.#options;
-    const ready = Promise.all([
-      this.#persist(gained, () => findStrays(client, kinds, namespace, settings, this.#closing.signal)),
-      this.#persist(gained, () => this.#jobWatches.presentVersions()),
-      this.prepared,
-      watches.sync(),
-    ]);
-    for (const running of gained) {
-      const { shard } = running;
-      ready
-        .then(([strays, versions]) => {
-          if (!strays || !versions || isStopped(running)) return;
-          for (const [kind, version] of versions) shard.context.jobs.of(kind).takeOver(version);
-          const queue = (running.queue = this.#options.queues.open(shard.context.shard, shard));
-          shard.start((key, cause) => queue.enqueue(key, cause), strays);
-        })
-        .catch((err: unknown) => {
-          if (!isStopped(running) && !this.#closing.signal.aborted) {
-            this.#options.logger.error({ shard: shard.context.shard, err }, 'shard did not start');
-          }
-        });
-    }
+    this.#bringUp(gained, watches).catch((err: unknown) => {
+      if (gained.every(isStopped) || this.#closing.signal.aborted) return;
+      this.#options.logger.error({ shards: numbers, err }, 'shards did not start');
+    });
   }
 
   async stop(number: number): Promise<void> {
@@ -166,6 +150,35 @@ export class Controller implements ShardHost {
       this.#jobWatches.jobs[number],
     );
     return { shard, endRequests };
+  }
+
+  async #bringUp(gained: readonly RunningShard[], watches: ChildWatches): Promise<void> {
+    const { client, kinds, namespace, settings, queues } = this.#options;
+    const { signal } = this.#closing;
+    const [jobVersions, podsVersion] = await Promise.all([
+      this.#persist(gained, () => this.#jobWatches.presentVersions()),
+      this.#persist(gained, () =>
+        presentVersion(client, childrenPath('Pod', namespace ?? 'default', settings), signal),
+      ),
+      this.prepared,
+    ]);
+    if (!jobVersions || podsVersion === undefined) return;
+    for (const running of gained.filter((each) => !isStopped(each))) {
+      const { shard } = running;
+      for (const [kind, version] of jobVersions) shard.context.jobs.of(kind).takeOver(version);
+      running.queue = queues.open(shard.context.shard, shard);
+      shard.startEarly((key, cause) => running.queue?.enqueue(key, cause), podsVersion);
+    }
+    const [strays] = await Promise.all([
+      this.#persist(gained, () => findStrays(client, kinds, namespace, settings, signal)),
+      watches.sync(),
+    ]);
+    for (const running of gained) {
+      if (strays && !isStopped(running))
+        running.shard.start((key, cause) => running.queue?.enqueue(key, cause), strays);
+      // A shard may hold thousands of jobs, each of which it now looks at.
+      await nextTurn(systemClock);
+    }
   }
 
   /** Resolves to undefined if all these shards are stopped first. */

@@ -16,6 +16,9 @@ import type { ShardJobs } from './cache/shard-jobs.js';
 import type { TransitionObserver } from './observers.js';
 import type { StatusPruning } from './status-pruning.js';
 
+/** The API server decodes and encodes a job's templates for nearly every request that is made for it. */
+const TEMPLATE_LENGTH_PER_PLACE = 64 * 1024;
+
 /** What the shards of one instance share. */
 export interface Environment {
   readonly client: Pick<KubeClient, 'request'>;
@@ -50,6 +53,7 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
     ...request,
     lane: request.lane ?? 'bulk',
     fairnessKey: keyOf(job.kind, job),
+    places: request.places ?? Math.ceil((job.spec.wholeLength ?? 1) / TEMPLATE_LENGTH_PER_PLACE),
     signal: fence.signal,
     beforeSend: () => {
       fence.assertHeld();

@@ -9,6 +9,7 @@ import type { Pod } from '../../machines/job/model/pod.js';
 import { isFinished } from '../../machines/job/model/state.js';
 import { WAKE_CAUSES, type WakeCause } from '../../machines/job/observe/observation.js';
 import { readPod, withUnknownEnd, withoutProgramText } from '../../machines/job/observe/read-pod.js';
+import type { CancelTimer } from '../clock.js';
 import type { ChangeType } from '../kube/list-watch.js';
 import type { Fence } from '../sharding/fence.js';
 import { ChildCache } from './cache/child-cache.js';
@@ -17,28 +18,32 @@ import { ShardJobs } from './cache/shard-jobs.js';
 import { metricLabels } from './execute/job-writes.js';
 import { PassFailures } from './pass-failures.js';
 import { GpuMeter } from './gpu-meter.js';
+import { HeadStart } from './head-start.js';
 import { JobRunner } from './runner.js';
 import type { Environment, ShardContext } from './shard-context.js';
 import { SecondOperatorAlarm } from './takeover/second-operator.js';
 import type { Stray } from './takeover/strays.js';
 
-/** A pass costs in proportion to the job's size, so a wide job's pod events gather for longer, and share one. */
+/** A pass costs in proportion to the job's size, so a wide job's pod events that follow another gather, and share one. */
 const WIDE_JOB_PODS = 64;
 const GATHER_MS_PER_POD = 0.25;
 const LONGEST_GATHER_MS = 500;
+
+type Enqueue = (key: string, cause: WakeCause) => void;
 
 export class Shard {
   readonly context: ShardContext;
   readonly failures = new PassFailures();
   readonly #runners = new Map<string, JobRunner>();
-  readonly #gathering = new Map<string, () => void>();
+  readonly #gathering = new Map<string, { cancel: CancelTimer; hasNews: boolean }>();
   /** The pods' watch may run before the jobs are listed, and what it tells of these is told only once. */
   readonly #goneBeforeStart: { key: string; pod: Pod }[] = [];
   readonly #stopping = new AbortController();
   readonly #gpus: GpuMeter;
   readonly #alarm: SecondOperatorAlarm;
-  /** Undefined until the caches are full: no pass may run on half of the truth. */
-  #enqueue: ((key: string, cause: WakeCause) => void) | undefined;
+  #enqueue: Enqueue | undefined;
+  /** Set until the children are listed. No other job's pass may run then, on half of the truth. */
+  #headStart: HeadStart | undefined;
 
   constructor(
     shard: number,
@@ -93,18 +98,27 @@ export class Shard {
   }
 
   get started(): boolean {
-    return this.#enqueue !== undefined;
+    return this.#enqueue !== undefined && !this.#headStart;
+  }
+
+  /** Lets new jobs go ahead. Call once the jobs are listed. */
+  startEarly(enqueue: Enqueue, podsVersion: string): void {
+    this.#headStart = new HeadStart(this.context, podsVersion);
+    this.#open(enqueue);
+    for (const [key] of this.context.jobs) this.#wake(key, 'job.changed');
   }
 
   /** Call once every cache has had its first list. `strays` may hold other shards' too. */
-  start(enqueue: (key: string, cause: WakeCause) => void, strays: ReadonlyMap<string, readonly Stray[]>): void {
-    this.#enqueue = enqueue;
+  start(enqueue: Enqueue, strays: ReadonlyMap<string, readonly Stray[]>): void {
+    const heldBack = this.#headStart?.end() ?? [];
+    this.#headStart = undefined;
+    this.#open(enqueue);
     for (const [, { job }] of this.context.jobs) this.#gpus.adopt(job);
-    for (const { key, pod } of this.#goneBeforeStart.splice(0)) this.#notePodGone(key, pod);
     for (const [key, children] of strays) {
       const job = this.context.jobs.get(key)?.job;
       if (job) this.#runnerFor(key, job).strays = children.filter(({ ownerUid }) => ownerUid === job.uid);
     }
+    for (const key of heldBack) this.#wake(key, 'job.changed');
     this.resync();
   }
 
@@ -115,7 +129,7 @@ export class Shard {
     this.context.jobs.listener = undefined;
     this.#stopping.abort(new Error('the shard is being handed over'));
     for (const runner of this.#runners.values()) runner.stop();
-    for (const cancel of this.#gathering.values()) cancel();
+    for (const { cancel } of this.#gathering.values()) cancel();
   }
 
   jobChanged(kind: Kind, type: ChangeType, job: JobObject): void {
@@ -143,7 +157,7 @@ export class Shard {
   async process(key: string, cause: string): Promise<void> {
     const { jobs, metrics, logger, clock, fence } = this.context;
     const job = jobs.get(key)?.job;
-    if (!job || !this.started) return;
+    if (!job || (this.#headStart && !(await this.#headStart.admits(job))) || !this.#enqueue) return;
     const runner = this.#runnerFor(key, job);
     const startedAt = clock.now();
     const timed = (result: string): void => metrics.passDuration.observe({ result }, (clock.now() - startedAt) / 1000);
@@ -152,7 +166,7 @@ export class Shard {
       timed('ok');
       this.failures.clear(key);
     } catch (err) {
-      if (!this.started || fence.signal.aborted) return;
+      if (!this.#enqueue || fence.signal.aborted) return;
       timed('error');
       if (this.#runners.get(key) === runner)
         this.failures.note({ key, uid: job.uid, cause, at: clock.wallTime() }, err);
@@ -160,6 +174,11 @@ export class Shard {
       throw err;
     }
     this.#retire(key, runner);
+  }
+
+  #open(enqueue: Enqueue): void {
+    this.#enqueue = enqueue;
+    for (const { key, pod } of this.#goneBeforeStart.splice(0)) this.#notePodGone(key, pod);
   }
 
   #runnerFor(key: string, job: Job): JobRunner {
@@ -187,7 +206,7 @@ export class Shard {
   }
 
   #notePodGone(key: string, pod: Pod): void {
-    if (!this.started) {
+    if (!this.#enqueue) {
       if (!this.#stopping.signal.aborted) this.#goneBeforeStart.push({ key, pod });
       return;
     }
@@ -202,7 +221,8 @@ export class Shard {
   }
 
   #wake(key: string, cause: WakeCause): void {
-    if (this.context.jobs.get(key)) this.#enqueue?.(key, cause);
+    const job = this.context.jobs.get(key)?.job;
+    if (job && (this.#headStart?.wants(job) ?? true)) this.#enqueue?.(key, cause);
   }
 
   /** One of them may be waiting for this job's names. */
@@ -239,11 +259,17 @@ export class Shard {
       const atRest = isFinished(entry.job.state) && !this.#runners.has(key);
       return atRest ? this.#wakeIfNeeded(key, entry, 'pod.changed') : this.#wake(key, 'pod.changed');
     }
-    if (this.#gathering.has(key)) return;
+    const gathering = this.#gathering.get(key);
+    if (gathering) {
+      gathering.hasNews = true;
+      return;
+    }
+    this.#wake(key, 'pod.changed');
     const cancel = clock.after(Math.min(pods * GATHER_MS_PER_POD, LONGEST_GATHER_MS), () => {
+      const hasNews = this.#gathering.get(key)?.hasNews;
       this.#gathering.delete(key);
-      this.#wake(key, 'pod.changed');
+      if (hasNews) this.#wakeForPod(key);
     });
-    this.#gathering.set(key, cancel);
+    this.#gathering.set(key, { cancel, hasNews: false });
   }
 }

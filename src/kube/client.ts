@@ -43,6 +43,8 @@ export interface KubeRequest {
    */
   lane?: 'control' | 'bulk' | 'idle';
   fairnessKey?: string;
+  /** For one that costs the server as much as several: how many of its namespace's places in the lane it takes. */
+  places?: number;
   /** The fence: runs right before each attempt's bytes leave. What it throws is the request's error. */
   beforeSend?: () => void;
   /** A longer reply is given up, with a `ReplyTooLarge`. */
@@ -124,7 +126,7 @@ class Client implements KubeClient {
     const { lane = 'control' } = request;
     this.#closing.signal.throwIfAborted();
     const send = (): Promise<Reply> => this.#send(request);
-    const turn = { group: request.fairnessKey, signal: request.signal };
+    const turn = { group: request.fairnessKey, signal: request.signal, places: request.places };
     const { body, warning } = await (lane === 'control'
       ? send()
       : this.#gate.run(lane, namespaceOf(request.path), turn, send));

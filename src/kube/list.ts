@@ -70,3 +70,13 @@ export async function listAll<T>(
 export function selectorsOf({ labelSelector, fieldSelector }: ListOptions): Record<string, string> {
   return { ...(labelSelector && { labelSelector }), ...(fieldSelector && { fieldSelector }) };
 }
+
+/** The version that a namespace's collection is at now. No object has this name, and a selector for one name reads a single key. */
+export async function presentVersion(
+  client: Pick<KubeClient, 'request'>,
+  path: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const query = { fieldSelector: 'metadata.name=-', limit: '1' };
+  return (await client.request<Page<never>>({ method: 'GET', path, query, signal })).metadata.resourceVersion;
+}

@@ -29,7 +29,7 @@ export interface BullQueueOptions {
   connection: Redis;
   prefix: string;
   shard: number;
-  concurrency: number;
+  itemsAtOnce: number;
   resyncMs: number;
   clock: Clock;
   /** The item stays active until this settles, and fails if it rejects. */
@@ -61,7 +61,7 @@ export class BullQueue {
     this.#worker = new Worker<ItemData>(name, (item) => this.#receive(item), {
       ...common,
       autorun: false,
-      concurrency: options.concurrency,
+      concurrency: options.itemsAtOnce,
       lockDuration: LOCK_MS,
       stalledInterval: LOCK_MS,
       maxStalledCount: Number.MAX_SAFE_INTEGER,

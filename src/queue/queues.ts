@@ -20,6 +20,8 @@ export type { Consumer, ShardQueue };
  */
 const GATHER_MS_PER_KEY = 25;
 const LONGEST_GATHER_MS = 200;
+/** Redis hands keys out in order, and namespaces take turns only here, so a worker takes far more than can run. */
+const ITEMS_AT_ONCE = 1024;
 
 export interface QueuesOptions {
   redis: RedisSettings;
@@ -27,6 +29,8 @@ export interface QueuesOptions {
   prefix: string;
   /** Passes at once in this process, over all shards. */
   concurrency: number;
+  /** How many items each shard's worker holds, with those that wait for their pass. */
+  itemsAtOnce?: number;
   resyncMs: number;
   clock?: Clock;
   logger: Logger;
@@ -45,7 +49,7 @@ export class Queues {
 
   constructor(options: QueuesOptions) {
     const { metrics } = options;
-    this.#options = { ...options, clock: options.clock ?? systemClock };
+    this.#options = { itemsAtOnce: ITEMS_AT_ONCE, ...options, clock: options.clock ?? systemClock };
     this.#limiter = new SharedLimiter(options.concurrency);
     this.#failFast = new FailFastRedis(options.redis, options.prefix);
     this.#reports = new ShardReports({

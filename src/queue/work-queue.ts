@@ -23,7 +23,7 @@ export interface WorkQueueOptions {
   /** Bounds the passes at once, and may be shared with other queues. */
   limiter: { run(pass: () => Promise<void>, turn: Turn): Promise<void> };
   /** How many keys a delivery hands over at once. While that many are here, it is not to blame for those that wait. */
-  concurrency: number;
+  itemsAtOnce: number;
   /** How long the oldest key may stay undelivered. */
   patienceMs: number;
   clock: Clock;
@@ -138,11 +138,11 @@ export class WorkQueue {
 
   /** Keys come in order, so however long the backlog, only the oldest is ever due. */
   #checkDelivery(): void {
-    const { concurrency, patienceMs, clock } = this.#options;
+    const { itemsAtOnce, patienceMs, clock } = this.#options;
     const [wakeUp] = this.#owed;
     if (wakeUp !== this.#oldest.wakeUp) this.#oldest = { wakeUp, waitedMs: 0, overtaken: 0 };
-    const skipped = this.#oldest.overtaken > 2 * concurrency;
-    const excused = this.#held.size >= concurrency && !skipped;
+    const skipped = this.#oldest.overtaken > 2 * itemsAtOnce;
+    const excused = this.#held.size >= itemsAtOnce && !skipped;
     this.#oldest.waitedMs = excused ? 0 : this.#oldest.waitedMs + CHECK_EVERY_MS;
     if (this.#oldest.waitedMs <= patienceMs) {
       this.#cancelCheck = clock.after(CHECK_EVERY_MS, () => this.#checkDelivery());

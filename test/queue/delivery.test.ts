@@ -73,8 +73,18 @@ test('one shard may use every slot, and a backlog in it does not starve another'
   expect(passes.indexOf('calm/0')).toBeLessThan(10);
 });
 
+test("a namespace's stuck jobs, however many of them one shard has, hold up no other's", async () => {
+  const { open, passed, gate, delivered } = rig(valkey.url, { concurrency: 2 });
+  const end = gate();
+  const queue = open(0, (key) => key.startsWith('stuck/') && end.opened);
+  for (let i = 0; i < 200; i++) queue.enqueue(`stuck/${i}`, 'job.changed');
+  queue.enqueue('other/0', 'job.changed');
+  await passed('other/0');
+  expect([await delivered('redis'), await delivered('direct')]).toEqual([3, 0]);
+});
+
 test('neither a backlog nor a long pass with a wake-up behind it is taken for an outage', async () => {
-  const { open, passed, gate, delivered, logs } = rig(valkey.url, { concurrency: 2 });
+  const { open, passed, gate, delivered, logs } = rig(valkey.url, { concurrency: 2, itemsAtOnce: 2 });
   const end = gate();
   const long = open(0, () => end.opened);
   const backlog = open(1, () => sleep(100));
@@ -93,7 +103,7 @@ test('neither a backlog nor a long pass with a wake-up behind it is taken for an
 });
 
 test("an item that the shard's last owner left active does not hold up its key", async () => {
-  const before = rig(valkey.url, { concurrency: 1 });
+  const before = rig(valkey.url, { itemsAtOnce: 1 });
   const never = before.gate();
   const abandoned = before.open(3, () => never.opened);
   abandoned.enqueue('ns/a', 'job.changed');

@@ -52,7 +52,7 @@ test.for<[string, Step, Step]>([
 
 test('Redis flushed: waiting keys still run, and the schedulers return', async () => {
   const valkey = await startValkey();
-  const { open, passed, gate, queues, throughRedis } = rig(valkey.url, { concurrency: 1 });
+  const { open, passed, gate, queues, throughRedis } = rig(valkey.url, { concurrency: 1, itemsAtOnce: 1 });
   const end = gate();
   const queue = open(0, () => end.opened);
   for (const key of ['ns/a', 'ns/b', 'ns/c']) queue.enqueue(key, 'job.changed');
@@ -66,7 +66,7 @@ test('Redis flushed: waiting keys still run, and the schedulers return', async (
 
 test('one item that vanishes is noticed while others keep arriving', async () => {
   const valkey = await startValkey();
-  const { open, passed, passes, gate, queues } = rig(valkey.url, { concurrency: 1 });
+  const { open, passed, passes, gate, queues } = rig(valkey.url, { concurrency: 1, itemsAtOnce: 1 });
   const end = gate();
   const queue = open(0, async (key) => {
     await end.opened;

@@ -47,6 +47,7 @@ export function rig(url: string, { env = {}, ...options }: Partial<QueuesOptions
         await work(key, cause);
       },
       resync,
+      groupOf: (key) => key.split('/')[0],
       failures: { list: () => [] },
     });
   const passed = (key: string) => waitFor(`a pass of ${key}`, () => passes.includes(key));

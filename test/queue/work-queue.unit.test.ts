@@ -16,7 +16,7 @@ function rig(passMs: number, concurrency = 2) {
     },
     groupOf: (key) => key[0],
     limiter: new Limiter(concurrency),
-    concurrency,
+    itemsAtOnce: concurrency,
     patienceMs: 2000,
     clock: { now: () => time.now, wallTime: () => 0, after: (ms, callback) => time.after(ms, callback) },
     logger: createLogger({ level: 'silent' }),

@@ -16,7 +16,7 @@ const common = () => ({
 });
 
 test('a shard starts from the jobs that are cached, with no list of them and no break in their watch', async () => {
-  const { job } = new World({ Worker: 1 });
+  const { job } = new World({ Worker: 1 }).start();
   const asked: string[] = [];
   const enqueued: string[] = [];
   const isOfAllJobs = ({ path, query }) => path.endsWith('/tfjobs') && !query.fieldSelector;

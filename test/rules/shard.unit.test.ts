@@ -306,7 +306,10 @@ test('a large template is not cached, reaches its pods whole, and does not pass 
     containers: [{ name: 'tensorflow', image: 'tf', args, ports: [{ name: 'own', containerPort: 7 }] }],
   };
   const { state, server, shard, drain, play, Pod } = rig(2, { podSpec, options: { 'strict-fields': 'true' } });
+  const places = new Set();
+  state.admit = async (request) => void places.add(request.places);
   await drain();
+  expect([...places]).toEqual([2]);
   expect(JSON.stringify(shard.context.jobs.get('n/j')).length).toBeLessThan(5000);
   expect(server.stored.Pod.get('j-worker-1').spec.containers[0]).toMatchObject({ image: 'tf', args });
   expect(server.stored.Service.get('j-worker-1').spec.ports.map(({ port }) => port)).toEqual([7, 2222]);
@@ -337,4 +340,44 @@ test('a suspension that the last owner carried out is not repeated when a reply 
     return jobs.get('n/j').suspendSeen;
   });
   expect(seen).toEqual([false, true]);
+});
+
+test('a new job gets its pods while its shard lists, and its status once that is done', async () => {
+  const { server, shard, openShard, drain, wake } = rig(2);
+  shard.stop();
+  const successor = openShard(shard.context.jobs);
+  successor.startEarly(wake, server.rememberPods());
+  await drain(successor);
+  expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([2, undefined]);
+
+  successor.start(wake, new Map());
+  await drain(successor);
+  expect([server.stored.Pod.size, server.stored.TFJob.get('j').status.reason]).toEqual([2, 'PodsPending']);
+});
+
+test('a job with no status waits for the list if it had a pod at the handover, even one that has gone since', async () => {
+  const { server, shard, openShard, drain, wake, play } = rig(1);
+  await shard.process('n/j', 'job.changed');
+  shard.stop();
+  play('j-worker-0', ended(0));
+  const podsVersion = server.rememberPods();
+  server.delete('Pod', 'j-worker-0');
+  const successor = openShard(shard.context.jobs);
+  successor.startEarly(wake, podsVersion);
+  await drain(successor);
+  expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([0, undefined]);
+});
+
+test.for([
+  { cache: 'current', reads: ['versions'] },
+  { cache: 'behind', reads: ['versions', 'whole'] },
+])('before a failure, pods are read whole only if the cache is behind: $cache', async ({ cache, reads }) => {
+  const { state, drain, play, outcome, Pod } = rig(3);
+  await drain();
+  const asked: string[] = [];
+  state.admit = async ({ query, metadataOnly }) => void (query && asked.push(metadataOnly ? 'versions' : 'whole'));
+  if (cache === 'behind') play('j-worker-2', start());
+  Pod.change('MODIFIED', play('j-worker-1', ended(1)));
+  await drain();
+  expect([asked, outcome().state]).toEqual([reads, 'Failed']);
 });

@@ -20,7 +20,7 @@ export function simulatedQueue(instance: Instance, process: WorkQueueOptions['pr
   const queue = new WorkQueue({
     process,
     limiter: new Limiter(CONCURRENCY),
-    concurrency: CONCURRENCY,
+    itemsAtOnce: CONCURRENCY,
     patienceMs: PATIENCE_MS,
     clock,
     logger: environment.logger,

@@ -40,9 +40,15 @@ export class RunningShard {
     cluster.holders.set(number, this);
     timeline.trace?.(instance.name, `takes shard ${number}`);
 
+    const podsVersion = cluster.server.rememberPods();
+    const enqueue = (key: string, cause: string) => this.#enqueue(key, cause);
+    const areListed = (watches: Watch[]) => watches.every(({ seenUpTo }) => seenUpTo > 0);
+    let startedEarly = false;
     const onListed = () => {
-      if (shard.started || this.watches.some(({ seenUpTo }) => seenUpTo === 0)) return;
-      shard.start((key, cause) => this.#enqueue(key, cause), new Map());
+      if (shard.started || !areListed([jobWatch!, ...otherJobWatches])) return;
+      if (!startedEarly) shard.startEarly(enqueue, podsVersion);
+      startedEarly = true;
+      if (areListed(childWatches)) shard.start(enqueue, new Map());
     };
     const [jobWatch, ...otherJobWatches] = environment.kinds.map(
       (kind) =>
@@ -63,6 +69,10 @@ export class RunningShard {
       return new Watch(instance, { kind, matches, handler: shard.context.children[kind], onGap, onListed });
     });
     this.#podWatch = childWatches[0]!;
+    if (timeline.random.chance(0.25)) {
+      timeline.count('fault: slow first list');
+      timeline.random.pick(childWatches).stall(timeline.random.spread(200, 5000));
+    }
     this.watches = [jobWatch!, ...childWatches, ...otherJobWatches];
   }
 
@@ -97,7 +107,8 @@ export class RunningShard {
     this.#passes.delete(key);
   }
 
-  #noteLiveRead({ query, path }: KubeRequest) {
+  #noteLiveRead({ query, path, metadataOnly }: KubeRequest) {
+    if (query?.resourceVersion) return;
     const { truth, server } = this.instance.cluster;
     const isRead = ({ script: { kind, name } }: JobTruth) =>
       query
@@ -105,7 +116,8 @@ export class RunningShard {
         : path.includes(`/${name}-`);
     for (const job of [...truth.jobs.values()].filter(isRead)) {
       if (query) job.lastReadLive = server.version;
-      truth.noteJump(job, this.#podWatch.seenUpTo, { seesGone: true });
+      // A list of versions alone changes nothing in the cache.
+      if (!(query && metadataOnly)) truth.noteJump(job, this.#podWatch.seenUpTo, { seesGone: true });
     }
   }
 

@@ -9,11 +9,12 @@ const LARGE_TEMPLATE_LENGTH = 32 * 1024;
 /** The same job, unless a template is large. */
 export function outlineIfLarge(job: Job): Job {
   const { spec, withoutDefaults } = job;
-  if (spec.groups.every(({ template = {} }) => JSON.stringify(template).length < LARGE_TEMPLATE_LENGTH)) return job;
+  const lengths = spec.groups.map(({ template = {} }) => JSON.stringify(template).length);
+  if (lengths.every((length) => length < LARGE_TEMPLATE_LENGTH)) return job;
   const groups = spec.groups.map((group) => ({ ...group, template: group.template && outlineOf(group.template) }));
   return {
     ...job,
-    spec: { ...spec, groups, wholeDigest: digestOf(spec) },
+    spec: { ...spec, groups, wholeDigest: digestOf(spec), wholeLength: lengths.reduce((a, b) => a + b) },
     withoutDefaults: withoutDefaults && outlineIfLarge(withoutDefaults),
   };
 }

@@ -40,6 +40,8 @@ export interface Spec {
   readonly legacyPolicies: readonly string[];
   /** Set if the templates are only outlines: the digest of the spec with them whole. */
   readonly wholeDigest?: string;
+  /** Set with it: the length of the whole templates, as JSON. */
+  readonly wholeLength?: number;
 }
 
 /** Of all but the two policies that still apply after the verdict. */

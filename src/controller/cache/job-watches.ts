@@ -1,5 +1,5 @@
 // One watch of each kind's jobs, which fills the caches of all shards, so that a shard starts with no list of jobs.
-import type { JobObject, KubeObject } from '../../../machines/job/model/api.js';
+import type { JobObject } from '../../../machines/job/model/api.js';
 import type { Settings } from '../../../machines/job/model/job.js';
 import type { Kind } from '../../../machines/job/model/kind.js';
 import { jobKey } from '../../../machines/job/model/names.js';
@@ -8,6 +8,7 @@ import { ALL_SHARDS } from '../../../machines/sharding/shards.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
+import { presentVersion } from '../../kube/list.js';
 import type { Logger } from '../../telemetry/logger.js';
 import type { JobObserver } from '../observers.js';
 import { jobsPath } from '../paths.js';
@@ -58,12 +59,8 @@ export class JobWatches {
   async presentVersions(): Promise<Map<Kind, string>> {
     const { client, kinds, namespace, signal } = this.#options;
     const versionOf = async (kind: Kind): Promise<[Kind, string]> => {
-      // No job has this name, and a selector for one name reads a single key.
-      const query = { fieldSelector: 'metadata.name=-', limit: '1' };
-      const path = jobsPath(kind, namespace ?? 'default');
       try {
-        const list = await client.request<KubeObject>({ method: 'GET', path, query, signal });
-        return [kind, list.metadata.resourceVersion];
+        return [kind, await presentVersion(client, jobsPath(kind, namespace ?? 'default'), signal)];
       } catch (error) {
         if (hasStatus(error, 404)) return [kind, ''];
         throw error;

@@ -76,7 +76,15 @@ export class ApiServer {
   version = 80;
   readonly #watchers: Partial<Record<Kind, Set<Watcher>>> = {};
 
+  readonly #earlierPods = new Map<string, PodObject[]>();
+
   constructor(private readonly options: ApiServerOptions) {}
+
+  /** Returns the present version, at which the pods can be listed from now on. */
+  rememberPods() {
+    this.#earlierPods.set(String(this.version), [...this.stored.Pod.values()]);
+    return String(this.version);
+  }
 
   watch<T extends KubeObject>(kind: Kind, watcher: (change: Change<T>) => void) {
     const watchers = (this.#watchers[kind] ??= new Set()).add(watcher);
@@ -141,8 +149,10 @@ export class ApiServer {
         if (name) return shaped(this.#find(kind, name));
         const wanted = request.query!.labelSelector!.split(',').map((term) => term.split('='));
         const matches = ({ metadata }: KubeObject) => wanted.every(([key, value]) => metadata.labels?.[key!] === value);
-        const items = [...this.stored[kind].values()].filter(matches).map(shaped);
-        return { items, metadata: { resourceVersion: String(this.version) } };
+        const { resourceVersion = String(this.version), resourceVersionMatch } = request.query!;
+        const all =
+          resourceVersionMatch === 'Exact' ? this.#earlierPods.get(resourceVersion)! : [...this.stored[kind].values()];
+        return { items: all.filter(matches).map(shaped), metadata: { resourceVersion } };
       }
     }
     throw new Error(`the fake API server does not know ${request.method} ${request.path}`);

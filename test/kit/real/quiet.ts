@@ -53,8 +53,12 @@ export async function expectUnchanging(
   resources: string[],
   settleMs = 180_000,
 ): Promise<void> {
-  await untilQuiet(async () => {
-    const lists = await Promise.all(resources.map((resource) => api.list<TFJobObject>(resource, namespace)));
-    return lists.flat().map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
-  }, settleMs, LIST_POLL_MS);
+  await untilQuiet(
+    async () => {
+      const lists = await Promise.all(resources.map((resource) => api.list<TFJobObject>(resource, namespace)));
+      return lists.flat().map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
+    },
+    settleMs,
+    LIST_POLL_MS,
+  );
 }
