@@ -18,6 +18,7 @@ import type { JobObserver, TransitionObserver } from './observers.js';
 import { childrenPath } from './paths.js';
 import type { Environment } from './shard-context.js';
 import { Shard } from './shard.js';
+import { WatchPace } from './execute/watch-pace.js';
 import { StatusPruning } from './status-pruning.js';
 import { findStrays } from './takeover/strays.js';
 
@@ -74,6 +75,7 @@ export class Controller implements ShardHost {
       logger,
       clock: systemClock,
       pruning: new StatusPruning(logger, metrics),
+      pace: new WatchPace(),
       transitions: observers?.transitions,
     };
     const observer = observers?.jobs;

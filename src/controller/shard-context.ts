@@ -13,6 +13,7 @@ import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { ChildCache } from './cache/child-cache.js';
 import type { ShardJobs } from './cache/shard-jobs.js';
+import type { WatchPace } from './execute/watch-pace.js';
 import type { TransitionObserver } from './observers.js';
 import type { StatusPruning } from './status-pruning.js';
 
@@ -28,6 +29,7 @@ export interface Environment {
   readonly settings: Settings;
   readonly priorities: ReadonlyMap<string, number>;
   readonly pruning: StatusPruning;
+  readonly pace: WatchPace;
   readonly transitions?: TransitionObserver;
   readonly metrics: Metrics;
   readonly logger: Logger;
@@ -53,7 +55,7 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
     ...request,
     lane: request.lane ?? 'bulk',
     fairnessKey: keyOf(job.kind, job),
-    places: request.places ?? Math.ceil((job.spec.wholeLength ?? 1) / TEMPLATE_LENGTH_PER_PLACE),
+    places: request.places ?? placesOf(job),
     signal: fence.signal,
     beforeSend: () => {
       fence.assertHeld();
@@ -61,6 +63,10 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
       request.beforeSend?.();
     },
   });
+}
+
+export function placesOf({ spec }: Job): number {
+  return Math.ceil((spec.wholeLength ?? 1) / TEMPLATE_LENGTH_PER_PLACE);
 }
 
 export function recordEvent(

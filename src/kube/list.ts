@@ -80,3 +80,24 @@ export async function presentVersion(
   const query = { fieldSelector: 'metadata.name=-', limit: '1' };
   return (await client.request<Page<never>>({ method: 'GET', path, query, signal })).metadata.resourceVersion;
 }
+
+/** By the API server's cache, which may be behind, but spares an old etcd the reading of every object. It sends no pages. */
+export async function seemsEmpty(client: Pick<KubeClient, 'request'>, options: ListOptions): Promise<boolean> {
+  const { path, metadataOnly, signal } = options;
+  const query = { ...selectorsOf(options), resourceVersion: '0', limit: '1' };
+  try {
+    const { items, metadata } = await client.request<Page<unknown>>({
+      method: 'GET',
+      path,
+      query,
+      metadataOnly,
+      signal,
+      timeoutMs: PAGE_TIMEOUT_MS,
+      maxReplyBytes: PAGE_BYTES,
+    });
+    return !items?.length && !metadata.continue;
+  } catch (error) {
+    if (error instanceof ReplyTooLarge) return false;
+    throw error;
+  }
+}

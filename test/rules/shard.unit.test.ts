@@ -3,6 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { TFJOB } from '../../machines/kinds/tfjob/kind.js';
 import { ShardJobs } from '../../src/controller/cache/shard-jobs.js';
 import { Shard } from '../../src/controller/shard.js';
+import { WatchPace } from '../../src/controller/execute/watch-pace.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
@@ -42,6 +43,7 @@ function rig(replicas: number, given: Given = {}) {
         settings: given.settings ?? {},
         priorities: new Map(),
         pruning: new StatusPruning(logger, metrics),
+        pace: new WatchPace(),
         metrics,
         logger,
       },
@@ -380,4 +382,18 @@ test.for([
   Pod.change('MODIFIED', play('j-worker-1', ended(1)));
   await drain();
   expect([asked, outcome().state]).toEqual([reads, 'Failed']);
+});
+
+test("a very large job's status is written again only once the watch has told of the last write", async () => {
+  const podSpec = { containers: [{ name: 'tensorflow', image: 'tf', args: ['x'.repeat(1_000_000)] }] };
+  const { server, shard, drain, play, outcome, Pod } = rig(1, { podSpec });
+  await drain();
+  const created = server.stored.TFJob.get('j');
+  Pod.change('MODIFIED', play('j-worker-0', start()));
+  const drained = drain();
+  await new Promise((resolve) => setImmediate(resolve));
+  expect(outcome().state).toBe('Created');
+  shard.jobChanged(TFJOB, 'MODIFIED', created);
+  await drained;
+  expect(outcome().state).toBe('Running');
 });

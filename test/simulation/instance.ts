@@ -1,4 +1,5 @@
 // One process of the operator: it can be paused or killed between any two steps, and its wall clock is its own.
+import { WatchPace } from '../../src/controller/execute/watch-pace.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
 import { KINDS } from '../../machines/kinds/kinds.js';
 import type { Fence, ShardHost } from '../../src/sharding/fence.js';
@@ -53,6 +54,7 @@ export class Instance implements ShardHost {
       settings: { gangScheduler: scenario.gang ? 'volcano' : undefined, jobDefaults: jobDefaultsNow(cluster) },
       priorities: new Map<string, number>(),
       pruning: new StatusPruning(logger, metrics),
+      pace: new WatchPace(),
       metrics,
       logger,
     };

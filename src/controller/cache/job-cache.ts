@@ -40,6 +40,7 @@ export class JobCache implements WatchHandler<JobObject> {
   /** Undefined until the first list: a change from before it could undo what that list says. */
   #watchedUpTo: string | undefined;
   #takenOverAt = '';
+  readonly #awaited = new Set<{ version: string; callback(): void }>();
 
   constructor(options: JobCacheOptions) {
     this.#options = options;
@@ -72,7 +73,7 @@ export class JobCache implements WatchHandler<JobObject> {
       },
       drop: ({ metadata }) => void listed.delete(this.#keyOf(metadata)),
       commit: (version) => {
-        this.#watchedUpTo = version;
+        this.#advanceTo(version);
         for (const [key, entry] of this.#entries) {
           const job = listed.get(key);
           const spared = entry.ahead && isNewer(entry.job.resourceVersion, version);
@@ -90,7 +91,8 @@ export class JobCache implements WatchHandler<JobObject> {
 
   change(type: ChangeType, object: JobObject): void {
     if (this.#watchedUpTo === undefined) return;
-    const version = (this.#watchedUpTo = object.metadata.resourceVersion);
+    const version = object.metadata.resourceVersion;
+    this.#advanceTo(version);
     const key = this.#keyOf(object.metadata);
     const known = this.#entries.get(key);
     if (known && isNewer(known.job.resourceVersion, version)) return;
@@ -101,6 +103,12 @@ export class JobCache implements WatchHandler<JobObject> {
     }
     this.#put(key, this.#read(object), false);
     this.#options.onChange(key);
+  }
+
+  /** Calls back once the watch, or a list, has come as far as this version. */
+  whenWatched(version: string, callback: () => void): void {
+    if (isNewer(version, this.#watchedUpTo ?? '')) this.#awaited.add({ version, callback });
+    else callback();
   }
 
   /** Takes in a job that the API server has just returned. */
@@ -130,6 +138,15 @@ export class JobCache implements WatchHandler<JobObject> {
     if (entry?.job.uid !== job.uid) return;
     entry.written = { state: stateOf(status), fields: ownPart(status) };
     if (entry.unpatched || lacksOwnFields(entry.job.status)) patchUp(entry);
+  }
+
+  #advanceTo(version: string): void {
+    this.#watchedUpTo = version;
+    for (const awaited of this.#awaited) {
+      if (isNewer(awaited.version, version)) continue;
+      this.#awaited.delete(awaited);
+      awaited.callback();
+    }
   }
 
   #isSinceTakeover({ resourceVersion }: Job): boolean {

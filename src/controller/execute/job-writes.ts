@@ -51,16 +51,18 @@ async function unchanged(context: ShardContext, job: Job): Promise<Job | undefin
 
 async function patchStatus(context: ShardContext, job: Job, status: JobStatus): Promise<Job | undefined> {
   try {
-    const reply = await send<JobObject>(context, job, {
-      method: 'PATCH',
-      path: `${jobPath(job)}/status`,
-      contentType: 'application/json-patch+json',
-      // A patch that names a resourceVersion is refused unless the object is still at that version.
-      body: [
-        { op: 'replace', path: '/metadata/resourceVersion', value: job.resourceVersion },
-        { op: 'add', path: '/status', value: status },
-      ],
-    });
+    const reply = await context.pace.run(context, job, () =>
+      send(context, job, {
+        method: 'PATCH',
+        path: `${jobPath(job)}/status`,
+        contentType: 'application/json-patch+json',
+        // A patch that names a resourceVersion is refused unless the object is still at that version.
+        body: [
+          { op: 'replace', path: '/metadata/resourceVersion', value: job.resourceVersion },
+          { op: 'add', path: '/status', value: status },
+        ],
+      }),
+    );
     if (!lacksOwnFields(status)) context.pruning.note(job.kind, lacksOwnFields(reply.status));
     context.jobs.of(job.kind).overlay(reply);
     return { ...job, resourceVersion: reply.metadata.resourceVersion };

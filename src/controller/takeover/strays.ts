@@ -5,7 +5,7 @@ import type { Settings } from '../../../machines/job/model/job.js';
 import { keyOf, type Kind } from '../../../machines/job/model/kind.js';
 import { LABELS } from '../../../machines/job/model/names.js';
 import type { KubeClient } from '../../kube/client.js';
-import { listAll } from '../../kube/list.js';
+import { listAll, seemsEmpty } from '../../kube/list.js';
 import { childKinds, childrenPath, isJobWide } from '../paths.js';
 
 export interface Stray {
@@ -25,10 +25,12 @@ export async function findStrays(
 ): Promise<Map<string, Stray[]>> {
   const strays = new Map<string, Stray[]>();
   const operators = jobKinds.map(({ controllerName }) => controllerName).join();
-  const list = (kind: ChildKind): Promise<string> => {
+  const list = async (kind: ChildKind): Promise<void> => {
     const labelSelector = `!${LABELS.shard}${isJobWide(kind) ? '' : `,${LABELS.operator} in (${operators})`}`;
     const options = { path: childrenPath(kind, namespace, settings), labelSelector, metadataOnly: true, signal };
-    return listAll<KubeObject>(client, options, ({ metadata }) => {
+    // Most clusters have none. One that the server's cache has yet to see is found when its name turns out to be taken.
+    if (await seemsEmpty(client, options)) return;
+    await listAll<KubeObject>(client, options, ({ metadata }) => {
       const owner = metadata.ownerReferences?.find((reference) => reference.controller);
       const jobKind = jobKinds.find(({ name }) => name === owner?.kind);
       if (!owner || !jobKind) return;

@@ -1,0 +1,40 @@
+// The API server takes the changes of all jobs through its watch cache in one line, at a cost by their size. Unpaced,
+// the status writes of large jobs pile up there, and the news of every other job waits behind them.
+import type { JobObject } from '../../../machines/job/model/api.js';
+import type { Job } from '../../../machines/job/model/job.js';
+import { isOutline } from '../../../machines/job/model/outline.js';
+import { Limiter } from '../../limiter.js';
+import { placesOf, type ShardContext } from '../shard-context.js';
+
+/** One job of 1 MB takes them all. */
+const PLACES = 16;
+/** A watch that is later than this has other troubles, and must not stop the writes. */
+const PATIENCE_MS = 2000;
+
+export class WatchPace {
+  readonly #unwatched = new Limiter(PLACES);
+
+  /** Resolves with the reply. A large job's write keeps its places until the watch has told of it. */
+  run(context: ShardContext, job: Job, write: () => Promise<JobObject>): Promise<JobObject> {
+    if (!isOutline(job)) return write();
+    return new Promise((resolve, reject) => {
+      const writeAndWatch = async (): Promise<void> => {
+        const reply = await write();
+        resolve(reply);
+        await watched(context, job, reply.metadata.resourceVersion);
+      };
+      const turn = { group: job.namespace, places: placesOf(job), signal: context.stopping };
+      this.#unwatched.run(writeAndWatch, turn).catch(reject);
+    });
+  }
+}
+
+function watched({ jobs, clock }: ShardContext, job: Job, version: string): Promise<void> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(PATIENCE_MS, resolve, { unref: true });
+    jobs.of(job.kind).whenWatched(version, () => {
+      cancel();
+      resolve();
+    });
+  });
+}
