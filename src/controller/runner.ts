@@ -45,6 +45,9 @@ export class JobRunner {
   #refusedChange: RefusedChange | undefined;
   #failedPasses = 0;
   #passing = false;
+  #changedInPass = false;
+  /** The job's version as the pass under way has left it, if it has written the status. */
+  #leftAt: string | undefined;
   #ledgerWasOversized = false;
 
   constructor(context: ShardContext, job: Job, wake: (cause: WakeCause) => void) {
@@ -66,6 +69,12 @@ export class JobRunner {
     this.#timer.stop();
   }
 
+  /** The watch often tells of a pass's own status write before the reply does, and that calls for no further pass. */
+  jobChanged(): void {
+    if (this.#passing) this.#changedInPass = true;
+    else this.#wake('job.changed');
+  }
+
   /** Runs the rules and writes nothing. If there is nothing to write, it sets the timer, and no pass is needed. */
   needsPass(entry: JobEntry): boolean {
     // A pass under way, or a retry that is waiting, looks at the job again by itself.
@@ -82,6 +91,8 @@ export class JobRunner {
 
   async pass(cause: WakeCause): Promise<void> {
     this.#passing = true;
+    this.#changedInPass = false;
+    this.#leftAt = undefined;
     try {
       await this.#pass(cause);
     } catch (error) {
@@ -90,6 +101,7 @@ export class JobRunner {
       throw error;
     } finally {
       this.#passing = false;
+      if (this.#changedInPass && this.#entry()?.job.resourceVersion !== this.#leftAt) this.#wake('job.changed');
     }
   }
 
@@ -139,6 +151,7 @@ export class JobRunner {
     const writes = this.#writesFor(job);
     const done = await execute(writes, decision.intents, report);
     if (!done) return this.#wake('job.changed');
+    if (done.wroteStatus) this.#leftAt = writes.job.resourceVersion;
 
     // A substate can change with nothing to store, as when the last pod of a suspended job has gone.
     const isOnRecord = job.status.conditions && decision.state === job.state && decision.statusDueAt === undefined;

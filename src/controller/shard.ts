@@ -53,7 +53,7 @@ export class Shard {
   ) {
     const { kinds } = environment;
     jobs.listener = {
-      onChange: (key) => this.#wake(key, 'job.changed'),
+      onChange: (key) => this.#wakeForJob(key),
       onGone: (key, job) => this.#forget(key, job),
     };
     this.context = {
@@ -223,6 +223,12 @@ export class Shard {
   #wake(key: string, cause: WakeCause): void {
     const job = this.context.jobs.get(key)?.job;
     if (job && (this.#headStart?.wants(job) ?? true)) this.#enqueue?.(key, cause);
+  }
+
+  #wakeForJob(key: string): void {
+    const runner = this.#runners.get(key);
+    if (runner) runner.jobChanged();
+    else this.#wake(key, 'job.changed');
   }
 
   /** One of them may be waiting for this job's names. */

@@ -67,7 +67,7 @@ const TARGETS: Target[] = [
   ['A round of 512, over a bare client', (m) => m.ours('roundSeconds') / m.ours('bareRoundSeconds'), 'at most', 1.3],
   ['A job of 512, times as fast as the peer', (m) => m.peer('wideSeconds') / m.ours('wideSeconds'), 'at least', 2],
   ['A job of 8, times as fast as the peer', (m) => m.peer('singleMs') / m.ours('singleMs'), 'at least', 1],
-  ['Peak memory with 10,000 pods (MiB)', (m) => m.ours('memory'), 'at most', 200],
+  ['Peak memory with 10,000 pods (MiB)', (m) => m.ours('memory'), 'at most', 171],
   ['CPU per job at ten times the burst', (m) => m.ours('tenfoldCpuPerJob') / m.ours('burstCpuPerJob'), 'at most', 1.3],
   [
     'CPU per pod in a job of 2,000, over a job of 8',

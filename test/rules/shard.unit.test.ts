@@ -23,13 +23,16 @@ function rig(replicas: number, given: Given = {}) {
     reasons: [] as string[],
     /** Stands for admission: it may change a request, or hold it back. */
     admit: async (_request) => {},
+    beforeReply: (_request) => {},
   };
   const server = new ApiServer({ now: () => state.now, graceSeconds: 30 });
   server.create('TFJob', job);
   const request = async (sent) => {
     sent.beforeSend?.();
     await state.admit(sent);
-    return server.serve(sent, targetOf(sent));
+    const reply = server.serve(sent, targetOf(sent));
+    state.beforeReply(sent);
+    return reply;
   };
   const openShard = (jobs?: ShardJobs) =>
     new Shard(
@@ -377,7 +380,9 @@ test.for([
   const { state, drain, play, outcome, Pod } = rig(3);
   await drain();
   const asked: string[] = [];
-  state.admit = async ({ query, metadataOnly }) => void (query && asked.push(metadataOnly ? 'versions' : 'whole'));
+  state.admit = async ({ query, metadataOnly }) => {
+    if (query) asked.push(metadataOnly ? 'versions' : 'whole');
+  };
   if (cache === 'behind') play('j-worker-2', start());
   Pod.change('MODIFIED', play('j-worker-1', ended(1)));
   await drain();
@@ -396,4 +401,19 @@ test("a very large job's status is written again only once the watch has told of
   shard.jobChanged(TFJOB, 'MODIFIED', created);
   await drained;
   expect(outcome().state).toBe('Running');
+});
+
+test.for([
+  { told: 'its own status write', passes: 1 },
+  { told: 'an edit after that', passes: 2 },
+])('a pass during which the watch tells of $told makes $passes in all', async ({ told, passes }) => {
+  const { state, server, shard, drain, play, Pod } = rig(1);
+  await drain();
+  state.beforeReply = () => {
+    const job = server.stored.TFJob.get('j');
+    shard.jobChanged(TFJOB, 'MODIFIED', job);
+    if (told.includes('edit')) shard.jobChanged(TFJOB, 'MODIFIED', server.update('TFJob', job));
+  };
+  Pod.change('MODIFIED', play('j-worker-0', start()));
+  expect(await drain()).toBe(passes);
 });
