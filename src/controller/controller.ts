@@ -9,6 +9,7 @@ import type { EventRecorder } from '../kube/events.js';
 import { presentVersion } from '../kube/list.js';
 import type { Queues, ShardQueue } from '../queue/queues.js';
 import type { Fence, ShardHost } from '../sharding/fence.js';
+import { SharedLimiter } from '../shared-limiter.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { ChildWatches } from './cache/child-watches.js';
@@ -46,6 +47,8 @@ interface RunningShard {
   readonly watches: ChildWatches;
   readonly endRequests: AbortController;
   queue?: ShardQueue;
+  /** The last failure of a read that it starts from. */
+  startError?: string;
 }
 
 export class Controller implements ShardHost {
@@ -56,6 +59,7 @@ export class Controller implements ShardHost {
   readonly #shards = new Map<number, RunningShard>();
   readonly #closing = new AbortController();
   readonly #jobWatches: JobWatches;
+  readonly #headStartChecks = new SharedLimiter(2);
 
   constructor(options: ControllerOptions) {
     const { client, events, kinds, namespace, settings, observers, metrics, logger } = options;
@@ -129,9 +133,9 @@ export class Controller implements ShardHost {
   notReady(): string | undefined {
     const { fault } = this.#jobWatches;
     if (fault) return fault;
-    for (const [number, { shard, watches }] of this.#shards) {
+    for (const [number, { shard, watches, startError }] of this.#shards) {
       if (watches.error) return `shard ${number} cannot watch its children: ${watches.error.message}`;
-      if (!shard.started) return `shard ${number} is still listing`;
+      if (!shard.started) return `shard ${number} is still listing${startError ? `, after: ${startError}` : ''}`;
     }
     return undefined;
   }
@@ -169,7 +173,10 @@ export class Controller implements ShardHost {
       const { shard } = running;
       for (const [kind, version] of jobVersions) shard.context.jobs.of(kind).takeOver(version);
       running.queue = queues.open(shard.context.shard, shard);
-      shard.startEarly((key, cause) => running.queue?.enqueue(key, cause), podsVersion);
+      shard.startEarly((key, cause) => running.queue?.enqueue(key, cause), {
+        podsVersion,
+        checks: this.#headStartChecks,
+      });
     }
     const [strays] = await Promise.all([
       this.#persist(gained, () => findStrays(client, kinds, namespace, settings, signal)),
@@ -190,7 +197,9 @@ export class Controller implements ShardHost {
       try {
         return await read();
       } catch (err) {
-        this.#options.logger.debug({ err }, 'cannot read what a shard starts from; retrying');
+        const level = signal.aborted || shards.some(({ startError }) => startError) ? 'debug' : 'warn';
+        this.#options.logger[level]({ err }, 'cannot read what a shard starts from; retrying');
+        for (const running of shards) running.startError = err instanceof Error ? err.message : String(err);
         await pause(TAKEOVER_RETRY_MS, signal);
       }
     }

@@ -3,23 +3,28 @@
 import type { Job } from '../../machines/job/model/job.js';
 import { keyOf } from '../../machines/job/model/kind.js';
 import { LABELS } from '../../machines/job/model/names.js';
+import { onAbort } from '../abort.js';
+import type { Limiter } from '../limiter.js';
 import { childrenPath } from './paths.js';
 import { send, type ShardContext } from './shard-context.js';
 
-/** All of a namespace's places: on an old etcd the check reads every pod there, and would slow the list itself. */
-const CHECK_PLACES = 32;
+export interface HeadStartOptions {
+  /** Read after the shard was claimed, and before its list of pods began. */
+  readonly podsVersion: string;
+  /** Bounds the checks of all shards: on an old etcd each reads every pod of its namespace, and slows the list itself. */
+  readonly checks: Pick<Limiter, 'run'>;
+}
 
 /** Gives each new job one pass before its shard has started. */
 export class HeadStart {
   readonly #context: ShardContext;
-  readonly #podsVersion: string;
+  readonly #options: HeadStartOptions;
   readonly #tried = new Set<string>();
   readonly #ended = new AbortController();
 
-  /** `podsVersion` was read after the shard was claimed, and before its list of pods began. */
-  constructor(context: ShardContext, podsVersion: string) {
+  constructor(context: ShardContext, options: HeadStartOptions) {
     this.#context = context;
-    this.#podsVersion = podsVersion;
+    this.#options = options;
   }
 
   wants(job: Job): boolean {
@@ -30,8 +35,7 @@ export class HeadStart {
   async admits(job: Job): Promise<boolean> {
     if (!this.wants(job)) return false;
     this.#tried.add(keyOf(job.kind, job));
-    // Whatever the error, the job's turn comes when the shard starts.
-    const hadNoPods = await this.#hadNoPods(job).catch(() => false);
+    const hadNoPods = await this.#check(job);
     const { jobs } = this.#context;
     return hadNoPods && jobs.of(job.kind).has(job) && jobs.namesakesOf(job).length === 0;
   }
@@ -40,6 +44,22 @@ export class HeadStart {
   end(): Iterable<string> {
     this.#ended.abort();
     return this.#tried;
+  }
+
+  /** False on any error, and at once when the shard starts: the job then has its turn like any other. */
+  #check(job: Job): Promise<boolean> {
+    const { signal } = this.#ended;
+    return new Promise((resolve) => {
+      const unsubscribe = onAbort(signal, () => resolve(false));
+      void this.#options.checks
+        .run(() => this.#hadNoPods(job), { group: job.namespace, signal })
+        .catch((err: unknown) => {
+          if (!signal.aborted) this.#context.logger.debug({ job: keyOf(job.kind, job), err }, 'no head start');
+          return false;
+        })
+        .then(resolve)
+        .finally(unsubscribe);
+    });
   }
 
   async #hadNoPods(job: Job): Promise<boolean> {
@@ -51,13 +71,11 @@ export class HeadStart {
         path: childrenPath('Pod', job.namespace, this.#context.settings),
         query: {
           labelSelector: `${LABELS.job}=${job.name}`,
-          resourceVersion: this.#podsVersion,
+          resourceVersion: this.#options.podsVersion,
           resourceVersionMatch: 'Exact',
           limit: '1',
         },
         metadataOnly: true,
-        places: CHECK_PLACES,
-        beforeSend: () => this.#ended.signal.throwIfAborted(),
       },
     );
     return !items?.length && !metadata.continue;

@@ -18,7 +18,7 @@ import { ShardJobs } from './cache/shard-jobs.js';
 import { metricLabels } from './execute/job-writes.js';
 import { PassFailures } from './pass-failures.js';
 import { GpuMeter } from './gpu-meter.js';
-import { HeadStart } from './head-start.js';
+import { HeadStart, type HeadStartOptions } from './head-start.js';
 import { JobRunner } from './runner.js';
 import type { Environment, ShardContext } from './shard-context.js';
 import { SecondOperatorAlarm } from './takeover/second-operator.js';
@@ -36,7 +36,7 @@ export class Shard {
   readonly failures = new PassFailures();
   readonly #runners = new Map<string, JobRunner>();
   readonly #gathering = new Map<string, { cancel: CancelTimer; hasNews: boolean }>();
-  /** The pods' watch may run before the jobs are listed, and what it tells of these is told only once. */
+  /** The watch of jobs may have yet to tell of their owners, and their end is told only once. */
   readonly #goneBeforeStart: { key: string; pod: Pod }[] = [];
   readonly #stopping = new AbortController();
   readonly #gpus: GpuMeter;
@@ -102,8 +102,8 @@ export class Shard {
   }
 
   /** Lets new jobs go ahead. Call once the jobs are listed. */
-  startEarly(enqueue: Enqueue, podsVersion: string): void {
-    this.#headStart = new HeadStart(this.context, podsVersion);
+  startEarly(enqueue: Enqueue, options: HeadStartOptions): void {
+    this.#headStart = new HeadStart(this.context, options);
     this.#open(enqueue);
     for (const [key] of this.context.jobs) this.#wake(key, 'job.changed');
   }
@@ -126,6 +126,7 @@ export class Shard {
   stop(): void {
     this.meterGpus();
     this.#enqueue = undefined;
+    this.#headStart?.end();
     this.context.jobs.listener = undefined;
     this.#stopping.abort(new Error('the shard is being handed over'));
     for (const runner of this.#runners.values()) runner.stop();
@@ -206,12 +207,10 @@ export class Shard {
   }
 
   #notePodGone(key: string, pod: Pod): void {
-    if (!this.#enqueue) {
-      if (!this.#stopping.signal.aborted) this.#goneBeforeStart.push({ key, pod });
-      return;
-    }
     const job = this.context.jobs.get(key)?.job;
-    if (job && isOwnedBy(pod, job) && !isFinished(job.state)) this.#runnerFor(key, job).gonePods.add(pod);
+    if (job && isOwnedBy(pod, job)) {
+      if (!isFinished(job.state)) this.#runnerFor(key, job).gonePods.add(pod);
+    } else if (!this.started && !this.#stopping.signal.aborted) this.#goneBeforeStart.push({ key, pod });
   }
 
   /** How it ended cannot be told, but that it was lost is what its peers' failures are judged by. */

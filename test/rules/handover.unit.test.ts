@@ -57,3 +57,18 @@ test('an instance that may no longer watch a kind claims to run none', async () 
   await vi.waitFor(() => expect(controller.runnableKinds).toEqual([]), 30_000);
   controller.close();
 });
+
+test('a shard that cannot read what it starts from says why', async () => {
+  const client = {
+    async request({ path }) {
+      if (path.endsWith('/pods')) throw new ApiError(403, { message: 'pods is forbidden' });
+      return { metadata: { resourceVersion: '5' }, items: [] };
+    },
+    streamLines: ({ signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject)),
+  };
+  const controller = new Controller({ client, ...common() });
+  await controller.prepared;
+  controller.start([0], { signal: new AbortController().signal, assertHeld() {} });
+  await vi.waitFor(() => expect(controller.notReady()).toMatch(/^shard 0 .*pods is forbidden/), 30_000);
+  controller.close();
+});

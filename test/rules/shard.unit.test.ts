@@ -5,6 +5,7 @@ import { ShardJobs } from '../../src/controller/cache/shard-jobs.js';
 import { Shard } from '../../src/controller/shard.js';
 import { WatchPace } from '../../src/controller/execute/watch-pace.js';
 import { StatusPruning } from '../../src/controller/status-pruning.js';
+import { Limiter } from '../../src/limiter.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 import { ApiServer, targetOf } from '../kit/fake/api-server.js';
@@ -351,7 +352,7 @@ test('a new job gets its pods while its shard lists, and its status once that is
   const { server, shard, openShard, drain, wake } = rig(2);
   shard.stop();
   const successor = openShard(shard.context.jobs);
-  successor.startEarly(wake, server.rememberPods());
+  successor.startEarly(wake, { podsVersion: server.rememberPods(), checks: new Limiter(1) });
   await drain(successor);
   expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([2, undefined]);
 
@@ -368,7 +369,7 @@ test('a job with no status waits for the list if it had a pod at the handover, e
   const podsVersion = server.rememberPods();
   server.delete('Pod', 'j-worker-0');
   const successor = openShard(shard.context.jobs);
-  successor.startEarly(wake, podsVersion);
+  successor.startEarly(wake, { podsVersion, checks: new Limiter(1) });
   await drain(successor);
   expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([0, undefined]);
 });
@@ -416,4 +417,37 @@ test.for([
   };
   Pod.change('MODIFIED', play('j-worker-0', start()));
   expect(await drain()).toBe(passes);
+});
+
+test('a pod that was made during a list is read whole when the watch tells of it', async () => {
+  const podSpec = { nodeName: 'node-7', containers: [{ name: 'tensorflow', image: 'tf' }] };
+  const { server, drain, Pod } = rig(1, { podSpec });
+  const [list, version] = [Pod.beginList(), String(server.version)];
+  await drain();
+  list.commit(version);
+  Pod.change('ADDED', server.stored.Pod.get('j-worker-0'));
+  expect(Pod.of('n/j').map(({ node }) => node)).toEqual(['node-7']);
+});
+
+test("a wide job with a large template leaves places for its namespace's other jobs", async () => {
+  const podSpec = { containers: [{ name: 'tensorflow', image: 'tf', args: ['x'.repeat(200_000)] }] };
+  const { state, drain } = rig(20, { podSpec });
+  let [taken, most] = [0, 0];
+  state.admit = async ({ places }) => {
+    most = Math.max(most, (taken += places));
+    await new Promise((resolve) => setImmediate(resolve));
+    taken -= places;
+  };
+  await drain();
+  expect(most).toBe(24);
+});
+
+test("a large job's status write waits for none of another namespace", async () => {
+  const { shard } = rig(1);
+  const { job } = shard.context.jobs.get('n/j');
+  const write = (namespace: string, reply) =>
+    shard.context.pace.run(shard.context, { ...job, namespace, spec: { wholeLength: 1_000_000 } }, () => reply);
+  void write('stuck', new Promise(() => {}));
+  const reply = { metadata: { resourceVersion: '1' } };
+  expect(await write('other', Promise.resolve(reply))).toBe(reply);
 });

@@ -5,6 +5,7 @@ import { childKinds } from '../../src/controller/paths.js';
 import { Shard } from '../../src/controller/shard.js';
 import type { KubeRequest } from '../../src/kube/client.js';
 import { ApiError, ConnectionError } from '../../src/kube/errors.js';
+import { Limiter } from '../../src/limiter.js';
 import type { WorkQueue } from '../../src/queue/work-queue.js';
 import type { Fence } from '../../src/sharding/fence.js';
 import { targetOf, type JobKind } from '../kit/fake/api-server.js';
@@ -46,7 +47,7 @@ export class RunningShard {
     let startedEarly = false;
     const onListed = () => {
       if (shard.started || !areListed([jobWatch!, ...otherJobWatches])) return;
-      if (!startedEarly) shard.startEarly(enqueue, podsVersion);
+      if (!startedEarly) shard.startEarly(enqueue, { podsVersion, checks: new Limiter(2) });
       startedEarly = true;
       if (areListed(childWatches)) shard.start(enqueue, new Map());
     };

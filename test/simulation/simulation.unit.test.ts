@@ -37,7 +37,7 @@ test(`keeps every invariant over ${SEEDS} seeds, which meet every fault, option 
   expect(failures).toEqual([]);
   const expected = {
     fault:
-      'crash, crashAfterWrite, pause, handover, stall, missEvents, repeated event, skewed clock, skewed node clock, lost request, lost reply, late request, server error, quota refuses a pod, logs forbidden, a log is rotated',
+      'crash, crashAfterWrite, pause, handover, stall, missEvents, repeated event, slow first list, skewed clock, skewed node clock, lost request, lost reply, late request, server error, quota refuses a pod, logs forbidden, a log is rotated',
     user: "suspend, scale, delete, recreate, drain, deletePod, evict, loseNode, reboot, refuse, a replica dies of its peer, a pod outgrows its storage limit, deleteService, editOptions, takes a pod's name, a volume is missing, GPUs are left held, edits a finished job",
     option:
       'restart, service, retry-exit-codes, start-deadline-seconds, completion, evaluator-wait-seconds, force-delete-after-seconds, a pod is force-deleted, a container has its own restart policy, the wait for an evaluator runs out, stall-seconds, a stall fails a job, a stall costs a round, a stall follows a loss, fatal-exit-codes, a fatal code is restarted in place, avoid-failed-nodes, a failed node is avoided, strict-fields',

@@ -26,8 +26,10 @@ interface Entry<View> {
   readonly key: string;
   readonly id: string;
   view: View;
-  /** It came from a reply, and neither a watch nor a list has been checked against it yet. */
+  /** It came from a reply, which neither the watch nor a list has caught up with. */
   ahead: boolean;
+  /** It was ahead of a list. Once only: after etcd is restored from a backup, no list would ever catch up with it. */
+  spared?: boolean;
 }
 
 export class ChildCache<View extends Child> implements WatchHandler<KubeObject> {
@@ -69,9 +71,8 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
       commit: (version) => {
         this.#watchedUpTo = version;
         for (const entry of this.#byId.values()) {
-          if (entry.ahead && isNewer(entry.view.resourceVersion, version)) {
-            // Spared once only: after etcd is restored from a backup, no list would ever catch up with it.
-            entry.ahead = false;
+          if (entry.ahead && !entry.spared && isNewer(entry.view.resourceVersion, version)) {
+            entry.spared = true;
             listed.delete(entry.id);
           } else if (!listed.has(entry.id)) {
             this.#remove(entry);
@@ -142,6 +143,7 @@ export class ChildCache<View extends Child> implements WatchHandler<KubeObject> 
       const isNews = !sameJson({ ...known.view, resourceVersion: entry.view.resourceVersion }, entry.view);
       known.view = entry.view;
       known.ahead = entry.ahead;
+      known.spared &&= false;
       return isNews;
     }
     if (known) {

@@ -161,10 +161,11 @@ export class JobCache implements WatchHandler<JobObject> {
     const known = this.#entries.get(this.#keyOf(object.metadata))?.job;
     const defaults = known?.uid === object.metadata.uid ? known.defaults : undefined;
     const job = readJob(object, this.#options.kind, this.#options.settings, defaults);
+    const outline = outlineIfLarge(job);
+    if (!isFinished(job.state)) return outline;
     // A finished job may be kept for months, and never needs its templates again.
-    if (!isFinished(job.state)) return outlineIfLarge(job);
     const groups = job.spec.groups.map((group) => ({ ...group, template: undefined }));
-    return { ...job, spec: { ...job.spec, groups } };
+    return { ...job, spec: { ...outline.spec, groups } };
   }
 
   #put(key: string, job: Job, ahead: boolean): void {

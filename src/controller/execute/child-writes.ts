@@ -8,14 +8,14 @@ import type { KubeRequest } from '../../kube/client.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import type { FieldFindings } from '../enquiries/fields.js';
 import { childrenPath, needsMetadataOnly } from '../paths.js';
-import { recordEvent, send, type ShardContext } from '../shard-context.js';
+import { placesOf, recordEvent, send, type ShardContext } from '../shard-context.js';
 import { Refusals, refusalReason } from './refusals.js';
 
 /**
- * Requests that one job has waiting or in flight. It bounds the bodies in memory, and those wasted on a full quota. It
+ * For the requests that one job has waiting or in flight. It bounds the bodies in memory, and those wasted on a full quota. It
  * is below the client's bound for all jobs, so that one behind a slow admission webhook cannot take every place.
  */
-export const PARALLEL_WRITES = 24;
+const PLACES_PER_JOB = 24;
 const NOUNS: Record<ChildKind, string> = {
   Pod: 'pod',
   Service: 'service',
@@ -43,6 +43,11 @@ export class ChildWrites {
     this.refusals = refusals;
     this.fields = fields;
     this.failedPasses = failedPasses;
+  }
+
+  /** How many to send at once. */
+  get parallel(): number {
+    return Math.max(1, Math.floor(PLACES_PER_JOB / placesOf(this.job)));
   }
 
   send(kind: ChildKind, name: string | undefined, request: Omit<KubeRequest, 'path'>): Promise<KubeObject> {

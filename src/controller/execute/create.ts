@@ -12,7 +12,7 @@ import { describeHolder } from '../../../machines/job/status/blockers.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { inParallel } from '../../limiter.js';
 import { isJobWide } from '../paths.js';
-import { ChildWrites, PARALLEL_WRITES } from './child-writes.js';
+import type { ChildWrites } from './child-writes.js';
 import { confirmJob } from './job-writes.js';
 import { podSource } from './pod-source.js';
 import { refusalReason, type Attempt } from './refusals.js';
@@ -65,7 +65,7 @@ export async function createChildren(
 /** One first, so that a quota or a policy that refuses them all costs one request. */
 async function createAll(writes: ChildWrites, [first, ...rest]: readonly Creation[]): Promise<void> {
   if (!first || !(await createChild(writes, first))) return;
-  await inParallel(rest, PARALLEL_WRITES, (creation) => createChild(writes, creation));
+  await inParallel(rest, writes.parallel, (creation) => createChild(writes, creation));
 }
 
 /** Resolves to whether others of its kind are worth sending. */

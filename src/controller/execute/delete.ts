@@ -3,10 +3,10 @@ import type { Deletion } from '../../../machines/job/plan/intents.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { inParallel } from '../../limiter.js';
 import { recordEvent } from '../shard-context.js';
-import { ChildWrites, PARALLEL_WRITES } from './child-writes.js';
+import type { ChildWrites } from './child-writes.js';
 
 export async function deleteChildren(writes: ChildWrites, deletions: readonly Deletion[]): Promise<void> {
-  await inParallel(deletions, PARALLEL_WRITES, async (deletion) => {
+  await inParallel(deletions, writes.parallel, async (deletion) => {
     if (await requestDeletion(writes, deletion)) noteDeleting(writes, deletion);
     return true;
   });

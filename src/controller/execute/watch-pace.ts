@@ -2,21 +2,20 @@
 // the status writes of large jobs pile up there, and the news of every other job waits behind them.
 import type { JobObject } from '../../../machines/job/model/api.js';
 import type { Job } from '../../../machines/job/model/job.js';
-import { isOutline } from '../../../machines/job/model/outline.js';
-import { Limiter } from '../../limiter.js';
+import { SharedLimiter } from '../../shared-limiter.js';
 import { placesOf, type ShardContext } from '../shard-context.js';
 
-/** One job of 1 MB takes them all. */
+/** For each namespace. One job of 1 MB takes them all. */
 const PLACES = 16;
 /** A watch that is later than this has other troubles, and must not stop the writes. */
 const PATIENCE_MS = 2000;
 
 export class WatchPace {
-  readonly #unwatched = new Limiter(PLACES);
+  readonly #unwatched = new SharedLimiter(PLACES);
 
   /** Resolves with the reply. A large job's write keeps its places until the watch has told of it. */
   run(context: ShardContext, job: Job, write: () => Promise<JobObject>): Promise<JobObject> {
-    if (!isOutline(job)) return write();
+    if (job.spec.wholeLength === undefined) return write();
     return new Promise((resolve, reject) => {
       const writeAndWatch = async (): Promise<void> => {
         const reply = await write();

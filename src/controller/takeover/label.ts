@@ -4,7 +4,7 @@ import { isFinished } from '../../../machines/job/model/state.js';
 import { MAX_WRITES_PER_PASS } from '../../../machines/job/plan/intents.js';
 import { shardLabel } from '../../../machines/job/plan/metadata.js';
 import { inParallel } from '../../limiter.js';
-import { ChildWrites, PARALLEL_WRITES } from '../execute/child-writes.js';
+import type { ChildWrites } from '../execute/child-writes.js';
 import { refusalReason } from '../execute/refusals.js';
 import { isJobWide } from '../paths.js';
 import type { Stray } from './strays.js';
@@ -17,7 +17,7 @@ export function straysToLabel(job: Job, strays: readonly Stray[]): readonly Stra
 
 export async function labelStrays(writes: ChildWrites, strays: readonly Stray[]): Promise<void> {
   const labels = shardLabel(writes.context.shard);
-  await inParallel(strays, PARALLEL_WRITES, async ({ kind, name, uid }) => {
+  await inParallel(strays, writes.parallel, async ({ kind, name, uid }) => {
     try {
       await writes.patch(kind, name, { body: { metadata: { uid, labels } } });
     } catch (error) {

@@ -28,7 +28,7 @@ export async function findStrays(
   const list = async (kind: ChildKind): Promise<void> => {
     const labelSelector = `!${LABELS.shard}${isJobWide(kind) ? '' : `,${LABELS.operator} in (${operators})`}`;
     const options = { path: childrenPath(kind, namespace, settings), labelSelector, metadataOnly: true, signal };
-    // Most clusters have none. One that the server's cache has yet to see is found when its name turns out to be taken.
+    // Most clusters have none. If all were made a moment ago they are missed, as are those made a moment later.
     if (await seemsEmpty(client, options)) return;
     await listAll<KubeObject>(client, options, ({ metadata }) => {
       const owner = metadata.ownerReferences?.find((reference) => reference.controller);
