@@ -297,13 +297,15 @@ export class Kubelet {
 /** The ending that decides a job waits for this, which gives the job one right retry count. */
 function setbacksAreOver(job: JobTruth) {
   const { setbacksLeft, endings, pods } = job;
-  // A create that lands late may fill the name before the operator has dealt with the failure.
+  // A create that lands late may fill the name before the operator has dealt with the failure. Its numbers tell, unless
+  // they were lost with the ledger.
   const wasReplaced = ({ pod, excused }: Ending) =>
     pods
       .slice(pods.indexOf(pod) + 1)
       .some(
         (next) =>
-          next.replica === pod.replica && (!next.late || excused || next.run + next.attempt > pod.run + pod.attempt),
+          next.replica === pod.replica &&
+          (!next.late || excused || job.ledgerLost || next.run + next.attempt > pod.run + pod.attempt),
       );
   return (
     setbacksLeft.length === 0 &&
