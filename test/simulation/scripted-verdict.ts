@@ -57,7 +57,12 @@ function objectionToSuccess({ invariants, timeline }: Cluster, job: JobTruth) {
     const { phase, containerStatuses: [training] = [] } = pod.object.status ?? {};
     // Under `restart: job` a failure is the pod's end, even if the container's own policy has started it again.
     const failedInPlace = job.restartsWhole && training?.restartCount && (pod.hasEnded || pod.collateral === 'failure');
-    return pod.label === 'evaluator' && (training?.state?.terminated || phase === 'Failed' || failedInPlace);
+    // So is an exit with a fatal code, which a container in back-off shows only as its last state.
+    const lastCode = training?.lastState?.terminated?.exitCode;
+    const wasFatal = lastCode !== undefined && lastCode === options['fatal-exit-codes'];
+    return (
+      pod.label === 'evaluator' && (training?.state?.terminated || phase === 'Failed' || failedInPlace || wasFatal)
+    );
   });
   if (waitSeconds !== undefined && !evaluatorEnded && job.suspendAskedAt === undefined) {
     timeline.count('option: the wait for an evaluator runs out');

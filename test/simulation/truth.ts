@@ -527,8 +527,8 @@ export class Truth {
       pod.resized = toldSize !== undefined && Number(toldSize) !== job.replicas.length;
       pod.redundant = pod.record.outcome !== undefined;
       // A pod that never hears of the lost replicas, which were scaled away and whose peers have gone, cannot miss them.
-      const isOut = ({ gone, loss, label, index }: PodTruth) =>
-        gone && (!loss || (label === 'worker' && index >= job.workers));
+      const isOut = ({ gone, loss, scaledAway, label, index }: PodTruth) =>
+        gone && (!loss || scaledAway || (label === 'worker' && index >= job.workers));
       const isAlone = job.pods.every((other) => other.run !== pod.run || isOut(other));
       if (isAlone && job.fallenRuns.get(pod.run) === 'disruption') job.fallenRuns.delete(pod.run);
       job.pods.push(pod);
