@@ -10,7 +10,7 @@ import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 import { ApiServer, targetOf } from '../kit/fake/api-server.js';
 import { World, type Given } from '../kit/fake/world.js';
-import { applyStep, exit, finish, start, together, type Step } from '../kit/pod-steps.js';
+import { applyStep, exit, finish, restart, start, together, type Step } from '../kit/pod-steps.js';
 
 const ended = (code: number) => together(exit(code), finish());
 
@@ -450,4 +450,14 @@ test("a large job's status write waits for none of another namespace", async () 
   void write('stuck', new Promise(() => {}));
   const reply = { metadata: { resourceVersion: '1' } };
   expect(await write('other', Promise.resolve(reply))).toBe(reply);
+});
+
+test("a container's restart is stored at once, before a peer's loss could excuse it", async () => {
+  const { drain, play, outcome, Pod } = rig(2, { policy: 'OnFailure' });
+  await drain();
+  for (const name of ['j-worker-0', 'j-worker-1']) Pod.change('MODIFIED', play(name, start()));
+  await drain();
+  Pod.change('MODIFIED', play('j-worker-1', together(exit(1), restart())));
+  await drain();
+  expect(outcome().retries).toBe(1);
 });

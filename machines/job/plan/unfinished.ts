@@ -82,6 +82,8 @@ function isUrgent(pass: Pass, status: JobStatus): boolean {
     status.observedGeneration !== stored.observedGeneration ||
     status.startTime !== stored.startTime ||
     !sameJson(status.conditions, stored.conditions) ||
+    // A peer's loss that showed in the meantime would excuse a restart that was seen to come first.
+    status.ledger?.retries !== stored.ledger?.retries ||
     // What was learnt from a pod that is going cannot be learnt again.
     (!sameJson(status.ledger, stored.ledger) && pass.pods.some(({ deleting, gone }) => deleting || gone))
   );
