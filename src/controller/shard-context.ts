@@ -15,10 +15,8 @@ import type { ChildCache } from './cache/child-cache.js';
 import type { ShardJobs } from './cache/shard-jobs.js';
 import type { WatchPace } from './execute/watch-pace.js';
 import type { TransitionObserver } from './observers.js';
+import { placesOf } from './places.js';
 import type { StatusPruning } from './status-pruning.js';
-
-/** The API server decodes and encodes a job's templates for nearly every request that is made for it. */
-const TEMPLATE_LENGTH_PER_PLACE = 64 * 1024;
 
 /** What the shards of one instance share. */
 export interface Environment {
@@ -63,10 +61,6 @@ export function send<T>({ client, fence, stopping }: ShardContext, job: Job, req
       request.beforeSend?.();
     },
   });
-}
-
-export function placesOf({ spec }: Job): number {
-  return Math.ceil((spec.wholeLength ?? 1) / TEMPLATE_LENGTH_PER_PLACE);
 }
 
 export function recordEvent(

@@ -244,6 +244,17 @@ describe('with Helm', () => {
     const { stdout: notes } = await helm('upgrade', 'ops', CHART, `--values=${values}`);
     for (const kind of KINDS) expect(notes).toContain(`-f ${crdFile(kind)}\n`);
     await waitFor('the new rights', () => allowed(operatorUser, 'list', 'paddlejobs.kubeflow.org'));
+    // The admission of owner references learns of new kinds only every 30 s, and forbids them until then.
+    const owner = { apiVersion: 'kubeflow.org/v1', name: 'any', blockOwnerDeletion: true };
+    const ownerReferences = KINDS.map(({ name }) => ({ ...owner, kind: name, uid: name }));
+    const input = JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: 'owned', ownerReferences },
+      spec: { clusterIP: 'None' },
+    });
+    const tryOwners = () => team.kubectl([`--as=${operatorUser}`, 'create', '--dry-run=server', '-f', '-'], { input });
+    await waitFor('every kind to be known as an owner', () => tryOwners().catch(() => false), { intervalMs: 1000 });
 
     const node = new Node(cluster.api, 'ml');
     await node.startValkey(`${NAME}-valkey`);

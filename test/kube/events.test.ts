@@ -39,20 +39,23 @@ test('Events are stored in order, for names of any length, with long messages cu
 
 test('a burst yields to pod writes and is then recorded whole', async () => {
   let recorded = 0;
-  let finishPod: (() => void) | undefined;
+  const podsAreMade = new AbortController();
   const { client } = await scriptedServer((request, response) => {
-    if (request.url === '/pods') return void (finishPod = () => response.end());
-    recorded++;
+    if (request.url !== '/pods') recorded++;
+    else if (!podsAreMade.signal.aborted) return podsAreMade.signal.addEventListener('abort', () => response.end());
     return void response.end();
   });
-  const pod = client.request({ method: 'POST', path: '/pods', body: {}, lane: 'bulk' });
+  const createPod = () => client.request({ method: 'POST', path: '/pods', body: {}, lane: 'bulk' });
+  const pods = [createPod()];
+  // A write that has become slow makes way, so new ones must keep coming.
+  const creating = setInterval(() => pods.push(createPod()), 100);
   const events = new EventRecorder({ client, logger: capturedLogs().logger });
   const start = performance.now();
   for (let i = 0; i < 10_000; i++) events.record(job('ns', `job-${i}`), normal('created'));
-  await waitFor('a trickle', () => finishPod && recorded >= 3);
+  await waitFor('a trickle', () => recorded >= 3).finally(() => clearInterval(creating));
   expect(recorded).toBeLessThanOrEqual((performance.now() - start) / 100);
-  finishPod!();
-  await Promise.all([pod, events.flush(120_000)]);
+  podsAreMade.abort();
+  await Promise.all([...pods, events.flush(120_000)]);
   expect(recorded).toBe(10_000);
 });
 

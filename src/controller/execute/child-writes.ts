@@ -8,7 +8,8 @@ import type { KubeRequest } from '../../kube/client.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import type { FieldFindings } from '../enquiries/fields.js';
 import { childrenPath, needsMetadataOnly } from '../paths.js';
-import { placesOf, recordEvent, send, type ShardContext } from '../shard-context.js';
+import { placesOf } from '../places.js';
+import { recordEvent, send, type ShardContext } from '../shard-context.js';
 import { Refusals, refusalReason } from './refusals.js';
 
 /**

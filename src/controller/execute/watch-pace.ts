@@ -2,19 +2,27 @@
 // the status writes of large jobs pile up there, and the news of every other job waits behind them.
 import type { JobObject } from '../../../machines/job/model/api.js';
 import type { Job } from '../../../machines/job/model/job.js';
+import type { Clock } from '../../clock.js';
 import { SharedLimiter } from '../../shared-limiter.js';
-import { placesOf, type ShardContext } from '../shard-context.js';
+import type { ShardJobs } from '../cache/shard-jobs.js';
+import { placesOf } from '../places.js';
 
 /** For each namespace. One job of 1 MB takes them all. */
 const PLACES = 16;
 /** A watch that is later than this has other troubles, and must not stop the writes. */
 const PATIENCE_MS = 2000;
 
+interface PacedShard {
+  readonly jobs: ShardJobs;
+  readonly clock: Clock;
+  readonly stopping: AbortSignal;
+}
+
 export class WatchPace {
   readonly #unwatched = new SharedLimiter(PLACES);
 
   /** Resolves with the reply. A large job's write keeps its places until the watch has told of it. */
-  run(context: ShardContext, job: Job, write: () => Promise<JobObject>): Promise<JobObject> {
+  run(context: PacedShard, job: Job, write: () => Promise<JobObject>): Promise<JobObject> {
     if (job.spec.wholeLength === undefined) return write();
     return new Promise((resolve, reject) => {
       const writeAndWatch = async (): Promise<void> => {
@@ -28,7 +36,7 @@ export class WatchPace {
   }
 }
 
-function watched({ jobs, clock }: ShardContext, job: Job, version: string): Promise<void> {
+function watched({ jobs, clock }: PacedShard, job: Job, version: string): Promise<void> {
   return new Promise((resolve) => {
     const cancel = clock.after(PATIENCE_MS, resolve, { unref: true });
     jobs.of(job.kind).whenWatched(version, () => {
