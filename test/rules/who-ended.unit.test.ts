@@ -335,3 +335,43 @@ describe('a pod whose containers have stopped, and whose last phase is yet to co
     expect(world.after(10).settle().decision.state).toBe('Failed');
   });
 });
+
+describe.each(['OnFailure', 'Always'])('under %s, training that restarts beside a stopped peer', (policy) => {
+  const restarted = (given: Given = {}) =>
+    running({ policy, ...given }, 3)
+      .after(60)
+      .play('worker-2', stop(137))
+      .settle()
+      .play('worker-1', together(exit(1), restart()))
+      .settle()
+      .after(3)
+      .settle();
+
+  test.each([1, 5])('costs nothing if that peer was being evicted, with backoffLimit %i', (backoffLimit) => {
+    const world = restarted({ runPolicy: { backoffLimit } }).stopOperator();
+    expect(verdictOf(world.play('worker-2', evict('memory')).settle())).toEqual(['Restarting', undefined]);
+  });
+
+  test('is charged once that peer turns out to have crashed', () => {
+    expect(verdictOf(restarted().play('worker-2', restart()).settle())).toEqual(['Running', 2]);
+  });
+
+  test('is charged after 15 s, and no later', () => {
+    const world = restarted({ runPolicy: { backoffLimit: 1 } });
+    expect(world.decision.timer?.purpose).toBe('lastPhase');
+    expect(verdictOf(world.after(10).settle())).toEqual(['Running', undefined]);
+    expect(verdictOf(world.after(2).settle())).toEqual(['Failed', 1]);
+  });
+
+  test('is counted in a success that comes meanwhile', () => {
+    const world = restarted().play(
+      'worker-0',
+      together(exit(0), (pod) => ({ ...pod.status, phase: 'Succeeded' })),
+    );
+    expect(verdictOf(world.settle())).toEqual(['Succeeded', 1]);
+  });
+
+  test('is charged at once under restart: replica', () => {
+    expect(verdictOf(restarted({ options: { restart: 'replica' } }))).toEqual(['Running', 1]);
+  });
+});

@@ -52,7 +52,7 @@ export function takeInventory(observation: Observation, stored: Ledger): Invento
     pod && !record.outcome && (podState === 'succeeded' || podState === 'failed') ? pod : [],
   );
   const departed = lead && isElastic(job) && !job.options.restartWholeJob ? departures(stored, surplus, now) : [];
-  const { changes, newlyRestarted } = learn(replicas, departed, lead, job, stored.run, now);
+  const { changes, newlyRestarted } = learn(replicas, departed, lead, job, stored, now);
   const ledger = withRecords(stored, [...changes, ...scaledAway]);
   return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
 }
@@ -68,6 +68,7 @@ function podless(group: Group, index: number, record: ReplicaRecord): Replica {
     predecessor: undefined,
     loss: undefined,
     failedWithPeer: false,
+    restartHeld: false,
     chargedRestarts: 0,
   };
 }

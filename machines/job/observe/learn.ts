@@ -1,10 +1,11 @@
 // What the ledger learns from the pods with no decision taken: outcomes, container restarts, and who ran beside a loss.
 import type { Job } from '../model/job.js';
-import { withoutPod, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
+import { withoutPod, type Ledger, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
 import type { Pod, Restarts } from '../model/pod.js';
 import { consequenceOf, countsAllRestarts, hasFatalCode } from '../policy/restart-policy.js';
 import { changeOf, type Draft, type Group, type Loss, type Replica } from './replica.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
+import { holdRestarts } from './stopped-pods.js';
 import { markSurvivors, type OpenReplica } from './survivors.js';
 
 interface Learnt {
@@ -17,7 +18,7 @@ export function learn(
   departed: readonly Loss[],
   lead: Group | undefined,
   job: Job,
-  run: number,
+  ledger: Ledger,
   now: number,
 ): Learnt {
   const open = replicas.filter(
@@ -27,10 +28,11 @@ export function learn(
   for (const replica of open) {
     replica.record = withSigns(replica.record, replica.pod);
     // A pod of the last run stands only for its success. Its restarts were judged when that run ended.
-    if ((replica.pod.run ?? 0) >= run) countRestarts(replica, replica.pod, job);
+    if ((replica.pod.run ?? 0) >= ledger.run) countRestarts(replica, replica.pod, job);
     noteFatalCode(replica, replica.pod, job);
   }
   markSurvivors(open, replicas, departed, lead, job, now);
+  holdRestarts(open, lead, job, ledger, now);
 
   const changes: RecordChange[] = [];
   let newlyRestarted: Pod | undefined;

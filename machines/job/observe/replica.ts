@@ -24,6 +24,8 @@ export interface Replica {
   readonly loss: Loss | undefined;
   /** It has failed, or its container has, and a peer's disruption is taken to be the cause. */
   readonly failedWithPeer: boolean;
+  /** Its training has restarted, and the charge waits for the last phase of a peer that has stopped. */
+  readonly restartHeld: boolean;
   /** The restarts of its pod's containers that cost a retry. */
   readonly chargedRestarts: number;
 }

@@ -2,17 +2,13 @@
 // say whether it stopped them itself. A step that cannot be taken back waits for it: the pod may be a lead that has
 // succeeded, or an evicted replica that its peers have just died of.
 import type { Pod } from '../model/pod.js';
+import { longestWaitMs, stoppedPods } from '../observe/stopped-pods.js';
 import type { Pass } from '../pass.js';
 import { podOverBackoffLimit } from './backoff-limit.js';
 import { activeDeadline, isDue } from './deadlines.js';
 import { failedBelowMinimum } from './elastic.js';
 import { suspendRequested } from './suspension.js';
 import { owesFreeRound } from './whole-job-restart.js';
-
-/** Enough for native sidecars to stop. A node that dies in this moment never reports the phase. */
-const LONGEST_WAIT_MS = 2 * 60_000;
-/** Containers that their kubelet would restart have most likely just crashed, and no phase will follow. */
-const SHORT_WAIT_MS = 15_000;
 
 /** The wait is timed on our clock, as the node's may be anywhere. */
 export function timeLastPhaseWait(pass: Pass): Pass {
@@ -33,22 +29,21 @@ export function lastPhaseDueAt(pass: Pass): number | undefined {
 }
 
 function waitMs(pass: Pass): number {
-  const stopped = pass.inventory.replicas.flatMap(({ pod, podState }) =>
-    pod?.stopped && (podState === 'running' || podState === 'pending') ? pod : [],
-  );
-  if (stopped.length === 0) return 0;
+  const stopped = stoppedPods(pass.inventory.replicas);
+  return stopped.length > 0 && hangsOn(stopped, pass) ? longestWaitMs(stopped) : 0;
+}
+
+function hangsOn(stopped: readonly Pod[], pass: Pass): boolean {
   const undecided = undecidedPods(pass);
-  if (!stopped.some(({ outcome }) => outcome)) {
-    return undecided.length > 0 && stopped.some((pod) => !undecided.includes(pod)) ? SHORT_WAIT_MS : 0;
-  }
+  if (!stopped.some(({ outcome }) => outcome))
+    return undecided.length > 0 && stopped.some((pod) => !undecided.includes(pod));
   const isFailureDue = undecided.length > 0 || failedBelowMinimum(pass).length > 0;
-  const isStepDue = isFailureDue || suspendRequested(pass) || isDue(activeDeadline(pass.job), pass.now);
-  return isStepDue ? LONGEST_WAIT_MS : 0;
+  return isFailureDue || suspendRequested(pass) || isDue(activeDeadline(pass.job), pass.now);
 }
 
 /** The pods whose failure the job has yet to act on. */
 export function undecidedPods({ inventory }: Pass): Pod[] {
-  return inventory.replicas.flatMap(({ pod, podState, record, failedWithPeer }) =>
-    pod && (failedWithPeer || (podState === 'failed' && !record.outcome)) ? pod : [],
+  return inventory.replicas.flatMap(({ pod, podState, record, failedWithPeer, restartHeld }) =>
+    pod && (failedWithPeer || restartHeld || (podState === 'failed' && !record.outcome)) ? pod : [],
   );
 }

@@ -1,0 +1,51 @@
+// Pods whose containers have stopped, and whose kubelet has yet to say whether it stopped them itself.
+import type { Job } from '../model/job.js';
+import type { Ledger } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
+import type { Group, Replica } from './replica.js';
+import type { OpenReplica } from './survivors.js';
+
+/** Enough for native sidecars to stop. A node that dies in this moment never reports the phase. */
+const LONGEST_WAIT_MS = 2 * 60_000;
+/** Containers that their kubelet would restart have most likely just crashed, and no phase will follow. */
+const SHORT_WAIT_MS = 15_000;
+
+export function stoppedPods(replicas: readonly Replica[]): Pod[] {
+  return replicas.flatMap((replica) => (replica.pod?.stopped && isActive(replica) ? replica.pod : []));
+}
+
+export function longestWaitMs(stopped: readonly Pod[]): number {
+  return stopped.some(({ outcome }) => outcome) ? LONGEST_WAIT_MS : SHORT_WAIT_MS;
+}
+
+/** Leaves uncharged the training that has restarted beside a stopped pod: it may have died of that pod's eviction. */
+export function holdRestarts(
+  open: readonly OpenReplica[],
+  lead: Group | undefined,
+  job: Job,
+  { lastPhaseAwaitedSince, leadSucceededAt }: Ledger,
+  now: number,
+): void {
+  if (job.options.restartReplicasAlone || job.options.restartWholeJob) return;
+  const restarted = open.filter((replica) => hasNewRestart(replica, job));
+  if (restarted.length === 0) return;
+  // A success waits for nothing, and no pass would follow it to count them.
+  const maySucceed = open.some(({ group, podState }) => group === lead && podState === 'succeeded');
+  if (maySucceed || leadSucceededAt !== undefined) return;
+  const mayBeLost = stoppedPods(open.filter((replica) => !replica.failedWithPeer && !hasNewRestart(replica, job)));
+  if (mayBeLost.length === 0 || (lastPhaseAwaitedSince ?? now) + longestWaitMs(stoppedPods(open)) <= now) return;
+  for (const replica of restarted) {
+    replica.restartHeld = true;
+    replica.chargedRestarts = Math.max(0, replica.record.retries - replica.pod.earlierRetries);
+  }
+}
+
+function hasNewRestart(replica: OpenReplica, job: Job): boolean {
+  const { pod, chargedRestarts, record } = replica;
+  const isNew = chargedRestarts > 0 && pod.earlierRetries + chargedRestarts > record.retries;
+  return isNew && isActive(replica) && pod.crash?.container === job.kind.container;
+}
+
+function isActive({ podState }: Replica): boolean {
+  return podState === 'running' || podState === 'pending';
+}
