@@ -1,9 +1,7 @@
 // Listing a shard's children takes as long as they are many and large. A new job need not wait for that: if it had no
 // pod before the list began, the list has nothing to tell of its pods.
 import type { Job } from '../../machines/job/model/job.js';
-import { keyOf } from '../../machines/job/model/kind.js';
 import { LABELS } from '../../machines/job/model/names.js';
-import { onAbort } from '../abort.js';
 import type { Limiter } from '../limiter.js';
 import { childrenPath } from './paths.js';
 import { send, type ShardContext } from './shard-context.js';
@@ -19,25 +17,36 @@ export interface HeadStartOptions {
 export class HeadStart {
   readonly #context: ShardContext;
   readonly #options: HeadStartOptions;
+  readonly #onCleared: (key: string) => void;
   readonly #tried = new Set<string>();
+  /** By UID, as a name may pass to another job before its pass. */
+  readonly #cleared = new Set<string>();
   readonly #ended = new AbortController();
 
-  constructor(context: ShardContext, options: HeadStartOptions) {
+  constructor(context: ShardContext, options: HeadStartOptions, onCleared: (key: string) => void) {
     this.#context = context;
     this.#options = options;
+    this.#onCleared = onCleared;
   }
 
-  wants(job: Job): boolean {
-    const isNew = !job.status.conditions && this.#context.jobs.namesakesOf(job).length === 0;
-    return isNew && !this.#tried.has(keyOf(job.kind, job));
+  /** Checks a new job, once. That waits beside the queue, so it takes no place from the passes of started shards. */
+  consider(key: string, job: Job): void {
+    if (!this.#isNew(job) || this.#tried.has(key)) return;
+    this.#tried.add(key);
+    const { signal } = this.#ended;
+    this.#options.checks
+      .run(() => this.#hadNoPods(job), { group: job.namespace, signal })
+      .then((hadNoPods) => {
+        if (!hadNoPods || signal.aborted) return;
+        this.#cleared.add(job.uid);
+        this.#onCleared(key);
+      })
+      // The job then has its turn like any other.
+      .catch((err: unknown) => signal.aborted || this.#context.logger.debug({ job: key, err }, 'no head start'));
   }
 
-  async admits(job: Job): Promise<boolean> {
-    if (!this.wants(job)) return false;
-    this.#tried.add(keyOf(job.kind, job));
-    const hadNoPods = await this.#check(job);
-    const { jobs } = this.#context;
-    return hadNoPods && jobs.of(job.kind).has(job) && jobs.namesakesOf(job).length === 0;
+  admits(job: Job): boolean {
+    return this.#cleared.delete(job.uid) && this.#isNew(job);
   }
 
   /** Returns the keys of the jobs whose wake-ups it has kept back. */
@@ -46,20 +55,8 @@ export class HeadStart {
     return this.#tried;
   }
 
-  /** False on any error, and at once when the shard starts: the job then has its turn like any other. */
-  #check(job: Job): Promise<boolean> {
-    const { signal } = this.#ended;
-    return new Promise((resolve) => {
-      const unsubscribe = onAbort(signal, () => resolve(false));
-      void this.#options.checks
-        .run(() => this.#hadNoPods(job), { group: job.namespace, signal })
-        .catch((err: unknown) => {
-          if (!signal.aborted) this.#context.logger.debug({ job: keyOf(job.kind, job), err }, 'no head start');
-          return false;
-        })
-        .then(resolve)
-        .finally(unsubscribe);
-    });
+  #isNew(job: Job): boolean {
+    return !job.status.conditions && this.#context.jobs.namesakesOf(job).length === 0;
   }
 
   async #hadNoPods(job: Job): Promise<boolean> {

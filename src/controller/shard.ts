@@ -103,7 +103,7 @@ export class Shard {
 
   /** Lets new jobs go ahead. Call once the jobs are listed. */
   startEarly(enqueue: Enqueue, options: HeadStartOptions): void {
-    this.#headStart = new HeadStart(this.context, options);
+    this.#headStart = new HeadStart(this.context, options, (key) => enqueue(key, 'job.changed'));
     this.#open(enqueue);
     for (const [key] of this.context.jobs) this.#wake(key, 'job.changed');
   }
@@ -158,7 +158,7 @@ export class Shard {
   async process(key: string, cause: string): Promise<void> {
     const { jobs, metrics, logger, clock, fence } = this.context;
     const job = jobs.get(key)?.job;
-    if (!job || (this.#headStart && !(await this.#headStart.admits(job))) || !this.#enqueue) return;
+    if (!job || !this.#enqueue || this.#headStart?.admits(job) === false) return;
     const runner = this.#runnerFor(key, job);
     const startedAt = clock.now();
     const timed = (result: string): void => metrics.passDuration.observe({ result }, (clock.now() - startedAt) / 1000);
@@ -221,7 +221,9 @@ export class Shard {
 
   #wake(key: string, cause: WakeCause): void {
     const job = this.context.jobs.get(key)?.job;
-    if (job && (this.#headStart?.wants(job) ?? true)) this.#enqueue?.(key, cause);
+    if (!job || !this.#enqueue) return;
+    if (this.#headStart) this.#headStart.consider(key, job);
+    else this.#enqueue(key, cause);
   }
 
   #wakeForJob(key: string): void {

@@ -348,11 +348,19 @@ test('a suspension that the last owner carried out is not repeated when a reply 
   expect(seen).toEqual([false, true]);
 });
 
+/** Resolves once the shard has acted on its checks. */
+async function startEarly(shard: Shard, wake: () => void, podsVersion: string) {
+  const checks = new Limiter(1);
+  shard.startEarly(wake, { podsVersion, checks });
+  await checks.whenIdle();
+  await new Promise((resolve) => setImmediate(resolve));
+}
+
 test('a new job gets its pods while its shard lists, and its status once that is done', async () => {
   const { server, shard, openShard, drain, wake } = rig(2);
   shard.stop();
   const successor = openShard(shard.context.jobs);
-  successor.startEarly(wake, { podsVersion: server.rememberPods(), checks: new Limiter(1) });
+  await startEarly(successor, wake, server.rememberPods());
   await drain(successor);
   expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([2, undefined]);
 
@@ -369,9 +377,20 @@ test('a job with no status waits for the list if it had a pod at the handover, e
   const podsVersion = server.rememberPods();
   server.delete('Pod', 'j-worker-0');
   const successor = openShard(shard.context.jobs);
-  successor.startEarly(wake, { podsVersion, checks: new Limiter(1) });
+  await startEarly(successor, wake, podsVersion);
   await drain(successor);
   expect([server.stored.Pod.size, server.stored.TFJob.get('j').status]).toEqual([0, undefined]);
+});
+
+test('a new job holds no place for a pass while it waits to be checked', async () => {
+  const { server, shard, openShard } = rig(1);
+  shard.stop();
+  const successor = openShard(shard.context.jobs);
+  const enqueued: string[] = [];
+  const checks = new Limiter(1, () => false);
+  successor.startEarly((key) => enqueued.push(key), { podsVersion: server.rememberPods(), checks });
+  await successor.process('n/j', 'resync');
+  expect([checks.hasWaiting, enqueued, server.stored.Pod.size]).toEqual([true, [], 0]);
 });
 
 test.for([
