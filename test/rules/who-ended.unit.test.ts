@@ -337,6 +337,7 @@ describe('a pod whose containers have stopped, and whose last phase is yet to co
 });
 
 describe.each(['OnFailure', 'Always'])('under %s, training that restarts beside a stopped peer', (policy) => {
+  const succeed = together(exit(0), (pod) => ({ ...pod.status, phase: 'Succeeded' }));
   const restarted = (given: Given = {}) =>
     running({ policy, ...given }, 3)
       .after(60)
@@ -364,11 +365,14 @@ describe.each(['OnFailure', 'Always'])('under %s, training that restarts beside 
   });
 
   test('is counted in a success that comes meanwhile', () => {
-    const world = restarted().play(
-      'worker-0',
-      together(exit(0), (pod) => ({ ...pod.status, phase: 'Succeeded' })),
-    );
+    const world = restarted().play('worker-0', succeed);
     expect(verdictOf(world.settle())).toEqual(['Succeeded', 1]);
+  });
+
+  test('is not charged for the success of a worker that decides nothing', () => {
+    const world = running({ policy }, 4).after(60).play('worker-2', stop(137)).settle();
+    world.play('worker-1', together(exit(1), restart())).play('worker-3', succeed);
+    expect(verdictOf(world.settle())).toEqual(['Running', undefined]);
   });
 
   test('is charged at once under restart: replica', () => {

@@ -72,11 +72,12 @@ export class Kubelet {
   #evict(pod: PodTruth) {
     const { random } = this.timeline;
     const evict = steps.evict(random.pick(['memory', 'shutdown', 'criticalPod']));
-    const exitsFirst = random.chance(0.6);
-    this.truth.noteDisturbance(pod, { shows: !exitsFirst });
-    if (!exitsFirst) return this.#report(pod, steps.together(steps.loseContainers(), evict));
+    this.truth.noteDisturbance(pod);
+    if (!random.chance(0.6)) return this.#report(pod, steps.together(steps.loseContainers(), evict));
     this.#report(pod, steps.stop(random.pick([0, 143])));
     this.#finishSoon(pod, evict);
+    // Its peers may die of it before the kubelet has said why it stopped.
+    for (const peer of pod.job.pods) if (peer.lostPeer === pod) this.#train(peer, 100);
   }
 
   #reboot(pod: PodTruth) {
@@ -198,6 +199,8 @@ export class Kubelet {
     const setback = setbackOf(pod);
     if (pod.disowned || pod.record.outcome) return undefined;
     if (pod.lostPeer && !pod.collateral) return 'collateral';
+    // It trains in step with that peer, so it gets no further while the peer is still being stopped.
+    if (pod.lostPeer && this.#isFinishing(pod.lostPeer)) return undefined;
     if (job.fallenRuns.has(pod.run)) return pod.index === 0 ? 'collateral' : undefined;
     if (job.finishedAt !== undefined) return undefined;
     if (job.setbacksLeft.includes(replica)) return setback;
@@ -274,6 +277,10 @@ export class Kubelet {
     this.timeline.after(this.timeline.random.spread(1, 2000), () => {
       if (!pod.gone && !isTerminal(pod.object)) this.#finish(pod, last);
     });
+  }
+
+  #isFinishing(pod: PodTruth) {
+    return this.#finishing.has(pod) && !pod.gone && !isTerminal(pod.object);
   }
 
   #finish(pod: PodTruth, last: steps.Step) {

@@ -26,6 +26,16 @@ export const MUTANTS = {
     breaks: ['one writer'],
     needs: ({ faults }) => faults.some(({ type }) => type === 'pause'),
   },
+  'restart-charged-at-once': {
+    file: 'machines/job/observe/learn.ts',
+    replace: 'holdRestarts(open, lead, job, ledger, now);',
+    with: '',
+    breaks: ['scripted verdict', 'scripted retries'],
+    needs: aJob(
+      ({ synchronous, actions, groups }) =>
+        synchronous && groups.Worker?.policy === 'OnFailure' && actions.some(({ type }) => type === 'evict'),
+    ),
+  },
   'no-owner-uid': {
     file: 'machines/job/model/child.ts',
     replace: 'child.ownerUid === job.uid',
@@ -99,8 +109,8 @@ export const MUTANTS = {
   },
   'no-wait-for-last-phase': {
     file: 'machines/job/policy/last-phase.ts',
-    replace: 'if (stopped.length === 0) return 0;',
-    with: 'if (stopped.length >= 0) return 0;',
+    replace: 'stopped.length > 0 && hangsOn(stopped, pass)',
+    with: 'false',
     breaks: ['scripted verdict', 'scripted retries', 'never run again'],
     needs: aJob(({ plot }) => plot === 'race'),
   },

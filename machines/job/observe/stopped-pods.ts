@@ -2,6 +2,7 @@
 import type { Job } from '../model/job.js';
 import type { Ledger } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
+import { isNeededLead } from '../policy/restart-policy.js';
 import type { Group, Replica } from './replica.js';
 import type { OpenReplica } from './survivors.js';
 
@@ -30,14 +31,20 @@ export function holdRestarts(
   const restarted = open.filter((replica) => hasNewRestart(replica, job));
   if (restarted.length === 0) return;
   // A success waits for nothing, and no pass would follow it to count them.
-  const maySucceed = open.some(({ group, podState }) => group === lead && podState === 'succeeded');
-  if (maySucceed || leadSucceededAt !== undefined) return;
+  if (leadSucceededAt !== undefined || (lead && mayHaveSucceeded(lead, job))) return;
   const mayBeLost = stoppedPods(open.filter((replica) => !replica.failedWithPeer && !hasNewRestart(replica, job)));
   if (mayBeLost.length === 0 || (lastPhaseAwaitedSince ?? now) + longestWaitMs(stoppedPods(open)) <= now) return;
   for (const replica of restarted) {
     replica.restartHeld = true;
     replica.chargedRestarts = Math.max(0, replica.record.retries - replica.pod.earlierRetries);
   }
+}
+
+function mayHaveSucceeded(lead: Group, job: Job): boolean {
+  const isDone = ({ podState }: Replica): boolean => podState === 'succeeded';
+  return (
+    lead.replicas.some(isDone) && lead.replicas.every((each) => isDone(each) || !isNeededLead(job, lead, each.index))
+  );
 }
 
 function hasNewRestart(replica: OpenReplica, job: Job): boolean {
