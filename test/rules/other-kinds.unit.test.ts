@@ -8,7 +8,7 @@ import { PADDLEJOB } from '../../machines/kinds/paddlejob/kind.js';
 import { PYTORCHJOB } from '../../machines/kinds/pytorchjob/kind.js';
 import { XGBOOSTJOB } from '../../machines/kinds/xgboostjob/kind.js';
 import { World, type Given } from '../kit/fake/world.js';
-import { exit, finish, restart, together } from '../kit/pod-steps.js';
+import { evict, exit, finish, restart, stop, together } from '../kit/pod-steps.js';
 
 const torch = (replicas, given: Given = {}) => new World(replicas, { kind: PYTORCHJOB, ...given });
 const elastic = (replicas, elasticPolicy: object, given: Given = {}) =>
@@ -328,6 +328,27 @@ describe('scaling', () => {
     expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, undefined]);
     expect(world.stopOperator().settle().writes).toEqual([]);
     expect([crash().settle().count('delete Pod'), world.status.ledger.retries]).toEqual([0, 1]);
+  });
+
+  describe('under Never, a worker that fails beside a stopped peer', () => {
+    const failed = () =>
+      elastic({ Worker: 3 }, { minReplicas: 3 }, { policy: 'Never' })
+        .start()
+        .after(60)
+        .play('worker-0', stop(137))
+        .settle()
+        .exit('worker-1', 1)
+        .settle();
+
+    test('comes back if that peer was being evicted', () => {
+      const world = failed().stopOperator().play('worker-0', evict('memory')).settle().after(10).start();
+      expect([world.state, world.status.replicaStatuses.Worker.active]).toEqual(['Running.training', 3]);
+    });
+
+    test('has failed if no word on that peer comes in 2 min', () => {
+      const world = failed().after(119).settle();
+      expect([world.decision.state, world.after(1).settle().decision.state]).toEqual(['Running', 'Failed']);
+    });
   });
 
   test("a worker's failure below the minimum waits for the last phase of a master that has exited with 0", () => {

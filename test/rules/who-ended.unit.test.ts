@@ -379,3 +379,10 @@ describe.each(['OnFailure', 'Always'])('under %s, training that restarts beside 
     expect(verdictOf(restarted({ options: { restart: 'replica' } }))).toEqual(['Running', 1]);
   });
 });
+
+test("a dynamic worker that dies before its peer's eviction is marked comes back with the round", () => {
+  const world = new World({ Chief: 1, Worker: 2 }, { policy: 'Never', spec: { enableDynamicWorker: true } });
+  world.start().after(60).play('worker-0', stop(137)).settle().exit('worker-1', 1).settle();
+  world.play('worker-0', evict('memory')).settle().exit('chief-0', 1).settle().after(10).start();
+  expect([world.state, world.status.replicaStatuses.Worker.active]).toEqual(['Running.training', 2]);
+});

@@ -68,7 +68,7 @@ function podless(group: Group, index: number, record: ReplicaRecord): Replica {
     predecessor: undefined,
     loss: undefined,
     failedWithPeer: false,
-    restartHeld: false,
+    failureHeld: false,
     chargedRestarts: 0,
   };
 }

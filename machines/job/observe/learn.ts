@@ -5,7 +5,7 @@ import type { Pod, Restarts } from '../model/pod.js';
 import { consequenceOf, countsAllRestarts, hasFatalCode } from '../policy/restart-policy.js';
 import { changeOf, type Draft, type Group, type Loss, type Replica } from './replica.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
-import { holdRestarts } from './stopped-pods.js';
+import { holdFailures } from './stopped-pods.js';
 import { markSurvivors, type OpenReplica } from './survivors.js';
 
 interface Learnt {
@@ -32,7 +32,7 @@ export function learn(
     noteFatalCode(replica, replica.pod, job);
   }
   markSurvivors(open, replicas, departed, lead, job, now);
-  holdRestarts(open, lead, job, ledger, now);
+  holdFailures(open, lead, job, ledger, now);
 
   const changes: RecordChange[] = [];
   let newlyRestarted: Pod | undefined;
@@ -90,12 +90,12 @@ function noteFatalCode(replica: Draft<Replica>, pod: Pod, job: Job): void {
 }
 
 function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
-  const { record, podState, group, chargedRestarts, failedWithPeer } = replica;
+  const { record, podState, group, chargedRestarts, failedWithPeer, failureHeld } = replica;
   // A pod carries its replica's retries at its birth, so this sum can be taken any number of times.
   const retries = chargedRestarts > 0 ? pod.earlierRetries + chargedRestarts : 0;
   const learnt = retries > record.retries ? { ...record, retries } : record;
   if (podState === 'succeeded') return { ...withoutPod(learnt), outcome: 'Succeeded' };
-  if (podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate') {
+  if (podState === 'failed' && !failedWithPeer && !failureHeld && consequenceOf(pod, job, group) === 'tolerate') {
     return { ...withoutPod(learnt), outcome: 'Failed', exitCode: pod.crash?.code, peerLostAt: learnt.peerLostAt };
   }
   if (podState !== 'running' || !learnt.replacing) return learnt;

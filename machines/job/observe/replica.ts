@@ -24,8 +24,8 @@ export interface Replica {
   readonly loss: Loss | undefined;
   /** It has failed, or its container has, and a peer's disruption is taken to be the cause. */
   readonly failedWithPeer: boolean;
-  /** Its training has restarted, and the charge waits for the last phase of a peer that has stopped. */
-  readonly restartHeld: boolean;
+  /** It has failed, or its training has restarted, and the ledger waits for the last phase of a peer that has stopped. */
+  readonly failureHeld: boolean;
   /** The restarts of its pod's containers that cost a retry. */
   readonly chargedRestarts: number;
 }
@@ -60,9 +60,8 @@ export function hasStarted({ podState }: Replica): boolean {
 
 /** Its pod failed by its own fault, and the ledger has yet to say what comes of that. */
 export function hasOpenFailure(replica: Replica): replica is ReplicaWithPod {
-  return (
-    replica.podState === 'failed' && !replica.record.outcome && !replica.failedWithPeer && replica.pod !== undefined
-  );
+  const { podState, record, failedWithPeer, failureHeld, pod } = replica;
+  return podState === 'failed' && !record.outcome && !failedWithPeer && !failureHeld && pod !== undefined;
 }
 
 export function changeOf({ group, index }: Replica, record: ReplicaRecord): RecordChange {

@@ -2,7 +2,7 @@
 import type { Job } from '../model/job.js';
 import type { Ledger } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
-import { isNeededLead } from '../policy/restart-policy.js';
+import { consequenceOf, isNeededLead } from '../policy/restart-policy.js';
 import type { Group, Replica } from './replica.js';
 import type { OpenReplica } from './survivors.js';
 
@@ -19,8 +19,11 @@ export function longestWaitMs(stopped: readonly Pod[]): number {
   return stopped.some(({ outcome }) => outcome) ? LONGEST_WAIT_MS : SHORT_WAIT_MS;
 }
 
-/** Leaves uncharged the training that has restarted beside a stopped pod: it may have died of that pod's eviction. */
-export function holdRestarts(
+/**
+ * A container's restart and a tolerated failure enter the ledger with no decision, which could wait. Beside a stopped
+ * pod they are kept out, as that pod's eviction may be their cause.
+ */
+export function holdFailures(
   open: readonly OpenReplica[],
   lead: Group | undefined,
   job: Job,
@@ -28,14 +31,14 @@ export function holdRestarts(
   now: number,
 ): void {
   if (job.options.restartReplicasAlone || job.options.restartWholeJob) return;
-  const restarted = open.filter((replica) => hasNewRestart(replica, job));
-  if (restarted.length === 0) return;
+  const failed = open.filter((replica) => hasNewRestart(replica, job) || hasToleratedFailure(replica, job));
+  if (failed.length === 0) return;
   // A success waits for nothing, and no pass would follow it to count them.
   if (leadSucceededAt !== undefined || (lead && mayHaveSucceeded(lead, job))) return;
   const mayBeLost = stoppedPods(open.filter((replica) => !replica.failedWithPeer && !hasNewRestart(replica, job)));
   if (mayBeLost.length === 0 || (lastPhaseAwaitedSince ?? now) + longestWaitMs(stoppedPods(open)) <= now) return;
-  for (const replica of restarted) {
-    replica.restartHeld = true;
+  for (const replica of failed) {
+    replica.failureHeld = true;
     replica.chargedRestarts = Math.max(0, replica.record.retries - replica.pod.earlierRetries);
   }
 }
@@ -51,6 +54,10 @@ function hasNewRestart(replica: OpenReplica, job: Job): boolean {
   const { pod, chargedRestarts, record } = replica;
   const isNew = chargedRestarts > 0 && pod.earlierRetries + chargedRestarts > record.retries;
   return isNew && isActive(replica) && pod.crash?.container === job.kind.container;
+}
+
+function hasToleratedFailure({ pod, podState, group, failedWithPeer }: OpenReplica, job: Job): boolean {
+  return podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate';
 }
 
 function isActive({ podState }: Replica): boolean {

@@ -43,7 +43,7 @@ function hangsOn(stopped: readonly Pod[], pass: Pass): boolean {
 
 /** The pods whose failure the job has yet to act on. */
 export function undecidedPods({ inventory }: Pass): Pod[] {
-  return inventory.replicas.flatMap(({ pod, podState, record, failedWithPeer, restartHeld }) =>
-    pod && (failedWithPeer || restartHeld || (podState === 'failed' && !record.outcome)) ? pod : [],
+  return inventory.replicas.flatMap(({ pod, podState, record, failedWithPeer, failureHeld }) =>
+    pod && (failedWithPeer || failureHeld || (podState === 'failed' && !record.outcome)) ? pod : [],
   );
 }
