@@ -89,5 +89,10 @@ export function announceRestart(pass: Pass, type: string): Pass {
 /** Takes a decision into the ledger, and sorts the pods again by it. */
 export function withLedger(pass: Pass, ledger: Ledger): Pass {
   const inventory = takeInventory(pass, ledger);
-  return { ...pass, inventory, ledger: inventory.ledger, mustStoreFirst: true };
+  // A restart that was put down to a peer's loss may be charged after all, once the decision leaves no round to join.
+  const chargedNow = (inventory.newlyRestarted ? inventory.replicas : [])
+    .filter((replica) => isFailing(replica, ledger))
+    .filter(({ pod, chargedRestarts }) => chargedRestarts > 0 && !pass.failing.some((each) => each.pod === pod));
+  const failing = [...pass.failing, ...chargedNow];
+  return { ...pass, inventory, ledger: inventory.ledger, failing, mustStoreFirst: true };
 }

@@ -266,3 +266,21 @@ test('an evicted pod that shows only an earlier crash had trained, even to an in
   world.play('worker-0', together(loseContainers(), evict('memory'))).settle();
   expect(world.exit('ps-0', 137).settle().decision.state).toBe('Restarting');
 });
+
+test("a restart that followed a peer's loss stays free if its pod then leaves our sight", () => {
+  const world = running({ policy: 'OnFailure', runPolicy: { backoffLimit: 1 } }).after(60);
+  world.play('worker-1', evict('memory')).play('worker-0', together(exit(1), restart()));
+  expect(outcomeOf(world.drop('worker-0').settle())).toEqual(['Restarting', undefined]);
+});
+
+test('a restart that is charged only with the verdict is on record', () => {
+  const edit = (spec) => (spec.tfReplicaSpecs.PS.restartPolicy = 'OnFailure');
+  const world = new World({ Chief: 1, PS: 1, Worker: 2 }, { policy: 'Never' }).edit(edit).start().bind().after(60);
+  world.stopOperator().play('ps-0', together(exit(1), restart()));
+  world.after(3600).exit('chief-0', 0).play('worker-0', evict('memory')).exit('worker-1', 1).settle();
+  expect([...outcomeOf(world), world.status.ledger.failures?.map(({ pod }) => pod)]).toEqual([
+    'Succeeded',
+    1,
+    ['j-ps-0'],
+  ]);
+});

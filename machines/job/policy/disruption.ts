@@ -27,13 +27,16 @@ function isOver({ loss }: Replica): boolean {
 
 function replacement(replica: Replica, now: number): RecordChange | undefined {
   if (!isOver(replica)) return undefined;
-  const { record, pod, loss } = replica;
+  const { record, pod, loss, failedWithPeer } = replica;
   // A pod that only lost its shard label comes back, and one that the watch lags behind may have ended first.
   const attempt = loss?.how === 'vanished' ? record.attempt : Math.max(record.attempt, pod?.attempt ?? 0) + 1;
   const start = nextStart(record.streak, pod, loss?.how === 'ended' ? 'ended' : 'deleted', now);
-  // So it still counts, and its free restarts must stay free.
-  const freeRestarts = loss?.how === 'vanished' && pod ? record.freeRestarts : undefined;
-  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', freeRestarts, ...start });
+  // So it still counts, and the restarts that cost it nothing must stay free.
+  const excuses =
+    loss?.how === 'vanished' && pod
+      ? { freeRestarts: record.freeRestarts, peerLostAt: failedWithPeer ? record.peerLostAt : undefined }
+      : {};
+  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', ...excuses, ...start });
 }
 
 /** Puts them in the ledger, and in the Events that follow its write. */
