@@ -345,6 +345,13 @@ describe('scaling', () => {
       expect([world.state, world.status.replicaStatuses.Worker.active]).toEqual(['Running.training', 3]);
     });
 
+    test('runs again if a scale-down meanwhile leaves too few', () => {
+      const world = elastic({ Worker: 6 }, { minReplicas: 3, maxReplicas: 8 }, { policy: 'Never' }).start().after(60);
+      world.play('worker-2', stop(1)).settle().exit('worker-0 worker-1', 1).settle().after(5).scale(4).settle();
+      world.play('worker-2', finish()).settle().after(10).start();
+      expect(world.state).toBe('Running.training');
+    });
+
     test('has failed if no word on that peer comes in 2 min', () => {
       const world = failed().after(119).settle();
       expect([world.decision.state, world.after(1).settle().decision.state]).toEqual(['Running', 'Failed']);

@@ -270,7 +270,7 @@ test('an evicted pod that shows only an earlier crash had trained, even to an in
 test("a restart that followed a peer's loss stays free if its pod then leaves our sight", () => {
   const world = running({ policy: 'OnFailure', runPolicy: { backoffLimit: 1 } }).after(60);
   world.play('worker-1', evict('memory')).play('worker-0', together(exit(1), restart()));
-  expect(outcomeOf(world.drop('worker-0').settle())).toEqual(['Restarting', undefined]);
+  expect(outcomeOf(world.drop('worker-0').settle())).toEqual(['Running', undefined]);
 });
 
 test('a restart that is charged only with the verdict is on record', () => {
@@ -283,4 +283,13 @@ test('a restart that is charged only with the verdict is on record', () => {
     1,
     ['j-ps-0'],
   ]);
+});
+
+test("a survivor that left our sight is on record once, and its replacement's own failure is charged", () => {
+  const world = running({ policy: 'OnFailure', runPolicy: { backoffLimit: 5 } }, 4).after(60);
+  world.play('worker-2', stop(0)).settle();
+  world.play('worker-1', evict('memory')).play('worker-0', together(exit(1), restart()));
+  world.drop('worker-0').settle().play('worker-2', finish()).settle().after(10).start().after(200);
+  expect(world.status.ledger.disruptions.map(({ pod }) => pod)).toEqual(['j-worker-0', 'j-worker-1']);
+  expect(outcomeOf(world.play('worker-0', together(exit(1), restart())).settle())).toEqual(['Running', 1]);
 });

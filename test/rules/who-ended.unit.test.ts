@@ -357,6 +357,23 @@ describe.each(['OnFailure', 'Always'])('under %s, training that restarts beside 
     expect(verdictOf(restarted().play('worker-2', restart()).settle())).toEqual(['Running', 2]);
   });
 
+  describe.each<[string, (world: World) => World]>([
+    ['evicted', (world) => world.play('worker-1', stop(0)).settle().play('worker-1', evict('memory'))],
+    ['deleted', (world) => world.remove('worker-1')],
+  ])('and whose own pod is then %s', (_how, lose) => {
+    const lost = () => lose(restarted({ runPolicy: { backoffLimit: 2 } })).settle();
+
+    test('costs nothing if that peer was being evicted', () => {
+      const world = lost().play('worker-2', evict('memory')).settle().after(10).start();
+      expect([world.state, world.status.ledger.retries]).toEqual(['Running.training', undefined]);
+    });
+
+    test('is charged and replaced after 15 s', () => {
+      const { ledger } = lost().after(12).settle().status;
+      expect([ledger.retries, ledger.disruptions.map(({ pod }) => pod)]).toEqual([1, ['j-worker-1']]);
+    });
+  });
+
   test('is charged after 15 s, and no later', () => {
     const world = restarted({ runPolicy: { backoffLimit: 1 } });
     expect(world.decision.timer?.purpose).toBe('lastPhase');

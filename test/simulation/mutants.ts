@@ -28,7 +28,7 @@ export const MUTANTS = {
   },
   'restart-charged-at-once': {
     file: 'machines/job/observe/learn.ts',
-    replace: 'holdFailures(open, lead, job, ledger, now);',
+    replace: 'holdFailures(mayWait, lead, job, ledger, now);',
     with: '',
     breaks: ['scripted verdict', 'scripted retries'],
     needs: aJob(

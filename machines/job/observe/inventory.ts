@@ -52,9 +52,10 @@ export function takeInventory(observation: Observation, stored: Ledger): Invento
     pod && !record.outcome && (podState === 'succeeded' || podState === 'failed') ? pod : [],
   );
   const departed = lead && isElastic(job) && !job.options.restartWholeJob ? departures(stored, surplus, now) : [];
-  const { changes, newlyRestarted } = learn(replicas, departed, lead, job, stored, now);
+  const scaledDown = scaledAway.length > 0;
+  const { changes, newlyRestarted } = learn(replicas, { departed, scaledDown }, lead, job, stored, now);
   const ledger = withRecords(stored, [...changes, ...scaledAway]);
-  return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown: scaledAway.length > 0 };
+  return { groups, replicas, lead, ledger, discarded, newlyEnded, newlyRestarted, scaledDown };
 }
 
 function podless(group: Group, index: number, record: ReplicaRecord): Replica {

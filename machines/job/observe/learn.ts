@@ -13,9 +13,14 @@ interface Learnt {
   readonly newlyRestarted: Pod | undefined;
 }
 
+interface Resize {
+  readonly scaledDown: boolean;
+  readonly departed: readonly Loss[];
+}
+
 export function learn(
   replicas: readonly Draft<Replica>[],
-  departed: readonly Loss[],
+  { departed, scaledDown }: Resize,
   lead: Group | undefined,
   job: Job,
   ledger: Ledger,
@@ -32,7 +37,9 @@ export function learn(
     noteFatalCode(replica, replica.pod, job);
   }
   markSurvivors(open, replicas, departed, lead, job, now);
-  holdFailures(open, lead, job, ledger, now);
+  // Only the pass that sees a scale-down can tell that it, and not a failure, left too few replicas.
+  const mayWait = scaledDown ? open.filter(({ podState }) => podState !== 'failed') : open;
+  holdFailures(mayWait, lead, job, ledger, now);
 
   const changes: RecordChange[] = [];
   let newlyRestarted: Pod | undefined;

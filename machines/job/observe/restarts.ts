@@ -73,3 +73,12 @@ export function ownRestarts(
 export function totalRestarts(restarts: Restarts | undefined): number {
   return restarts?.containers.reduce((sum, { count }) => sum + count, 0) ?? 0;
 }
+
+export function withLatestRestartFree(
+  free: readonly string[] | undefined,
+  restarts: Restarts,
+  container: string,
+): readonly string[] {
+  const latest = restarts.containers.find(({ name }) => name === container)?.count ?? 0;
+  return mergeFreeRestarts(free, [`${container}:${latest}`]);
+}

@@ -39,6 +39,8 @@ export function holdFailures(
   if (mayBeLost.length === 0 || (lastPhaseAwaitedSince ?? now) + longestWaitMs(stoppedPods(open)) <= now) return;
   for (const replica of failed) {
     replica.failureHeld = true;
+    // To replace the pod would be to forget its restart.
+    if (isLost(replica)) replica.loss = undefined;
     replica.chargedRestarts = Math.max(0, replica.record.retries - replica.pod.earlierRetries);
   }
 }
@@ -53,7 +55,8 @@ function mayHaveSucceeded(lead: Group, job: Job): boolean {
 function hasNewRestart(replica: OpenReplica, job: Job): boolean {
   const { pod, chargedRestarts, record } = replica;
   const isNew = chargedRestarts > 0 && pod.earlierRetries + chargedRestarts > record.retries;
-  return isNew && isActive(replica) && pod.crash?.container === job.kind.container;
+  const ofHelper = pod.crash !== undefined && pod.crash.container !== job.kind.container;
+  return isNew && !ofHelper && (isActive(replica) || isLost(replica));
 }
 
 function hasToleratedFailure({ pod, podState, group, failedWithPeer }: OpenReplica, job: Job): boolean {
@@ -62,4 +65,8 @@ function hasToleratedFailure({ pod, podState, group, failedWithPeer }: OpenRepli
 
 function isActive({ podState }: Replica): boolean {
   return podState === 'running' || podState === 'pending';
+}
+
+function isLost({ podState }: Replica): boolean {
+  return podState === 'disrupted' || podState === 'leaving';
 }

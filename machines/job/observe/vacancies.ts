@@ -14,8 +14,9 @@ export interface ServiceNeeds {
 }
 
 /** It wants a pod, and its name is free. */
-export function isVacant({ record, pod, podState, occupant }: Replica): boolean {
-  return !record.outcome && !occupant && (podState === 'missing' || (podState === 'leaving' && pod?.gone === true));
+export function isVacant({ record, pod, podState, occupant, failureHeld }: Replica): boolean {
+  const hasGone = podState === 'missing' || (podState === 'leaving' && pod?.gone === true);
+  return hasGone && !record.outcome && !occupant && !failureHeld;
 }
 
 /** The pods that must go before a replica can have a new one. */

@@ -1,6 +1,8 @@
 // A pod that the cluster has ended is replaced at no cost, and the cause is kept.
+import type { Job } from '../model/job.js';
 import { MAX_DISRUPTIONS, withRecords, type Disruption, type RecordChange } from '../model/ledger.js';
 import { changeOf, type Replica } from '../observe/replica.js';
+import { withLatestRestartFree } from '../observe/restarts.js';
 import { withLedger, type Pass } from '../pass.js';
 import { describeDisruption } from '../status/messages.js';
 import { nextStart } from './retry-delay.js';
@@ -11,7 +13,7 @@ export function hasUnrecordedLoss({ inventory }: Pass): boolean {
 
 export function recordLosses(pass: Pass): Pass {
   const lost = pass.inventory.replicas.filter(({ loss }) => loss);
-  const changes = lost.flatMap((replica) => replacement(replica, pass.now) ?? []);
+  const changes = lost.flatMap((replica) => replacement(replica, pass) ?? []);
   const replaced = lost.find(isOver)?.loss;
   const lastRestart = replaced ? describeDisruption(replaced) : pass.ledger.lastRestart;
   const noted = withDisruptions(
@@ -25,18 +27,21 @@ function isOver({ loss }: Replica): boolean {
   return loss?.how === 'ended' || loss?.how === 'deleted' || loss?.how === 'vanished';
 }
 
-function replacement(replica: Replica, now: number): RecordChange | undefined {
+function replacement(replica: Replica, { job, now }: Pass): RecordChange | undefined {
   if (!isOver(replica)) return undefined;
-  const { record, pod, loss, failedWithPeer } = replica;
+  const { record, pod, loss } = replica;
   // A pod that only lost its shard label comes back, and one that the watch lags behind may have ended first.
   const attempt = loss?.how === 'vanished' ? record.attempt : Math.max(record.attempt, pod?.attempt ?? 0) + 1;
   const start = nextStart(record.streak, pod, loss?.how === 'ended' ? 'ended' : 'deleted', now);
   // So it still counts, and the restarts that cost it nothing must stay free.
-  const excuses =
-    loss?.how === 'vanished' && pod
-      ? { freeRestarts: record.freeRestarts, peerLostAt: failedWithPeer ? record.peerLostAt : undefined }
-      : {};
-  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', ...excuses, ...start });
+  const freeRestarts = loss?.how === 'vanished' && pod ? excusedRestarts(replica, job) : undefined;
+  return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', freeRestarts, ...start });
+}
+
+function excusedRestarts({ pod, record, failedWithPeer }: Replica, job: Job): readonly string[] | undefined {
+  return failedWithPeer && pod?.restarts
+    ? withLatestRestartFree(record.freeRestarts, pod.restarts, job.kind.container)
+    : record.freeRestarts;
 }
 
 /** Puts them in the ledger, and in the Events that follow its write. */
