@@ -293,3 +293,9 @@ test("a survivor that left our sight is on record once, and its replacement's ow
   expect(world.status.ledger.disruptions.map(({ pod }) => pod)).toEqual(['j-worker-0', 'j-worker-1']);
   expect(outcomeOf(world.play('worker-0', together(exit(1), restart())).settle())).toEqual(['Running', 1]);
 });
+
+test('a replica whose node was silent when a peer was drained, and came back, still dies of that for free', () => {
+  const world = running().after(60).play('worker-0', fallSilent()).settle();
+  drain(world).settle().remove('worker-1').settle().after(60).play('worker-0', start()).settle();
+  expect(outcomeOf(world.exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
+});

@@ -53,8 +53,8 @@ export function markSurvivors(
 /** Two for each time are enough, as one may be the replica's own. A wide job would otherwise compare all with all. */
 function distinct(losses: readonly Loss[]): Loss[] {
   const counts = new Map<string, number>();
-  return losses.filter(({ at, feltFrom }) => {
-    const key = `${at} ${feltFrom}`;
+  return losses.filter(({ at, feltFrom, how }) => {
+    const key = `${at} ${feltFrom} ${how === 'silent'}`;
     const count = (counts.get(key) ?? 0) + 1;
     counts.set(key, count);
     return count <= 2;
@@ -63,12 +63,14 @@ function distinct(losses: readonly Loss[]): Loss[] {
 
 function notePeerLoss(replica: Draft<Replica>, pod: Pod, losses: readonly Loss[], now: number): void {
   const failed = hasNewFailure(replica, pod);
-  if (!failed && (replica.podState !== 'running' || replica.loss || pod.silence)) return;
+  if (!failed && (replica.podState !== 'running' || (replica.loss && replica.loss.how !== 'silent'))) return;
   // One whose training is down already was not running when its peer went.
   const isDown = failed || (pod.crash !== undefined && (pod.exit !== undefined || pod.blocker !== undefined));
   const until = isDown ? failedAt(pod, now) : now;
   let at = replica.record.peerLostAt ?? -Infinity;
   for (const loss of losses) {
+    // A pod on a silent node may run on, and miss a peer that has gone. A silent peer may be right beside it.
+    if (!failed && pod.silence && loss.how === 'silent') continue;
     if (loss.pod !== pod.name && loss.feltFrom <= until && isInWindow(loss.at, until)) at = Math.max(at, loss.at);
   }
   if (at > (replica.record.peerLostAt ?? -Infinity)) replica.record = { ...replica.record, peerLostAt: at };
