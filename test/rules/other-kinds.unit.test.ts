@@ -352,6 +352,13 @@ describe('scaling', () => {
       expect(world.state).toBe('Running.training');
     });
 
+    test('comes back with an evicted peer, if a scale-down meanwhile leaves enough', () => {
+      const world = elastic({ Worker: 6 }, { minReplicas: 3, maxReplicas: 8 }, { policy: 'Never' }).start().after(60);
+      world.play('worker-2', stop(137)).settle().exit('worker-0 worker-1', 1).settle().after(2).scale(5).settle();
+      world.play('worker-2', evict('memory')).settle().after(10).start().after(10).start();
+      expect(world.counts()).toBe('5/0/0');
+    });
+
     test('has failed if no word on that peer comes in 2 min', () => {
       const world = failed().after(119).settle();
       expect([world.decision.state, world.after(1).settle().decision.state]).toEqual(['Running', 'Failed']);

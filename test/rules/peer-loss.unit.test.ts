@@ -299,3 +299,32 @@ test('a replica whose node was silent when a peer was drained, and came back, st
   drain(world).settle().remove('worker-1').settle().after(60).play('worker-0', start()).settle();
   expect(outcomeOf(world.exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
 });
+
+test("every restart that followed a peer's loss stays free if its pod then leaves our sight", () => {
+  const world = running({ policy: 'OnFailure', runPolicy: { backoffLimit: 1 } }, 4).after(60);
+  const crash = () => world.play('worker-0', together(exit(1), restart())).settle();
+  world.play('worker-2', stop(0)).settle().play('worker-1', evict('memory')).settle();
+  crash().after(15);
+  expect(outcomeOf(crash().drop('worker-0').settle().play('worker-2', finish()).settle())).toEqual([
+    'Running',
+    undefined,
+  ]);
+});
+
+test("a restart that followed a peer's loss stays free if its pod leaves our sight and comes back", () => {
+  const world = running({ policy: 'OnFailure', runPolicy: { backoffLimit: 1 } }).after(60);
+  const pod = world
+    .play('worker-1', evict('memory'))
+    .play('worker-0', together(exit(1), restart()))
+    .pod('worker-0');
+  world.drop('worker-0').pass();
+  world.pods.set(pod.metadata.name, pod);
+  expect(outcomeOf(world.settle().after(5).settle())).toEqual(['Running', undefined]);
+});
+
+test("a replica that is back from silence learns of a peer's silence since, though it knew of an earlier loss", () => {
+  const world = running({}, 3).after(60).play('worker-0', fallSilent()).settle().after(10);
+  drain(world).settle().remove('worker-1').settle().run().settle();
+  world.after(190).play('worker-2', fallSilent()).settle().after(50).play('worker-0', start()).settle();
+  expect(outcomeOf(world.after(420).exit('worker-0', 1).settle())).toEqual(['Restarting', undefined]);
+});

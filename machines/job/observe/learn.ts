@@ -2,10 +2,11 @@
 import type { Job } from '../model/job.js';
 import { withoutPod, type Ledger, type RecordChange, type ReplicaRecord } from '../model/ledger.js';
 import type { Pod, Restarts } from '../model/pod.js';
+import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { consequenceOf, countsAllRestarts, hasFatalCode } from '../policy/restart-policy.js';
 import { changeOf, type Draft, type Group, type Loss, type Replica } from './replica.js';
 import { mergeFreeRestarts, ownRestarts } from './restarts.js';
-import { holdFailures } from './stopped-pods.js';
+import { failuresLeaveTooFew, holdFailures } from './stopped-pods.js';
 import { markSurvivors, type OpenReplica } from './survivors.js';
 
 interface Learnt {
@@ -38,13 +39,14 @@ export function learn(
   }
   markSurvivors(open, replicas, departed, lead, job, now);
   // Only the pass that sees a scale-down can tell that it, and not a failure, left too few replicas.
-  const mayWait = scaledDown ? open.filter(({ podState }) => podState !== 'failed') : open;
+  const tooFew = scaledDown && failuresLeaveTooFew(replicas, job);
+  const mayWait = tooFew ? open.filter(({ podState }) => podState !== 'failed') : open;
   holdFailures(mayWait, lead, job, ledger, now);
 
   const changes: RecordChange[] = [];
   let newlyRestarted: Pod | undefined;
   for (const [position, replica] of open.entries()) {
-    const record = withProgress(replica, replica.pod, job);
+    const record = withProgress(replica, replica.pod, job, ledger);
     if (record.retries > replica.record.retries) newlyRestarted = replica.pod;
     if (record !== stored[position]) changes.push(changeOf(replica, record));
     replica.record = record;
@@ -96,7 +98,7 @@ function noteFatalCode(replica: Draft<Replica>, pod: Pod, job: Job): void {
   }
 }
 
-function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
+function withProgress(replica: Replica, pod: Pod, job: Job, ledger: Ledger): ReplicaRecord {
   const { record, podState, group, chargedRestarts, failedWithPeer, failureHeld } = replica;
   // A pod carries its replica's retries at its birth, so this sum can be taken any number of times.
   const retries = chargedRestarts > 0 ? pod.earlierRetries + chargedRestarts : 0;
@@ -106,6 +108,13 @@ function withProgress(replica: Replica, pod: Pod, job: Job): ReplicaRecord {
     return { ...withoutPod(learnt), outcome: 'Failed', exitCode: pod.crash?.code, peerLostAt: learnt.peerLostAt };
   }
   if (podState !== 'running' || !learnt.replacing) return learnt;
-  const freeRestarts = pod.restarts?.free.length ? pod.restarts.free : undefined;
+  const shown = pod.restarts?.free.length ? pod.restarts.free : undefined;
+  const freeRestarts = hasComeBack(pod, ledger) ? learnt.freeRestarts : shown;
   return { ...learnt, replacing: undefined, notBefore: undefined, freeRestarts };
+}
+
+/** A pod that is older than the loss of its name is no replacement: it had only left our sight. */
+function hasComeBack({ name, createdAt = Infinity }: Pod, { disruptions }: Ledger): boolean {
+  const loss = disruptions?.findLast(({ pod }) => pod === name);
+  return loss !== undefined && createdAt + CLOCK_MARGIN_MS < loss.at;
 }

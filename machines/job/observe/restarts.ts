@@ -74,11 +74,17 @@ export function totalRestarts(restarts: Restarts | undefined): number {
   return restarts?.containers.reduce((sum, { count }) => sum + count, 0) ?? 0;
 }
 
-export function withLatestRestartFree(
+/** `free` with the container's latest restarts that it lacks, up to `howMany`. */
+export function withLatestRestartsFree(
   free: readonly string[] | undefined,
   restarts: Restarts,
   container: string,
+  howMany: number,
 ): readonly string[] {
   const latest = restarts.containers.find(({ name }) => name === container)?.count ?? 0;
-  return mergeFreeRestarts(free, [`${container}:${latest}`]);
+  const newestFirst = Array.from(
+    { length: Math.min(latest, MAX_FREE_RESTARTS) },
+    (_, back) => `${container}:${latest - back}`,
+  );
+  return mergeFreeRestarts(free, newestFirst.filter((restart) => !free?.includes(restart)).slice(0, howMany));
 }

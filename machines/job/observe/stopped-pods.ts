@@ -45,6 +45,12 @@ export function holdFailures(
   }
 }
 
+/** Whether an elastic job is below its minimum if the failures that could be held are taken as final. */
+export function failuresLeaveTooFew(replicas: readonly Replica[], job: Job): boolean {
+  const left = replicas.filter((replica) => replica.record.outcome !== 'Failed' && !hasToleratedFailure(replica, job));
+  return left.length < (job.kind.elasticMinimum?.(job.spec.own) ?? 0);
+}
+
 function mayHaveSucceeded(lead: Group, job: Job): boolean {
   const isDone = ({ podState }: Replica): boolean => podState === 'succeeded';
   return (
@@ -59,8 +65,8 @@ function hasNewRestart(replica: OpenReplica, job: Job): boolean {
   return isNew && !ofHelper && (isActive(replica) || isLost(replica));
 }
 
-function hasToleratedFailure({ pod, podState, group, failedWithPeer }: OpenReplica, job: Job): boolean {
-  return podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate';
+function hasToleratedFailure({ pod, podState, group, failedWithPeer }: Replica, job: Job): boolean {
+  return pod !== undefined && podState === 'failed' && !failedWithPeer && consequenceOf(pod, job, group) === 'tolerate';
 }
 
 function isActive({ podState }: Replica): boolean {

@@ -30,8 +30,10 @@ export function markSurvivors(
     ...gone,
     ...peers.flatMap((replica) => replica.loss ?? lastingSilence(replica, now) ?? []),
   ]);
+  // A silence with no time of its own would move the record's time in every pass.
+  const dated = [...losses, ...lasting.filter(({ at }) => at < now)];
   for (const replica of open) {
-    const news = replica.record.peerLostAt === undefined ? lasting : losses;
+    const news = replica.record.peerLostAt === undefined ? lasting : dated;
     if (news.length > 0) notePeerLoss(replica, replica.pod, news, now);
     // It restarted in place, and has finished since: there is nothing to start again.
     if (replica.podState === 'succeeded' && followsPeerLoss(replica, replica.pod, now)) replica.chargedRestarts = 0;

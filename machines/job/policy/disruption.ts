@@ -1,8 +1,9 @@
 // A pod that the cluster has ended is replaced at no cost, and the cause is kept.
 import type { Job } from '../model/job.js';
 import { MAX_DISRUPTIONS, withRecords, type Disruption, type RecordChange } from '../model/ledger.js';
+import { chargeableRestarts } from '../observe/learn.js';
 import { changeOf, type Replica } from '../observe/replica.js';
-import { withLatestRestartFree } from '../observe/restarts.js';
+import { withLatestRestartsFree } from '../observe/restarts.js';
 import { withLedger, type Pass } from '../pass.js';
 import { describeDisruption } from '../status/messages.js';
 import { nextStart } from './retry-delay.js';
@@ -38,10 +39,11 @@ function replacement(replica: Replica, { job, now }: Pass): RecordChange | undef
   return changeOf(replica, { attempt, retries: record.retries, replacing: 'Disruption', freeRestarts, ...start });
 }
 
-function excusedRestarts({ pod, record, failedWithPeer }: Replica, job: Job): readonly string[] | undefined {
-  return failedWithPeer && pod?.restarts
-    ? withLatestRestartFree(record.freeRestarts, pod.restarts, job.kind.container)
-    : record.freeRestarts;
+function excusedRestarts({ pod, record, group, failedWithPeer }: Replica, job: Job): readonly string[] | undefined {
+  const { freeRestarts, retries } = record;
+  if (!failedWithPeer || !pod?.restarts) return freeRestarts;
+  const uncharged = pod.earlierRetries + chargeableRestarts(pod.restarts, freeRestarts ?? [], job, group) - retries;
+  return withLatestRestartsFree(freeRestarts, pod.restarts, job.kind.container, Math.max(0, uncharged));
 }
 
 /** Puts them in the ledger, and in the Events that follow its write. */

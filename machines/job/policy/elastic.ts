@@ -3,7 +3,7 @@ import { isElastic, type Job } from '../model/job.js';
 import { withRecords, type ReplicaRecord } from '../model/ledger.js';
 import { chargeableRestarts } from '../observe/learn.js';
 import { changeOf, type Replica } from '../observe/replica.js';
-import { withLatestRestartFree } from '../observe/restarts.js';
+import { withLatestRestartsFree } from '../observe/restarts.js';
 import { withLedger, type Pass } from '../pass.js';
 import { anyFailedWithPeer, describeCause, notePeerFailures } from './peer-loss.js';
 import { nextStart } from './retry-delay.js';
@@ -45,7 +45,7 @@ export function rerunFailed(pass: Pass): Pass {
 /** For a pod that its kubelet has started again, once. Deleting it would be one more loss to the others. */
 function excusedInPlace({ pod, podState, record, group }: Replica, job: Job): ReplicaRecord | undefined {
   if (podState !== 'running' || !pod?.restarts) return undefined;
-  const freeRestarts = withLatestRestartFree(record.freeRestarts, pod.restarts, job.kind.container);
+  const freeRestarts = withLatestRestartsFree(record.freeRestarts, pod.restarts, job.kind.container, 1);
   const retries = pod.earlierRetries + chargeableRestarts(pod.restarts, freeRestarts, job, group);
   return retries <= record.retries ? { ...record, freeRestarts, peerLostAt: undefined } : undefined;
 }
