@@ -235,15 +235,28 @@ describe('under restart: job, when the peers fail first', () => {
     expect(world.remove('worker-1').after(1).start().exit('worker-0', 1).settle().status.ledger.retries).toBe(1);
   });
 
+  test('it stays charged if a pod whose training had succeeded is drained, even to an instance that is new', () => {
+    const podSpec = { containers: ['tensorflow', 'helper'].map((name) => ({ name, image: 'image' })) };
+    const world = running({ podSpec, options: { restart: 'job', completion: 'container' }, runPolicy: {} });
+    drain(world.play('worker-1', exit(0)).settle())
+      .play('worker-0', exit(1))
+      .settle();
+    expect(world.status.ledger.retries).toBe(1);
+    expect(world.stopOperator().settle().status.ledger.retries).toBe(1);
+  });
+
   test('it stays charged if the other pods only end of our own deletion', () => {
     const world = charged().play('worker-1', finish()).settle();
     expect(world.remove('worker-1').after(1).start().status.ledger.retries).toBe(1);
   });
 });
 
-test("a pod's own loss does not excuse the restart that it had just before, though a peer's is free", () => {
+test.each<[string, (world: World) => World]>([
+  ['drain', drain],
+  ['reboot', (world) => world.play('worker-1', reboot())],
+])("a pod's own %s does not excuse the restart that it had just before, though a peer's is free", (_, lose) => {
   const world = running({ policy: 'OnFailure', runPolicy: {} }).play('worker-0 worker-1', exit(1), restart());
-  expect(outcomeOf(drain(world).settle())).toEqual(['Restarting', 1]);
+  expect(outcomeOf(lose(world).settle())).toEqual(['Restarting', 1]);
 });
 
 test('a survivor that restarts for free, and succeeds just as the round begins, is not charged after all', () => {

@@ -45,7 +45,8 @@ export function markSurvivors(
   const asOne = !isElastic(job) || job.options.restartWholeJob;
   for (const replica of open) {
     // Neither the loss of its own pod nor a round that it takes no part in is a cause of the restarts that it had before.
-    const standsAlone = !asOne || ['leaving', 'disrupted', 'succeeded'].includes(replica.podState);
+    const isOver = ['leaving', 'disrupted', 'succeeded'].includes(replica.podState);
+    const standsAlone = !asOne || isOver || replica.loss?.how === 'restarted';
     const isOwn = standsAlone && !followsPeerLoss(replica, replica.pod, now);
     replica.failedWithPeer = !isOwn && hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;

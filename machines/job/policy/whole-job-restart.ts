@@ -86,6 +86,8 @@ export function lateLoss({ job, pods, inventory, ledger, now }: Pass): Loss | un
     const cause = clusterCause(pod);
     const isPayer = pod.label === payer.label && pod.index === payer.index;
     if (!cause || !group || isPayer || !isOwnedBy(pod, job) || (pod.run ?? 0) !== ledger.run - 1) continue;
+    // The round has wiped its success from the ledger. Had this mark been what stopped it, the charge would have seen it.
+    if (job.options.completeByContainer && pod.exit?.code === 0 && cause.timing === 'announces') continue;
     const podState = stateOfPod(pod, job, group);
     if (podState !== 'succeeded' && podState !== 'failed') return lossOf('ended', pod, cause, now);
   }
