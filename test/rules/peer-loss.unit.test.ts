@@ -235,14 +235,24 @@ describe('under restart: job, when the peers fail first', () => {
     expect(world.remove('worker-1').after(1).start().exit('worker-0', 1).settle().status.ledger.retries).toBe(1);
   });
 
-  test('it stays charged if a pod whose training had succeeded is drained, even to an instance that is new', () => {
+  describe('under completion: container, a drained pod whose training exits 0', () => {
     const podSpec = { containers: ['tensorflow', 'helper'].map((name) => ({ name, image: 'image' })) };
-    const world = running({ podSpec, options: { restart: 'job', completion: 'container' }, runPolicy: {} });
-    drain(world.play('worker-1', exit(0)).settle())
-      .play('worker-0', exit(1))
-      .settle();
-    expect(world.status.ledger.retries).toBe(1);
-    expect(world.stopOperator().settle().status.ledger.retries).toBe(1);
+    const given = { podSpec, options: { restart: 'job', completion: 'container' }, runPolicy: {} };
+
+    test('refunds nothing if it had succeeded before, even to an instance that is new', () => {
+      const world = running(given).play('worker-1', exit(0)).settle().after(2);
+      expect(drain(world).play('worker-0', exit(1)).settle().status.ledger.retries).toBe(1);
+      expect(world.stopOperator().settle().status.ledger.retries).toBe(1);
+    });
+
+    test.each([false, true])('refunds the round if the drain stopped it; operator away: %s', (away) => {
+      const world = running(given).play('worker-0', exit(1)).settle();
+      expect(world.status.ledger.retries).toBe(1);
+      if (away) world.stopOperator();
+      expect(
+        world.play('worker-1', mark('EvictionByEvictionAPI'), exit(0)).settle().status.ledger.retries,
+      ).toBeUndefined();
+    });
   });
 
   test('it stays charged if the other pods only end of our own deletion', () => {
@@ -256,7 +266,22 @@ test.each<[string, (world: World) => World]>([
   ['reboot', (world) => world.play('worker-1', reboot())],
 ])("a pod's own %s does not excuse the restart that it had just before, though a peer's is free", (_, lose) => {
   const world = running({ policy: 'OnFailure', runPolicy: {} }).play('worker-0 worker-1', exit(1), restart());
-  expect(outcomeOf(lose(world).settle())).toEqual(['Restarting', 1]);
+  expect(outcomeOf(lose(world.after(2)).settle())).toEqual(['Restarting', 1]);
+});
+
+test('a rebooted pod that then fails to rejoin costs nothing, even if one pass sees it all', () => {
+  const world = running({ policy: 'OnFailure' }).play('worker-1', reboot(), restart()).after(2);
+  world.play('worker-0', exit(1), restart()).after(1).play('worker-1', exit(1), restart());
+  expect(outcomeOf(world.settle())).toEqual(['Restarting', undefined]);
+});
+
+test("a restart that followed a peer's loss stays free if a reboot then wipes its trace", () => {
+  const world = drain(running({ policy: 'OnFailure' }, 3), 'worker-2')
+    .settle()
+    .stopOperator()
+    .after(10);
+  world.play('worker-0 worker-1', exit(1), restart()).after(60).play('worker-1', reboot(), restart());
+  expect(outcomeOf(world.after(600).settle())).toEqual(['Restarting', undefined]);
 });
 
 test('a survivor that restarts for free, and succeeds just as the round begins, is not charged after all', () => {

@@ -46,11 +46,16 @@ export function markSurvivors(
   for (const replica of open) {
     // Neither the loss of its own pod nor a round that it takes no part in is a cause of the restarts that it had before.
     const isOver = ['leaving', 'disrupted', 'succeeded'].includes(replica.podState);
-    const standsAlone = !asOne || isOver || replica.loss?.how === 'restarted';
+    const standsAlone = !asOne || isOver || crashedBeforeReboot(replica);
     const isOwn = standsAlone && !followsPeerLoss(replica, replica.pod, now);
     replica.failedWithPeer = !isOwn && hasNewFailure(replica, replica.pod);
     if (replica.failedWithPeer) replica.chargedRestarts = 0;
   }
+}
+
+/** A later crash may be of the reboot itself, and one whose trace the reboot has wiped may be of a peer's loss. */
+function crashedBeforeReboot({ loss, pod: { crash, lostRun } }: OpenReplica): boolean {
+  return loss?.how === 'restarted' && (crash?.at ?? Infinity) < (lostRun?.at ?? -Infinity);
 }
 
 /** Two for each time are enough, as one may be the replica's own. A wide job would otherwise compare all with all. */

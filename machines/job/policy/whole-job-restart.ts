@@ -2,6 +2,7 @@
 // together. The first replica to fail pays one retry for it, unless a peer's loss is to blame.
 import { isOwnedBy } from '../model/child.js';
 import { allRecords, recordOf, withRecords } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
 import { clusterCause, lossOf } from '../observe/losses.js';
 import { stateOfPod } from '../observe/pod-state.js';
 import { hasOpenFailure, type Loss, type Replica, type ReplicaWithPod } from '../observe/replica.js';
@@ -86,12 +87,17 @@ export function lateLoss({ job, pods, inventory, ledger, now }: Pass): Loss | un
     const cause = clusterCause(pod);
     const isPayer = pod.label === payer.label && pod.index === payer.index;
     if (!cause || !group || isPayer || !isOwnedBy(pod, job) || (pod.run ?? 0) !== ledger.run - 1) continue;
-    // The round has wiped its success from the ledger. Had this mark been what stopped it, the charge would have seen it.
-    if (job.options.completeByContainer && pod.exit?.code === 0 && cause.timing === 'announces') continue;
+    if (job.options.completeByContainer && succeededBeforeItsMark(pod)) continue;
     const podState = stateOfPod(pod, job, group);
     if (podState !== 'succeeded' && podState !== 'failed') return lossOf('ended', pod, cause, now);
   }
   return undefined;
+}
+
+/** The round has wiped that success from the ledger. Only a refund is at stake, so the clocks are taken at their word. */
+function succeededBeforeItsMark({ exit, exitOrder, mark, deletion }: Pod): boolean {
+  if (exit?.code !== 0 || exitOrder === 'disturbance' || mark?.timing !== 'announces') return false;
+  return (exit.at ?? Infinity) < Math.min(mark.at ?? -Infinity, deletion?.requestedAt ?? Infinity);
 }
 
 export function refundRound(pass: Pass): Pass {
