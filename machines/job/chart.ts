@@ -8,25 +8,17 @@
 //   act      lets that substate say what to write
 // The guards and actions are named in setup.ts, and each is a rule in episode/ or policy/.
 import { and, raise } from 'xstate';
+import type { Creations } from './plan/children.js';
 import { jobSetup } from './setup.js';
+import type { Wait } from './status/reasons.js';
+import type { VerdictCause } from './status/verdict-messages.js';
 
-const record = {
-  actions: [
-    'noteDefaults',
-    'chooseService',
-    'noteAllPodsMade',
-    'noteRoundStarted',
-    'runStartDeadline',
-    'noteWhatIsIgnored',
-    'noteUnknownFields',
-    'noteStuckPod',
-    'watchLogs',
-    'noteSilence',
-    'noteCrashLoopOver',
-    'noteTemplates',
-    'skipUnusableWait',
-  ],
-} as const;
+/** A substate of a job that has no verdict. `create` says which missing replicas may get a pod in it. */
+const waits = (wait: Wait, description: string, create: Creations = 'all') =>
+  ({ description, on: { act: { actions: { type: 'plan', params: { wait, create } } } } }) as const;
+
+const failFor = (cause: VerdictCause) =>
+  ({ target: '#Failed', actions: [{ type: 'fail', params: cause }, 'requireLivePods'] }) as const;
 
 /** A loss is a step in the job's history, though its state stays. */
 const collectIn = <State extends string>(state: State) =>
@@ -42,18 +34,14 @@ const judgeActive = [
   { guard: 'leadSucceeded', target: '#Succeeded', actions: 'succeed' },
   { guard: 'scaledOntoFailures', actions: ['rerunFailed', 'lookAgain'] },
   { guard: 'episodeCollects' },
-  { guard: 'ruledFailed', target: '#Failed', actions: [{ type: 'fail', params: 'ruling' }, 'requireLivePods'] },
+  { guard: 'ruledFailed', ...failFor('ruling') },
   {
     guard: 'suspendRequested',
     target: '#Suspended',
     actions: ['carryOutRuling', 'endRun', 'requireLivePods', 'lookAgain'],
   },
-  { guard: 'deadlinePassed', target: '#Failed', actions: [{ type: 'fail', params: 'deadline' }, 'requireLivePods'] },
-  {
-    guard: 'startDeadlinePassed',
-    target: '#Failed',
-    actions: [{ type: 'fail', params: 'startDeadline' }, 'requireLivePods'],
-  },
+  { guard: 'deadlinePassed', ...failFor('deadline') },
+  { guard: 'startDeadlinePassed', ...failFor('startDeadline') },
   { guard: 'ruledToRestart', target: '#Restarting', actions: ['carryOutRuling', 'requireLivePods', 'lookAgain'] },
   { guard: 'ruledToGoOn', actions: ['carryOutRuling', 'requireLivePods', 'lookAgain'] },
   { guard: 'waitInVain', actions: ['releaseWaiters', 'lookAgain'] },
@@ -62,7 +50,7 @@ const judgeActive = [
 
 const judgeStall = [
   { guard: 'stallRetryable', target: '#Restarting', actions: ['restartStalled', 'requireLivePods', 'lookAgain'] },
-  { guard: 'stalled', target: '#Failed', actions: [{ type: 'fail', params: 'stall' }, 'requireLivePods'] },
+  { guard: 'stalled', ...failFor('stall') },
 ] as const;
 
 const failIfInvalid = {
@@ -80,32 +68,14 @@ const waitIfHeldUp = [
 ] as const;
 
 const heldUp = {
-  waitingForGang: {
-    description: 'The scheduler has not admitted the PodGroup.',
-    on: { act: { actions: { type: 'plan', params: { wait: 'waitingForGang', create: 'none' } } } },
-  },
-  judging: {
-    description: 'A pod has ended unplanned, and the episode waits to hear of the others.',
-    on: { act: { actions: { type: 'plan', params: { wait: 'judging', create: 'all' } } } },
-  },
-  blocked: {
-    description: 'A quota, a policy, a taken name, a lost node, a stuck pod or a sidecar holds the job up.',
-    on: { act: { actions: { type: 'plan', params: { wait: 'blocked', create: 'all' } } } },
-  },
-  retryDelay: {
-    description: 'A replacement waits out its delay.',
-    on: { act: { actions: { type: 'plan', params: { wait: 'retryDelay', create: 'all' } } } },
-  },
-  waitingForOldPods: {
-    description: 'Old pods still hold the names.',
-    on: { act: { actions: { type: 'plan', params: { wait: 'waitingForOldPods', create: 'all' } } } },
-  },
+  waitingForGang: waits('waitingForGang', 'The scheduler has not admitted the PodGroup.', 'none'),
+  judging: waits('judging', 'A pod has ended unplanned, and the episode waits to hear of the others.'),
+  blocked: waits('blocked', 'A quota, a policy, a taken name, a lost node, a stuck pod or a sidecar holds the job up.'),
+  retryDelay: waits('retryDelay', 'A replacement waits out its delay.'),
+  waitingForOldPods: waits('waitingForOldPods', 'Old pods still hold the names.'),
 } as const;
 
-const starting = {
-  description: 'Some replicas have yet to start.',
-  on: { act: { actions: { type: 'plan', params: { wait: 'starting', create: 'all' } } } },
-} as const;
+const starting = waits('starting', 'Some replicas have yet to start.');
 
 /** No transition leaves a verdict. These are not final states, which would stop the actor. */
 const afterVerdict = {
@@ -162,7 +132,7 @@ export const jobChart = jobSetup.createMachine({
       entry: { type: 'enter', params: 'Creating' },
       initial: 'starting',
       on: {
-        record,
+        record: { actions: 'recordProgress' },
         collect: collectIn('Creating'),
         judge: [failIfInvalid, ...judgeActive, { guard: 'leadRunning', target: 'Running' }],
         wait: [...waitIfHeldUp, { target: '.starting' }],
@@ -176,7 +146,7 @@ export const jobChart = jobSetup.createMachine({
       entry: { type: 'enter', params: 'Running' },
       initial: 'starting',
       on: {
-        record,
+        record: { actions: 'recordProgress' },
         collect: collectIn('Running'),
         judge: [failIfInvalid, ...judgeActive, ...judgeStall],
         wait: [
@@ -190,27 +160,16 @@ export const jobChart = jobSetup.createMachine({
         ],
       },
       states: {
-        awaitingEvaluator: {
-          description: 'Training has succeeded, and the evaluator is given time to finish.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'awaitingEvaluator', create: 'evaluators' } } } },
-        },
-        awaitingSidecar: {
-          description: 'Training has succeeded, and an injected sidecar is given time to finish.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'awaitingSidecar', create: 'none' } } } },
-        },
+        awaitingEvaluator: waits(
+          'awaitingEvaluator',
+          'Training has succeeded; the evaluator may finish.',
+          'evaluators',
+        ),
+        awaitingSidecar: waits('awaitingSidecar', 'Training has succeeded; an injected sidecar may finish.', 'none'),
         ...heldUp,
-        crashLooping: {
-          description: 'It has failed several times in a row, and has not run for long since.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'crashLooping', create: 'all' } } } },
-        },
-        silent: {
-          description: 'No replica has logged for far longer than usual.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'silent', create: 'all' } } } },
-        },
-        training: {
-          description: 'Every replica has started.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'training', create: 'all' } } } },
-        },
+        crashLooping: waits('crashLooping', 'It has failed several times in a row, and has not run for long since.'),
+        silent: waits('silent', 'No replica has logged for far longer than usual.'),
+        training: waits('training', 'Every replica has started.'),
         starting,
       },
     },
@@ -221,7 +180,7 @@ export const jobChart = jobSetup.createMachine({
       entry: { type: 'enter', params: 'Restarting' },
       initial: 'starting',
       on: {
-        record,
+        record: { actions: 'recordProgress' },
         collect: collectIn('Restarting'),
         judge: [...judgeActive, { guard: 'replacementsRunning', target: 'Running' }],
         wait: [...waitIfHeldUp, { target: '.starting' }],
@@ -235,9 +194,7 @@ export const jobChart = jobSetup.createMachine({
       entry: { type: 'enter', params: 'Suspended' },
       initial: 'paused',
       on: {
-        record: {
-          actions: ['noteDefaults', 'chooseService', 'noteWhatIsIgnored', 'noteUnknownFields', 'noteTemplates'],
-        },
+        record: { actions: 'recordSettings' },
         judge: [
           failIfInvalid,
           { guard: 'resumeRequested', target: 'Creating', actions: ['restartClocks', 'lookAgain'] },
@@ -245,14 +202,8 @@ export const jobChart = jobSetup.createMachine({
         wait: [{ guard: 'activePodsRemain', target: '.stoppingPods' }, { target: '.paused' }],
       },
       states: {
-        stoppingPods: {
-          description: 'Pods of the run that ended are still going.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'stoppingPods', create: 'none' } } } },
-        },
-        paused: {
-          description: 'Nothing runs until the job is resumed.',
-          on: { act: { actions: { type: 'plan', params: { wait: 'paused', create: 'none' } } } },
-        },
+        stoppingPods: waits('stoppingPods', 'Pods of the run that ended are still going.', 'none'),
+        paused: waits('paused', 'Nothing runs until the job is resumed.', 'none'),
       },
     },
 

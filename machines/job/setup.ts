@@ -21,32 +21,22 @@ import {
 import type { FieldCheck, Plan } from './plan/intents.js';
 import { planUnfinished } from './plan/unfinished.js';
 import { hasExpired } from './policy/clean-up.js';
-import { crashLoopingReplica, noteCrashLoopOver } from './policy/crash-loop.js';
+import { crashLoopingReplica } from './policy/crash-loop.js';
 import { isPastDeadline, isPastStartDeadline } from './policy/deadlines.js';
 import { awaitsEvaluator, noteLeadSuccess, successWaits } from './policy/verdict-wait.js';
 import { fatalProblems } from './policy/failure.js';
 import { waitsForGang } from './policy/gang.js';
 import { meterGpus } from './policy/gpu-use.js';
-import { releaseWaiters, skipUnusableWait, waitersInVain } from './policy/head-wait.js';
-import { noteWhatIsIgnored } from './policy/notes.js';
-import {
-  chooseService,
-  haveAllStarted,
-  noteAllPodsMade,
-  noteDefaults,
-  noteRoundStarted,
-  runStartDeadline,
-} from './policy/progress.js';
+import { releaseWaiters, waitersInVain } from './policy/head-wait.js';
+import { haveAllStarted } from './policy/progress.js';
+import { recordProgress, recordSettings } from './policy/record.js';
 import { rerunFailed, restartResized, scaledOntoFailures, wasResized } from './policy/resize.js';
 import { isReplacingFailure } from './policy/restart.js';
-import { noteSilence } from './policy/silence.js';
-import { provenStall, watchLogs } from './policy/stall-watch.js';
+import { provenStall } from './policy/stall-watch.js';
 import { isStallRetryable, restartStalled } from './policy/stall.js';
-import { noteStuckPod } from './policy/stuck-pod.js';
 import { hasElasticQuorum, hasLeadSucceeded, isLeadRunning } from './policy/success.js';
 import { resume, suspend, suspendRequested } from './policy/suspension.js';
-import { noteTemplates } from './policy/template-edits.js';
-import { noteUnknownFields, replicasToCheck } from './policy/unknown-fields.js';
+import { replicasToCheck } from './policy/unknown-fields.js';
 import { reachVerdict } from './policy/verdict.js';
 import { describeBlocker } from './status/blockers.js';
 import type { Wait } from './status/reasons.js';
@@ -148,19 +138,8 @@ export const jobSetup = setup({
     }),
     enter: assign((_, state: JobState) => ({ state })),
 
-    chooseService: assign(change(chooseService)),
-    noteDefaults: assign(change(noteDefaults)),
-    noteWhatIsIgnored: assign(change(noteWhatIsIgnored)),
-    noteUnknownFields: assign(change(noteUnknownFields)),
-    noteStuckPod: assign(change(noteStuckPod)),
-    watchLogs: assign(change(watchLogs)),
-    noteAllPodsMade: assign(change(noteAllPodsMade)),
-    noteRoundStarted: assign(change(noteRoundStarted)),
-    runStartDeadline: assign(change(runStartDeadline)),
-    noteTemplates: assign(change(noteTemplates)),
-    noteCrashLoopOver: assign(change(noteCrashLoopOver)),
-    noteSilence: assign(change(noteSilence)),
-    skipUnusableWait: assign(change(skipUnusableWait)),
+    recordProgress: assign(change(recordProgress)),
+    recordSettings: assign(change(recordSettings)),
     collect: assign(change(collect)),
 
     succeed: assign((step) => end(step, 'Succeeded', 'success')),

@@ -5,17 +5,16 @@ import {
   withRecords,
   withoutPod,
   type Disruption,
-  type Ledger,
   type ReplicaRecord,
 } from '../model/ledger.js';
 import { describeDisruption, describeFailure } from '../model/words.js';
-import { withDisruptions, withFailures, withLedger, type Pass } from '../observe/pass.js';
+import { noted, withDisruptions, withFailures, withLedger, type Pass } from '../observe/pass.js';
 import { changeOf, type Replica } from '../observe/replica.js';
 import { RESIZED, wasResized } from '../policy/resize.js';
 import { charge, restart } from '../policy/restart.js';
 import { MAX_BLAMED, failureOfReplica, fallenReplicas, followsLoss, ownFailures } from './blame.js';
 import { whatIsLeft } from './collect.js';
-import { helperCharges, rulingOf, type Ruling } from './decide.js';
+import { rulingOf, type Ruling } from './decide.js';
 
 export function awaitsRuling({ ledger }: Pass): boolean {
   return ledger.episode?.collectingSince !== undefined;
@@ -32,69 +31,45 @@ export function carryOut(pass: Pass): Pass {
   if (!awaitsRuling(pass)) return pass;
   const ruling = rulingOf(pass);
   const { scope, bill, givenUp, excused, crashLoop } = ruling;
-  const blamed = [...new Set([...bill.map(({ replica }) => replica), ...givenUp])];
+  const blamed = [...bill.map(({ replica }) => replica), ...givenUp];
   const recorded = withDisruptions(
-    withBlamed(pass, blamed),
+    settle(pass, blamed, givenUp),
     excused.slice(0, 1).map((first) => peerDisrupted(pass, first)),
   );
-  const next = restart(
-    { ...recorded, ledger: { ...judged(recorded, givenUp), crashLoop } },
-    scope,
-    bill,
-    describeCause(pass, ruling),
-  );
+  const next = restart(noted(recorded, 'crashLoop', crashLoop), scope, bill, describeCause(pass, ruling));
   const type = blamed[0]?.group.type ?? pass.job.kind.workerType;
   return rulingRestartsJob(pass) ? { ...next, restart: blamed.length > 0 ? { type } : 'loss' } : next;
 }
 
 /** For a job that has its verdict, or is sure of it. A failure that it ends on is final, and its exposure is over. */
 export function conclude(pass: Pass, { fatal, bill = [] }: Partial<Pick<Ruling, 'fatal' | 'bill'>> = {}): Pass {
-  const { job, inventory, ledger } = pass;
-  if (!ledger.episode) return pass;
+  if (!pass.ledger.episode) return pass;
   const fallen = fallenReplicas(pass);
-  const own = fallen.filter((replica) => ownFailures(replica, job) > 0);
+  const own = fallen.filter((replica) => ownFailures(replica, pass.job) > 0);
   const isNew = fatal !== undefined && fatal.replica.record.outcome !== 'Failed';
-  const blamed = [...new Set([...own.slice(0, 1), ...(isNew ? [fatal.replica] : []), ...own])];
+  const blamed = [...own.slice(0, 1), ...(isNew ? [fatal.replica] : []), ...own];
   const failed = fallen.filter(
     (replica) => isFinal(replica.record.fall) || (replica === fatal?.replica && fatal.rule === 'fatalCode'),
   );
-  const recorded = withBlamed(pass, blamed);
-  const settled = withRecords(
-    recorded.ledger,
-    inventory.replicas.map((replica) =>
-      changeOf(replica, { ...replica.record, fall: undefined, exposedFrom: undefined }),
-    ),
-  );
-  const outcomes = failed.map((replica) => changeOf(replica, failedRecord(pass, replica)));
-  return withLedger(recorded, { ...charge(withRecords(settled, outcomes), bill), episode: undefined });
+  const settled = settle(pass, blamed, failed, { isOver: true });
+  return withLedger(settled, charge(settled.ledger, bill));
 }
 
-function withBlamed(pass: Pass, blamed: readonly Replica[]): Pass {
-  return withFailures(
-    pass,
-    blamed.slice(0, MAX_BLAMED).map((replica) => failureOfReplica(pass, replica)),
-  );
-}
-
-/** The ledger with no falls. A loss excuses each replica once. */
-function judged(pass: Pass, givenUp: readonly Replica[]): Ledger {
-  const records = new Map<Replica, ReplicaRecord>();
-  for (const replica of fallenReplicas(pass)) {
-    const exposedFrom = followsLoss(replica) ? undefined : replica.record.exposedFrom;
-    records.set(replica, { ...replica.record, fall: undefined, exposedFrom });
-  }
-  for (const { replica } of helperCharges(pass))
-    records.set(replica, { ...(records.get(replica) ?? replica.record), restarts: replica.restarts?.shown });
-  for (const replica of givenUp) records.set(replica, failedRecord(pass, replica));
-  const ledger = withRecords(
-    pass.ledger,
-    [...records].map(([replica, record]) => changeOf(replica, record)),
-  );
-  return { ...ledger, episode: whatIsLeft({ ...ledger, episode: { ...ledger.episode, collectingSince: undefined } }) };
-}
-
-function failedRecord(pass: Pass, replica: Replica): ReplicaRecord {
-  return { ...withoutPod(replica.record), outcome: 'Failed', exitCode: failureOfReplica(pass, replica).exitCode };
+/** Takes the falls out of the ledger, and puts the blame in. A loss excuses each replica once. */
+function settle(pass: Pass, blamed: readonly Replica[], failed: readonly Replica[], { isOver = false } = {}): Pass {
+  const excused = new Set<Replica>(fallenReplicas(pass).filter(followsLoss));
+  const settled = (replica: Replica): ReplicaRecord => {
+    const { record, restarts } = replica;
+    if (failed.includes(replica))
+      return { ...withoutPod(record), outcome: 'Failed', exitCode: failureOfReplica(pass, replica).exitCode };
+    const exposedFrom = isOver || excused.has(replica) ? undefined : record.exposedFrom;
+    return { ...record, fall: undefined, exposedFrom, restarts: restarts?.shown ?? record.restarts };
+  };
+  const changes = pass.inventory.replicas.map((replica) => changeOf(replica, settled(replica)));
+  const ledger = withRecords(pass.ledger, changes);
+  const episode = isOver ? undefined : whatIsLeft(ledger, { ...ledger.episode, collectingSince: undefined });
+  const failures = [...new Set(blamed)].slice(0, MAX_BLAMED).map((replica) => failureOfReplica(pass, replica));
+  return withFailures({ ...pass, ledger: { ...ledger, episode } }, failures);
 }
 
 /** One entry stands for all the survivors, who would otherwise push the cause itself out of the record. */

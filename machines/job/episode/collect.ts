@@ -2,7 +2,7 @@
 // handover loses nothing.
 import type { Job } from '../model/job.js';
 import { sameJson } from '../model/json.js';
-import { allRecords, isFinal, recordOf, withRecords, type Ledger } from '../model/ledger.js';
+import { allRecords, isFinal, recordOf, withRecords, type Episode, type Ledger } from '../model/ledger.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { lossOf, nodeLost } from '../observe/losses.js';
 import { noted, withLedger, type Pass } from '../observe/pass.js';
@@ -56,13 +56,10 @@ function withClocks(pass: Pass): Pass {
   const areBack = inventory.replicas.every((replica) => !isAwaited(replica, job));
   // A survivor that hangs is known to only once it has been silent for `stall-seconds` as well.
   const timeoutMs = peerTimeoutMs(job) + (job.options.stallSeconds ?? 0) * 1000;
-  const episode = whatIsLeft({
-    ...ledger,
-    episode: {
-      ...ledger.episode,
-      collectingSince: isCollecting ? (since ?? now) : undefined,
-      lapsesAt: areBack ? (ledger.episode?.lapsesAt ?? now + timeoutMs) : undefined,
-    },
+  const episode = whatIsLeft(ledger, {
+    ...ledger.episode,
+    collectingSince: isCollecting ? (since ?? now) : undefined,
+    lapsesAt: areBack ? (ledger.episode?.lapsesAt ?? now + timeoutMs) : undefined,
   });
   return sameJson(episode, ledger.episode) ? pass : { ...noted(pass, 'episode', episode), mustStoreFirst: true };
 }
@@ -73,9 +70,11 @@ function isAwaited(replica: Replica, { kind, spec }: Job): boolean {
   return kind.coupling(spec.groups, spec.own) !== 'asynchronous' || replica.group.type === kind.serverType;
 }
 
-/** The ledger's episode without what is over. */
-export function whatIsLeft(ledger: Ledger): Ledger['episode'] {
-  const { collectingSince, failures, loss, lapsesAt } = ledger.episode ?? {};
+/** The episode without what is over. */
+export function whatIsLeft(
+  ledger: Ledger,
+  { collectingSince, failures, loss, lapsesAt }: Episode,
+): Episode | undefined {
   const isCollecting = collectingSince !== undefined;
   const isExposed = allRecords(ledger).some(({ record }) => record.exposedFrom !== undefined);
   if (!isCollecting && !isExposed) return undefined;

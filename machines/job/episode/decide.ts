@@ -2,7 +2,7 @@
 //   a pod passed its own limits     its failure, by its policy
 //   a loss explains the falls       a free restart
 //   otherwise                       the first failure, by its policy; whoever fell after it starts again for free
-import { restartsWhole } from '../model/job.js';
+import { restartsWhole, type Job } from '../model/job.js';
 import { isFinal, type CrashLoop } from '../model/ledger.js';
 import type { Pass } from '../observe/pass.js';
 import { hasStarted, type Replica } from '../observe/replica.js';
@@ -35,11 +35,10 @@ export function rulingOf(pass: Pass): Ruling {
   const { job } = pass;
   const fallen = fallenReplicas(pass);
   const answering = answerers(pass);
-  const ruleFor = ({ record, group }: Fallen): Consequence => consequenceOf(record.fall, job, group);
-  const givenUp = answering.filter((replica) => ruleFor(replica) === 'tolerate');
+  const givenUp = answering.filter((replica) => ruleFor(replica, job) === 'tolerate');
   // A job that starts again for its new size does so for free: a replica that it dropped may have been lost unseen.
   const payers =
-    answering.length > 0 && wasResized(pass) ? [] : answering.filter((replica) => ruleFor(replica) === 'retry');
+    answering.length > 0 && wasResized(pass) ? [] : answering.filter((replica) => ruleFor(replica, job) === 'retry');
   const excused = fallen.filter((replica) => replica.record.fall.times > 0 && ownFailures(replica, job) === 0);
   const scope = scopeOf(pass, fallen, new Set(excused), new Set(givenUp));
   // One crash is one retry, however many ranks fall and however often their kubelets have restarted them.
@@ -54,7 +53,7 @@ export function rulingOf(pass: Pass): Ruling {
   const ruling = { scope, bill: [...charges, ...helpers], givenUp, excused, crashLoop };
 
   for (const replica of answering) {
-    const rule = ruleFor(replica);
+    const rule = ruleFor(replica, job);
     if (rule !== 'retry' && rule !== 'tolerate') return { ...ruling, bill: [], fatal: { replica, rule } };
   }
   const last = oneTooMany(pass, givenUp);
@@ -67,12 +66,15 @@ export function rulingOf(pass: Pass): Ruling {
   return withinLimit(ruling, retriesLeft(pass), makesPods);
 }
 
+function ruleFor({ record, group }: Fallen, job: Job): Consequence {
+  return consequenceOf(record.fall, job, group);
+}
+
 /** The fallen replicas that answer for their own failure, the first to be blamed first. The others only followed. */
 export function answerers(pass: Pass): Fallen[] {
   const { job } = pass;
   const own = fallenReplicas(pass).filter((replica) => ownFailures(replica, job) > 0);
-  const ruleFor = ({ record, group }: Fallen): Consequence => consequenceOf(record.fall, job, group);
-  const first = own.find((replica) => ruleFor(replica) !== 'tolerate');
+  const first = own.find((replica) => ruleFor(replica, job) !== 'tolerate');
   const hasCause = own.some(({ record }) => record.fall.rank !== RANKS.lostAPeer);
   const follows = ({ record }: Fallen): boolean => hasCause && record.fall.rank === RANKS.lostAPeer;
   return own.filter(
@@ -80,8 +82,8 @@ export function answerers(pass: Pass): Fallen[] {
       replica === first ||
       job.options.restartReplicasAlone ||
       needsNoCause(replica.record.fall) ||
-      (ruleFor(replica) === 'tolerate' && !follows(replica)) ||
-      ruleFor(replica) === 'fatalCode',
+      (ruleFor(replica, job) === 'tolerate' && !follows(replica)) ||
+      ruleFor(replica, job) === 'fatalCode',
   );
 }
 

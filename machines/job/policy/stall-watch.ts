@@ -34,10 +34,10 @@ export function watchLogs(pass: Pass): Pass {
   if (job.options.stallSeconds === undefined && ledger.watchedSince === undefined) return pass;
   if (job.options.stallSeconds === undefined || watchedPods(pass).length === 0)
     return noted(noted(pass, 'watchedSince', undefined), 'blind', undefined);
-  const hasRestarted = inventory.replicas.some(
+  const wasInterrupted = inventory.replicas.some(
     ({ restarts, loss }) => loss ?? (restarts && restarts.shown.training > restarts.known.training),
   );
-  const hasChanged = newlyEnded.length > 0 || hasRestarted || inventory.scaledDown;
+  const hasChanged = newlyEnded.length > 0 || wasInterrupted || inventory.scaledDown;
   const watching = noted(pass, 'watchedSince', hasChanged ? now : (ledger.watchedSince ?? now));
   const finding = currentWatch(watching)?.finding;
   if (!finding) return watching;
