@@ -8,7 +8,7 @@ import { kindOfKey } from '../../machines/kinds/kinds.js';
 import type { CancelTimer } from '../concurrency/clock.js';
 import { inParallel } from '../concurrency/limiter.js';
 import { hasStatus } from '../kube/errors.js';
-import { releasePod } from './execute/release.js';
+import { releasePod } from './execute/finalizer.js';
 import { jobPath } from './paths.js';
 import { send, type Sender, type ShardContext } from './shard-context.js';
 

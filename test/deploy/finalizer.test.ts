@@ -8,6 +8,7 @@ import {
   freshNamespace,
   type Job,
   launch,
+  pathOf,
   submit,
   suiteNamespace,
   type TFJobOptions,
@@ -169,6 +170,38 @@ test('a namespace that is deleted with a running job goes', async () => {
   await ns.api.delete('namespaces', undefined, ns.name);
   await stopLead(job);
   await waitFor('the namespace to go', async () => !(await ns.api.find('namespaces', undefined, ns.name)));
+});
+
+test('the next operator holds a lead that lacks the finalizer, and runs the job of one that it may not update', async () => {
+  const ns = await freshNamespace();
+  const operator = await ns.startOperator({ args });
+  const [bare, guarded] = await Promise.all(['bare', 'guarded'].map((name) => launchHeld(ns, name)));
+  await operator.stop();
+  for (const [job, finalizers] of [
+    [bare, ['example.com/keep']],
+    [guarded, null],
+  ] as const) {
+    const path = pathOf('pods', ns.name, `${job.name}-${LEAD}`);
+    await ns.api.request('PATCH', path, { metadata: { finalizers } }, 'application/merge-patch+json');
+  }
+  await refuseUpdates(ns, `guarded-${LEAD}`);
+
+  const next = await ns.startOperator({ args });
+  await eventually(async () =>
+    expect((await finalizersOf(bare)).sort()).toEqual(['example.com/keep', TRACKING_FINALIZER]),
+  );
+  const refusals = () => next.lines.filter((line) => line.includes('cannot add our finalizer'));
+  await waitFor('the refusal', () => refusals().length > 0);
+  for (const job of [bare, guarded]) await job.play(LEAD, stop(0), finish());
+  await Promise.all([bare, guarded].map((job) => job.reaches('Succeeded')));
+  await eventually(async () => expect(await finalizersOf(bare)).toEqual(['example.com/keep']));
+  expect(refusals()).toHaveLength(1);
+  await ns.api.request(
+    'PATCH',
+    pathOf('pods', ns.name, `bare-${LEAD}`),
+    { metadata: { finalizers: null } },
+    'application/merge-patch+json',
+  );
 });
 
 test('what was deleted while no operator ran is held, and let go by the next', async () => {

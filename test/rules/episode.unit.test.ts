@@ -515,6 +515,34 @@ describe('what a pod no longer shows', () => {
     expect([reason, ledger.failures]).toMatchObject(['ReplicaFailed', [{ pod: 'j-worker-0', exitCode: 99 }]]);
   });
 
+  test.each([
+    ['each in a pass of its own', (world: World) => world, (world: World) => world.settle()],
+    ['both in one pass', (world: World) => world, (world: World) => world],
+    ['only the second', (world: World) => world.stopOperator(), (world: World) => world],
+  ])('a crash, and the complaint that follows it, are one retry when the operator sees %s', (_, begin, between) => {
+    const world = begin(training({ Chief: 1, Worker: 1 }, { policy: 'OnFailure' }));
+    between(crash(world, 'chief-0').after(1));
+    crash(crash(world, 'worker-0', 1, RESET).after(1), 'chief-0', 1, RESET).judge();
+    expect([...standing(world), world.status.ledger.failures[0].pod]).toEqual(['Running', 1, 'j-chief-0']);
+  });
+
+  test('a crash that has been judged is not taken for one that went unseen', () => {
+    const world = crash(training({ Chief: 1, Worker: 1 }, { policy: 'OnFailure' }), 'chief-0').judge();
+    crash(crash(world.after(600).stopOperator(), 'worker-0').after(5), 'chief-0');
+    crash(world.after(5), 'chief-0', 1, RESET).judge();
+    expect([...standing(world), world.status.ledger.failures[1].pod]).toEqual(['Running', 2, 'j-worker-0']);
+  });
+
+  test.each([true, false])('restart: replica counts the restarts that are made, watched (%s) or not', (isWatched) => {
+    const backingOff = (options = {}) => {
+      const world = training({ Worker: 1 }, { policy: 'OnFailure', options: { restart: 'replica', ...options } });
+      return (isWatched ? world : world.stopOperator()).play('worker-0', steps.exit(9), steps.backOff());
+    };
+    expect(standing(backingOff().drain('worker-0').terminate().judge())).toEqual(['Running', 0]);
+    expect(standing(backingOff().play('worker-0', restart()).judge())).toEqual(['Running', 1]);
+    expect(standing(backingOff({ 'fatal-exit-codes': '9' }).judge())).toEqual(['Failed', 0]);
+  });
+
   test('a crash that awaited its restart counts, though the pod ends before the next pass', () => {
     const world = training({ Worker: 1 }, { policy: 'OnFailure' }).play('worker-0', steps.exit(1), steps.backOff());
     expect(world.drain('worker-0').terminate().judge().status.ledger.retries).toBe(1);

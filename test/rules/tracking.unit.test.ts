@@ -15,6 +15,27 @@ test.each<[string, World, string[]]>([
   ['every worker that must succeed', new World({ Worker: 2 }, { kind: JAXJOB }), ['worker-0', 'worker-1']],
 ])('only what decides the job is held: %s', (_, world, names) => expect(held(world.start())).toEqual(names));
 
+describe('a pod that was made without the finalizer', () => {
+  const takenOver = () => {
+    const world = new World({ Worker: 2 }).start().spread().stopOperator();
+    delete world.pod('worker-0').metadata.finalizers;
+    return world;
+  };
+
+  test('is given it if it decides the job, so that its success outlasts a later absence of the operator', () => {
+    const world = takenOver().settle();
+    expect(world.writes).toEqual(['hold Pod j-worker-0']);
+    world.stopOperator().exit('worker-0', 0).drain('worker-0').after(86_400).settle();
+    expect([world.decision.state, world.count('create')]).toEqual(['Succeeded', 0]);
+  });
+
+  test.each<[string, (world: World) => World]>([
+    ['has ended', (world) => world.exit('worker-0', 0)],
+    ['is being deleted', (world) => world.drain('worker-0')],
+    ['is of a suspended job', (world) => world.suspend()],
+  ])('is not given it if it %s', (_, play) => expect(play(takenOver()).settle().count('hold')).toBe(0));
+});
+
 test("a template's own finalizer stays, and ours is lifted only after the verdict is stored", () => {
   const world = new World({ Worker: 1 })
     .edit((spec) => (spec.tfReplicaSpecs.Worker.template.metadata = { finalizers: ['example.com/keep'] }))

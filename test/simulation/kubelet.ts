@@ -280,7 +280,7 @@ export class Kubelet {
   #end(pod: PodTruth, move: Ending['kind'] | 'collateral') {
     const { timeline } = this;
     const { random } = timeline;
-    const { script, setbacksLeft } = pod.job;
+    const { script } = pod.job;
     const custom = script.options['retry-exit-codes'] !== undefined;
     const isByCode =
       move === 'fatal' &&
@@ -294,10 +294,11 @@ export class Kubelet {
     const exit = steps.exit(code, { container, log: move === 'collateral' ? RESET : TRACEBACK });
     pod.exitedOfError ||= code > 0 && code < 128;
     const inPlace = move !== 'success' && restartsInPlace(pod);
+    // Under `restart: replica` it is the restart that costs a retry, so a crash that none follows is no ending.
+    const countsAtRestart = inPlace && move === 'restart' && script.options.restart === 'replica' && pod.crashes > 0;
     if (move === 'collateral') this.truth.noteCollateral(pod, setbackOf(pod), inPlace);
     else {
-      if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
-      this.truth.noteEnding(pod, move, { inPlace });
+      if (!countsAtRestart) this.#noteEnding(pod, move, inPlace);
       if (move !== 'success') this.#dragDown(pod);
     }
     // A race is closest when the culprit fails between the lead's exit and its terminal phase.
@@ -305,7 +306,7 @@ export class Kubelet {
       const rival = pod.job.pods.findLast(({ replica }) => replica === script.culprit);
       if (rival) this.#train(rival, 100);
     }
-    if (inPlace) return this.#restartInPlace(pod, exit, isByCode);
+    if (inPlace) return this.#restartInPlace(pod, exit, isByCode, countsAtRestart);
     if ((move === 'fatal' || move === 'failure') && !isByCode && random.chance(0.15)) {
       timeline.count('user: a pod outgrows its storage limit');
       // Training then has no code of its own, which `ExitCode` retries, or exits with 0, which it does not.
@@ -319,6 +320,12 @@ export class Kubelet {
         this.#finishSoon(pod, steps.finish());
       }
     }
+  }
+
+  #noteEnding(pod: PodTruth, kind: Ending['kind'], inPlace: boolean) {
+    const { setbacksLeft } = pod.job;
+    if (setbacksLeft.includes(pod.replica)) setbacksLeft.splice(setbacksLeft.indexOf(pod.replica), 1);
+    this.truth.noteEnding(pod, kind, { inPlace });
   }
 
   /** Its peers see its connections close, and their ends may show before its own does. */
@@ -337,19 +344,21 @@ export class Kubelet {
     }
   }
 
-  #restartInPlace(pod: PodTruth, exit: steps.Step, hasFatalCode: boolean) {
+  #restartInPlace(pod: PodTruth, exit: steps.Step, hasFatalCode: boolean, countsAtRestart: boolean) {
     const { timeline } = this;
+    const crashes = pod.crashes + Number(countsAtRestart);
     if (pod.object.spec!.restartPolicy === 'Never') timeline.count('option: a container has its own restart policy');
     if (hasFatalCode) timeline.count('option: a fatal code is restarted in place');
     // Without an end to it, a job that no operator stops would never let time pass.
     const runAgain = () => trainingOf(pod.object)!.restartCount! < 40 && this.#train(pod);
-    if (pod.crashes === 1 && !hasFatalCode) {
+    if (crashes === 1 && !hasFatalCode) {
       this.#report(pod, steps.together(exit, steps.restart()));
       return void runAgain();
     }
     this.#report(pod, steps.together(exit, steps.backOff()));
-    timeline.after(Math.min(10_000 * 2 ** Math.max(0, pod.crashes - 2), 300_000), () => {
+    timeline.after(Math.min(10_000 * 2 ** Math.max(0, crashes - 2), 300_000), () => {
       if (pod.gone || pod.disturbedAt !== undefined || pod.job.finishedAt !== undefined) return;
+      if (countsAtRestart) this.#noteEnding(pod, 'restart', true);
       this.#report(pod, steps.restart());
       runAgain();
     });

@@ -20,7 +20,8 @@ const SIGABRT = 134;
 /** In the words of sockets, Gloo, NCCL and gRPC. A GPU or a bucket may be "unavailable" too, but not in gRPC's spelling. */
 const LOST_A_PEER =
   /[Cc]onnection (reset|refused|closed)|[Ss]ocket closed|[Bb]roken pipe|UnavailableError|UNAVAILABLE:|remote process exited|ncclRemoteError|DistNetworkError/;
-export const RANKS = { killed: 0, signalled: 1, exited: 2, lostAPeer: 3 } as const;
+/** `hidden`: it complains of a lost peer, but had crashed before, in words that its pod no longer shows. */
+export const RANKS = { killed: 0, signalled: 1, exited: 2, lostAPeer: 3, hidden: 4 } as const;
 
 export type Fallen = Replica & { readonly record: ReplicaRecord & { readonly fall: Fall } };
 
@@ -28,19 +29,21 @@ export function peerTimeoutMs({ kind }: Job): number {
   return kind.peerTimeoutMs ?? PEER_TIMEOUT_MS;
 }
 
-/** Another pod's failure, judged already, came while this pod's program ran and shortly before it crashed. */
-export function earlierCause(pass: Pass, { name, crash }: Pod, withinMs: number): Failure | undefined {
-  const { startedAt = Infinity, at: crashedAt = Infinity } = crash ?? {};
-  const since = Math.max(startedAt, crashedAt - withinMs);
+export function judgedFailures({ ledger, inventory }: Pass): Failure[] {
   // The ledger has only the first of the crashes that were judged together.
-  const latest = pass.inventory.replicas.flatMap(({ pod, record, restarts }) =>
+  const latest = inventory.replicas.flatMap(({ pod, record, restarts }) =>
     pod?.crash && record.restarts?.training && !record.fall && !restarts && rankOf(pod.crash) !== RANKS.lostAPeer
       ? failureOf(pod, Infinity)
       : [],
   );
-  return [...(pass.ledger.failures ?? []), ...latest].find(
-    ({ pod, at }) => pod !== name && at >= since && at <= crashedAt + CLOCK_MARGIN_MS,
-  );
+  return [...(ledger.failures ?? []), ...latest];
+}
+
+/** Another pod's failure that came while this pod's program ran, and shortly before it crashed. */
+export function earlierCause(among: readonly Failure[], { name, crash }: Pod, withinMs: number): Failure | undefined {
+  const { startedAt = Infinity, at: crashedAt = Infinity } = crash ?? {};
+  const since = Math.max(startedAt, crashedAt - withinMs);
+  return among.find(({ pod, at }) => pod !== name && at >= since && at <= crashedAt + CLOCK_MARGIN_MS);
 }
 
 export function rankOf(crash: Exit | undefined): number {
@@ -52,13 +55,15 @@ export function rankOf(crash: Exit | undefined): number {
   return LOST_A_PEER.test(lastWords ?? '') ? RANKS.lostAPeer : RANKS.exited;
 }
 
-/**
- * The first to be blamed comes first. One that complains of a lost peer comes last, since that peer may be slow to exit.
- * But a pod shows only its latest end, so the cause may hide behind the complaint of one that has failed more than once.
- */
+/** All that is known of its cause is that it lost a peer. */
+export function missesPeer({ rank }: Fall): boolean {
+  return rank >= RANKS.lostAPeer;
+}
+
+/** The first to be blamed comes first. One that only misses a peer comes last, since that peer may be slow to exit. */
 export function fallenReplicas({ inventory }: Pass): Fallen[] {
   const tier = (fall: Fall): number =>
-    needsNoCause(fall) ? 0 : fall.rank !== RANKS.lostAPeer ? 1 : fall.times > 1 ? 2 : 3;
+    needsNoCause(fall) ? 0 : !missesPeer(fall) ? 1 : fall.rank === RANKS.hidden ? 2 : 3;
   return inventory.replicas
     .filter((replica): replica is Fallen => replica.record.fall !== undefined)
     .sort(({ record: { fall: a } }, { record: { fall: b } }) => tier(a) - tier(b) || a.at - b.at || a.rank - b.rank);
@@ -95,6 +100,7 @@ export function failureOfReplica({ job, ledger, now }: Pass, replica: Replica): 
 /** The failure that began what ended in this replica's. It may be that one. */
 export function culpritBehind(pass: Pass, last: Replica): Failure {
   const first = fallenReplicas(pass).find((replica) => ownFailures(replica, pass.job) > 0) ?? last;
-  const cause = first.pod && first.record.fall?.rank ? earlierCause(pass, first.pod, FOLLOWS_WITHIN_MS) : undefined;
+  const cause =
+    first.pod && first.record.fall?.rank ? earlierCause(judgedFailures(pass), first.pod, FOLLOWS_WITHIN_MS) : undefined;
   return cause ?? failureOfReplica(pass, first);
 }

@@ -6,7 +6,7 @@ import { isActive, type Replica } from '../observe/replica.js';
 import { isPastDeadline } from '../policy/deadlines.js';
 import { isLeadFinishing } from '../policy/success.js';
 import { suspendRequested } from '../policy/suspension.js';
-import { RANKS, fallenReplicas, followsLoss, type Fallen } from './blame.js';
+import { fallenReplicas, followsLoss, missesPeer, type Fallen } from './blame.js';
 import { answerers, helperCharges, isRankCutOff } from './decide.js';
 
 /** Above the 50 s in which Kubernetes notices a dead node, and the 5 s between its checks. */
@@ -88,11 +88,9 @@ function unprovenReplicas(pass: Pass): Replica[] {
   if (ledger.episode?.collectingSince === undefined) return [];
   // If even the first to be blamed only misses a peer, that may be one whose container had restarted before its node died.
   const [first] = answerers(pass);
+  const suspectsPeer = first !== undefined && missesPeer(first.record.fall);
   const runsAgain = ({ record, pod }: Replica): boolean =>
-    first?.record.fall.rank === RANKS.lostAPeer &&
-    record !== first.record &&
-    record.fall?.how === 'restarted' &&
-    !pod?.unreachable;
+    suspectsPeer && record !== first.record && record.fall?.how === 'restarted' && !pod?.unreachable;
   const standing = inventory.replicas.filter((replica) => isStanding(replica) || runsAgain(replica));
   const unproven = standing.filter((replica) => replica.pod?.node && stateOfNode(replica, pass) !== 'alive');
   if (needsProof(pass)) return unproven;

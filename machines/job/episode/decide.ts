@@ -13,7 +13,7 @@ import { belowMinimum, oneTooMany } from '../policy/failure.js';
 import { wasResized } from '../policy/resize.js';
 import { consequenceOf, rejoinsAlone, type Consequence } from '../policy/restart-policy.js';
 import type { Charge, Scope } from '../policy/restart.js';
-import { RANKS, fallenReplicas, needsNoCause, ownFailures, type Fallen } from './blame.js';
+import { fallenReplicas, missesPeer, needsNoCause, ownFailures, type Fallen } from './blame.js';
 import { crashLoopAfter } from './crashes.js';
 
 export interface Ruling {
@@ -75,8 +75,8 @@ export function answerers(pass: Pass): Fallen[] {
   const { job } = pass;
   const own = fallenReplicas(pass).filter((replica) => ownFailures(replica, job) > 0);
   const first = own.find((replica) => ruleFor(replica, job) !== 'tolerate');
-  const hasCause = own.some(({ record }) => record.fall.rank !== RANKS.lostAPeer);
-  const follows = ({ record }: Fallen): boolean => hasCause && record.fall.rank === RANKS.lostAPeer;
+  const hasCause = own.some(({ record }) => !missesPeer(record.fall));
+  const follows = ({ record }: Fallen): boolean => hasCause && missesPeer(record.fall);
   return own.filter(
     (replica) =>
       replica === first ||

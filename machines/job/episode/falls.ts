@@ -1,7 +1,7 @@
 // Takes the replicas' own endings into the episode. Nothing is judged or charged here.
 import { isElastic, type Job } from '../model/job.js';
-import { FALLS, isFinal, withRecords, type Fall, type RecordChange } from '../model/ledger.js';
-import type { Exit, Pod } from '../model/pod.js';
+import { FALLS, isFinal, withRecords, type Fall } from '../model/ledger.js';
+import type { Pod } from '../model/pod.js';
 import { failureOf } from '../observe/failure.js';
 import { noted, withLedger, type Pass } from '../observe/pass.js';
 import { metOwnLimit } from '../observe/pod-state.js';
@@ -9,28 +9,54 @@ import { changeOf, hasStarted, type Replica } from '../observe/replica.js';
 import { replicasDueAPod } from '../observe/vacancies.js';
 import { isFatalCode, toleratesFailure } from '../policy/restart-policy.js';
 import { hasElasticQuorum } from '../policy/success.js';
-import { MAX_BLAMED, RANKS, earlierCause, failureOfReplica, fallenReplicas, peerTimeoutMs, rankOf } from './blame.js';
+import {
+  MAX_BLAMED,
+  RANKS,
+  earlierCause,
+  failureOfReplica,
+  fallenReplicas,
+  judgedFailures,
+  peerTimeoutMs,
+  rankOf,
+} from './blame.js';
 import { MAX_STRIKES, strikesOf } from './strikes.js';
+
+/** A pod as it was when it fell. */
+interface End {
+  readonly how: Fall['how'];
+  readonly pod: Pod;
+}
 
 export function collectFalls(pass: Pass): Pass {
   const { job, inventory, now } = pass;
-  const changes: RecordChange[] = [];
+  const fallen = inventory.replicas.flatMap((replica) => {
+    const how = howItFell(replica, pass);
+    return how && replica.pod ? { replica, last: { how, pod: replica.pod } } : [];
+  });
+  if (fallen.length === 0) return pass;
+  const lastStart = whenAllHadStarted(pass);
+  const isExplained = complaintExplainer(pass);
   /** The pods whose words are now the ones that explain their replica's fall. */
   const speakers = new Map<string | undefined, Pod>();
-  let lastStart: number | undefined;
-  for (const replica of inventory.replicas) {
-    const { pod, record, restarts } = replica;
-    const how = pod && !isFinal(record.fall) && record.outcome !== 'Failed' && howItFell(replica, pod, pass);
-    if (!how) continue;
-    lastStart ??= whenAllHadStarted(pass);
-    const fresh = fallOf(how, replica, pod, pass, lastStart);
-    const fall = together(record.fall, fresh, job);
-    if (fall.how !== record.fall?.how || fall.code !== record.fall.code)
-      speakers.set(pod.name, { ...pod, crash: tellingCrash(how, replica, pod) });
+  const changes = fallen.map(({ replica, last }) => {
+    const { record, restarts } = replica;
+    const { ends, unseen } = newEnds(replica, last, job);
+    let { fall } = record;
+    // One by one, so that it makes no difference how many of them a pass finds.
+    for (const [index, end] of ends.entries()) {
+      const hidden = index === 0 ? unseen : 0;
+      const fresh = fallOf(end, replica, lastStart, pass);
+      const complains = fresh.rank === RANKS.lostAPeer && (end.how === 'restarted' || end.how === 'failed');
+      // After a crash of its own, the peers that it misses have followed it.
+      const follows = complains && (hidden > 0 || Boolean(fall?.times) || isExplained(end, replica));
+      const rank = complains && hidden > 0 ? RANKS.hidden : fresh.rank;
+      const next = together(fall, { ...fresh, rank, times: hidden + Number(!follows) }, job);
+      if (next.how !== fall?.how || next.code !== fall.code) speakers.set(end.pod.name, end.pod);
+      fall = next;
+    }
     const taken = restarts ? { ...restarts.known, training: restarts.shown.training } : record.restarts;
-    changes.push(changeOf(replica, { ...record, fall, restarts: taken }));
-  }
-  if (changes.length === 0) return pass;
+    return changeOf(replica, { ...record, fall, restarts: taken });
+  });
   const next = withLedger(pass, withRecords(pass.ledger, changes));
   const failures = fallenReplicas(next)
     .filter(({ record }) => record.fall.how !== 'lost')
@@ -42,8 +68,9 @@ export function collectFalls(pass: Pass): Pass {
   return noted(next, 'episode', { ...next.ledger.episode, failures });
 }
 
-function howItFell(replica: Replica, pod: Pod, { job, now }: Pass): Fall['how'] | undefined {
-  const { podState, loss, group } = replica;
+function howItFell(replica: Replica, { job, now }: Pass): Fall['how'] | undefined {
+  const { pod, podState, record, loss, group } = replica;
+  if (!pod || isFinal(record.fall) || record.outcome === 'Failed') return undefined;
   if (podState === 'failed') return metOwnLimit(pod, group) ? 'overLimit' : 'failed';
   if (loss && strikesOf(replica, now) >= MAX_STRIKES) return 'unfit';
   // A fatal code does not wait for a sidecar to end the pod.
@@ -57,40 +84,45 @@ function restartsOf({ restarts }: Replica): number {
   return restarts ? Math.max(0, restarts.shown.training - restarts.known.training) : 0;
 }
 
-/** A container that has run again may since have exited with 0, or have only missed the peers that its crash brought down. */
-function tellingCrash(how: Fall['how'], replica: Replica, { crash, earlierCrash }: Pod): Exit | undefined {
-  const hidesCause = !crash || (restartsOf(replica) > 1 && rankOf(crash) === RANKS.lostAPeer);
-  return how === 'restarted' && hidesCause ? (earlierCrash ?? crash) : crash;
+/** Those that the ledger has yet to take in, oldest first, and how many came before them that no sight of the pod has shown. */
+function newEnds(replica: Replica, last: End, { kind }: Job): { ends: End[]; unseen: number } {
+  const { crash, crashes = [] } = last.pod;
+  const inPlace = last.how === 'restarted';
+  const count = restartsOf(replica) + Number(!inPlace);
+  const isLatest = crash?.container === kind.container;
+  const earlier = (isLatest ? crashes.slice(0, -1) : crashes)
+    .filter(({ restartCount }) => restartCount >= (replica.restarts?.known.training ?? Infinity))
+    .map((each): End => ({ how: 'restarted', pod: { ...last.pod, crash: each } }));
+  // A container that has run again may since have exited with 0.
+  const ends = [...earlier, ...(inPlace && !isLatest && earlier.length > 0 ? [] : [last])].slice(-count);
+  return { ends, unseen: count - ends.length };
 }
 
-function fallOf(how: Fall['how'], replica: Replica, pod: Pod, pass: Pass, lastStart: number): Fall {
-  const { job, now } = pass;
-  const inPlace = how === 'restarted';
-  const { exit } = pod;
-  const crash = tellingCrash(how, replica, pod);
-  const at = crash?.at ?? now;
+function fallOf({ how, pod }: End, { record }: Replica, lastStart: number, { job, now }: Pass): Omit<Fall, 'times'> {
+  const { exit, crash } = pod;
   return {
     how,
     // If it was seen standing when it was exposed, it fell after that, whatever its node's clock says.
-    at: Math.max(at, Math.ceil((replica.record.exposedFrom ?? 0) / 1000) * 1000),
-    code: inPlace ? (crash?.container === job.kind.container ? crash.code : undefined) : exit?.code,
+    at: Math.max(crash?.at ?? now, Math.ceil((record.exposedFrom ?? 0) / 1000) * 1000),
+    code: how !== 'restarted' ? exit?.code : crash?.container === job.kind.container ? crash.code : undefined,
     rank: rankOf(crash),
-    times: restartsOf(replica) + Number(!inPlace) - Number(onlyFollows(how, replica, pod, pass)),
     // Our own clock is never read against a node's.
     early: crash?.at === undefined ? lastStart === Infinity : crash.at < lastStart,
   };
 }
 
-/** It complains of a lost peer, and a failure explains that: its own, which its peers followed, or one that has been judged. */
-function onlyFollows(how: Fall['how'], { record }: Replica, pod: Pod, pass: Pass): boolean {
-  if (rankOf(pod.crash) !== RANKS.lostAPeer || (how !== 'restarted' && how !== 'failed')) return false;
-  if (record.fall?.times) return true;
-  if (pass.job.options.restartReplicasAlone || record.exposedFrom !== undefined) return false;
-  if (mayHaveGoneUnseen(pass).length > 0) return true;
-  // Its kubelet does not wait for the peers that we replace. New pods get no such excuse, or two could miss each other for ever.
-  const missesReplaced = ({ record: other }: Replica): boolean => other !== record && other.replacing === 'Failure';
-  if (how === 'restarted' && pass.inventory.replicas.some(missesReplaced)) return true;
-  return earlierCause(pass, pod, peerTimeoutMs(pass.job)) !== undefined;
+/** Whether a peer's going, of which the episode holds nothing, explains a complaint of a lost peer. */
+function complaintExplainer(pass: Pass): (end: End, replica: Replica) => boolean {
+  const { job, inventory } = pass;
+  const judged = judgedFailures(pass);
+  const mayHaveMissedOne = mayHaveGoneUnseen(pass).length > 0;
+  const replaced = inventory.replicas.filter(({ record }) => record.replacing === 'Failure');
+  return ({ how, pod }, replica) => {
+    if (job.options.restartReplicasAlone || replica.record.exposedFrom !== undefined) return false;
+    // Its kubelet does not wait for the peers that we replace. New pods get no such excuse, or two could miss each other for ever.
+    const missesReplaced = how === 'restarted' && replaced.some((other) => other !== replica);
+    return mayHaveMissedOne || missesReplaced || earlierCause(judged, pod, peerTimeoutMs(job)) !== undefined;
+  };
 }
 
 /** The last instance may have made their pods, and stopped before it had stored that. */

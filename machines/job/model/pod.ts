@@ -20,8 +20,8 @@ export interface Pod extends Child, Stamp {
   readonly exit: Exit | undefined;
   /** The latest exit with an error, of the training container or else of another. */
   readonly crash: Exit | undefined;
-  /** The training container's exit with an error before its latest exit, if the pod shows it or was seen to. */
-  readonly earlierCrash: Exit | undefined;
+  /** The training container's last few exits with an error, oldest first, as far as any sight of the pod has shown them. */
+  readonly crashes: readonly Crash[] | undefined;
   /** The latest end that the node made up for the training container. */
   readonly lostRun: Exit | undefined;
   /** What its containers' exits add up to. It shows before the phase does. */
@@ -47,6 +47,8 @@ export interface Pod extends Child, Stamp {
   readonly stopping: boolean;
   /** Our finalizer keeps it from going. */
   readonly held: boolean;
+  /** We have lifted it, or were refused when we tried to add it, and do not ask again. */
+  readonly tracking: 'released' | 'refused' | undefined;
   /** We saw its terminal phase while nothing had deleted or marked it. */
   readonly seenEnded: boolean;
   /** For `exit` and for `outcome`. */
@@ -75,6 +77,11 @@ export interface Exit {
   readonly isCut?: boolean;
   /** The kubelet will not start the container again. */
   readonly final: boolean;
+}
+
+export interface Crash extends Exit {
+  /** The container's, at the time. */
+  readonly restartCount: number;
 }
 
 /** The container runtime could not start the program. The code is 128, and the message is the runtime's. */
@@ -138,6 +145,8 @@ export interface ContainerRestarts {
   readonly hasOwnPolicy: boolean;
   /** With the one that it waits for in `CrashLoopBackOff`. */
   readonly count: number;
+  /** Without that one. */
+  readonly made: number;
 }
 
 /** A sidecar is a native one: an init container that runs beside the others, and has no say in the pod's phase. */

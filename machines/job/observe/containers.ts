@@ -1,11 +1,13 @@
 // A pod's containers: which have exited by themselves and for good, and which their node has lost.
 import type { Container, ContainerState, ContainerStatus, PodObject, RestartRule } from '../model/api.js';
-import { COULD_NOT_START, type ContainerRole, type Exit, type PodOutcome } from '../model/pod.js';
+import { COULD_NOT_START, type ContainerRole, type Crash, type Exit, type PodOutcome } from '../model/pod.js';
 import { mayLackCause, programText, withoutCommandLine } from '../model/program-text.js';
 import { clip } from '../model/text.js';
 import { parseTime } from '../model/time.js';
 
 const MAX_REASON_LENGTH = 64;
+/** The kubelet's back-off leaves far more time than a pass needs before a container can have crashed more often. */
+const MAX_CRASHES_KEPT = 3;
 
 export interface ContainerReport {
   readonly name: string;
@@ -96,6 +98,18 @@ export function latestCrash(containers: readonly ContainerReport[]): Exit | unde
     if (latest && latest.code !== 0) return latest;
   }
   return undefined;
+}
+
+/** A container shows only its last two ends, so the others come from what was `seen` of it before. */
+export function crashesOf({ name, status, exit }: ContainerReport, seen: readonly Crash[] = []): Crash[] | undefined {
+  const { restartCount = 0, state, lastState } = status;
+  const last = isMadeUp(lastState) ? undefined : readExit(name, lastState, () => false);
+  const shown = [
+    ...(last?.code ? [{ ...last, restartCount: state?.waiting ? restartCount : restartCount - 1 }] : []),
+    ...(exit?.code ? [{ ...exit, restartCount }] : []),
+  ];
+  const earlier = seen.filter((crash) => crash.restartCount < (shown[0]?.restartCount ?? Infinity));
+  return earlier.length + shown.length > 0 ? [...earlier, ...shown].slice(-MAX_CRASHES_KEPT) : undefined;
 }
 
 function readExit(

@@ -21,6 +21,7 @@ import { clip } from '../model/text.js';
 import { CLOCK_MARGIN_MS, parseTime } from '../model/time.js';
 import {
   NOT_FOUND,
+  crashesOf,
   decisiveContainer,
   isMadeUp,
   latestCrash,
@@ -80,7 +81,7 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     restarts: readRestarts(spec, containers, { ended, marked: mark !== undefined }, earlier?.restarts),
     exit,
     crash,
-    earlierCrash: training && readEarlierCrash(training, crash, earlier),
+    crashes: training && crashesOf(training, earlier?.crashes),
     lostRun: (training && readLostRun(training)) ?? earlier?.lostRun,
     outcome,
     stopped:
@@ -101,7 +102,8 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     deletion,
     stopping: spec?.activeDeadlineSeconds === STOP_DEADLINE_SECONDS || earlier?.stopping === true,
     // Once we have lifted it, a sight from before that is no reason to ask again.
-    held: held && earlier?.held !== false,
+    held: held && earlier?.tracking !== 'released',
+    tracking: earlier?.tracking,
     seenEnded: ended && ((!deletion && !mark) || earlier?.seenEnded === true),
     exitOrder: seenFirst(exit?.final === true, disturbed, earlier?.exitOrder ?? told),
     outcomeOrder: seenFirst(outcome !== undefined, disturbed, earlier?.outcomeOrder ?? told),
@@ -116,12 +118,11 @@ export function withUnknownEnd(pod: Pod): Pod {
 
 /** The words of the container runtime, on a program that it could not start, stay. */
 export function withoutProgramText(pod: Pod): Pod {
-  const muted = (exit: Exit | undefined): Exit | undefined =>
-    exit?.text && exit.reason !== COULD_NOT_START ? { ...exit, text: undefined } : exit;
-  const { exit, crash, earlierCrash } = pod;
-  return crash || earlierCrash
-    ? { ...pod, exit: muted(exit), crash: muted(crash), earlierCrash: muted(earlierCrash) }
-    : pod;
+  const muted = <End extends Exit>(end: End): End =>
+    end.text && end.reason !== COULD_NOT_START ? { ...end, text: undefined } : end;
+  const { exit, crash, crashes } = pod;
+  if (!crash && !crashes) return pod;
+  return { ...pod, exit: exit && muted(exit), crash: crash && muted(crash), crashes: crashes?.map(muted) };
 }
 
 /** Undefined if only the pod's metadata was sent. */
@@ -185,16 +186,6 @@ function followsKubelet(deletedAt: number, { conditions = [], initContainerStatu
     ...initContainerStatuses.map(({ state }) => state?.terminated?.finishedAt),
   ];
   return times.some((time) => (parseTime(time) ?? 0) + CLOCK_MARGIN_MS >= deletedAt);
-}
-
-function readEarlierCrash(
-  training: ContainerReport,
-  crash: Exit | undefined,
-  earlier: Pod | undefined,
-): Exit | undefined {
-  const shown = training.exit && latestCrash([{ ...training, exit: undefined }]);
-  const isOverwritten = earlier?.crash?.container === training.name && earlier.crash.at !== crash?.at;
-  return shown ?? (isOverwritten ? earlier.crash : earlier?.earlierCrash);
 }
 
 function readLostRun({ name, lost, status: { lastState } }: ContainerReport): Exit | undefined {

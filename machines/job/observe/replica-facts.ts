@@ -1,7 +1,7 @@
 // What a replica's pod adds to its record that needs no judgement.
 import type { Job } from '../model/job.js';
 import { withoutPod, type Ledger, type ReplicaRecord } from '../model/ledger.js';
-import type { Pod } from '../model/pod.js';
+import type { Pod, Restarts } from '../model/pod.js';
 import type { Replica } from './replica.js';
 import { countRestarts, mergeFreeRestarts } from './restarts.js';
 
@@ -23,12 +23,18 @@ export function withFacts({ record, podState }: Replica, pod: Pod): ReplicaRecor
 export function newRestarts({ record, group }: Replica, pod: Pod, job: Job, { run }: Ledger): Replica['restarts'] {
   // A pod of the last run stands only for its success.
   if (!pod.restarts || (pod.run ?? 0) < run) return undefined;
-  const shown = countRestarts(pod.restarts, freeRestartsOf(record, pod), job, group);
+  const shown = countRestarts(countable(pod.restarts, pod, job), freeRestartsOf(record, pod), job, group);
   // With no counts on record, the retries since the pod was made tell how many of its restarts are paid for.
   const paid = Math.max(0, record.retries - pod.earlierRetries);
   const training = Math.min(shown.training, paid);
   const known = record.restarts ?? { training, helpers: Math.min(shown.helpers, paid - training) };
   return shown.training > known.training || shown.helpers > known.helpers ? { known, shown } : undefined;
+}
+
+/** Under `restart: replica` a crash counts as it does upstream, once its container has restarted, unless its code is fatal. */
+function countable(restarts: Restarts, { crash }: Pod, { options }: Job): Restarts {
+  if (!options.restartReplicasAlone || (crash && options.fatalExitCodes?.has(crash.code))) return restarts;
+  return { ...restarts, containers: restarts.containers.map((each) => ({ ...each, count: each.made })) };
 }
 
 function freeRestartsOf({ freeRestarts }: ReplicaRecord, { restarts }: Pod): readonly string[] | undefined {

@@ -26,6 +26,7 @@ export function readRestarts(
         (status.restartCount ?? 0) + Number(awaitsRestart(status)),
         earlier?.containers.find((each) => each.name === name)?.count ?? 0,
       ),
+      made: status.restartCount ?? 0,
     })),
     free: mergeFreeRestarts(earlier?.free, free),
     together: [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].some(({ restartPolicyRules }) =>

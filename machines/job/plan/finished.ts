@@ -12,7 +12,7 @@ import { eventsFor } from '../status/events.js';
 import { gpuNoticeAt, withNotices } from '../status/notices.js';
 import { countsToShow, nextStatus } from '../status/status.js';
 import { cleanUpDeletions, forceDeleteTimers, podsToStop } from './deletions.js';
-import { MAX_WRITES_PER_PASS, deleteIntents, earliest, releaseIntents, type Intent, type Plan } from './intents.js';
+import { MAX_WRITES_PER_PASS, deleteIntents, earliest, finalizerIntents, type Intent, type Plan } from './intents.js';
 
 /** A finished job, as it is once `write` is stored. */
 export interface Ending {
@@ -53,7 +53,11 @@ export function planRetention({ observation, write }: Ending): Plan {
     ['gpusHeld', gpuNoticeAt(observation)],
     ...forceDeleteTimers(observation),
   ]);
-  return { intents: [...(write ? [write] : []), ...releaseIntents(heldPods(observation))], timer, enquiries };
+  return {
+    intents: [...(write ? [write] : []), ...finalizerIntents('release', heldPods(observation))],
+    timer,
+    enquiries,
+  };
 }
 
 export function needsCleanUp(observation: Observation): boolean {
@@ -64,7 +68,7 @@ export function planCleanUp(ending: Ending): Plan {
   const deletes = deleteIntents(cleanUpDeletions(ending.observation));
   const pods = podsToStop(ending.observation).slice(0, MAX_WRITES_PER_PASS);
   const stops: Intent[] = pods.length > 0 ? [{ type: 'stop', pods }] : [];
-  const releases = releaseIntents(heldPods(ending.observation));
+  const releases = finalizerIntents('release', heldPods(ending.observation));
   return {
     ...planRetention(ending),
     intents: [ending.write ?? { type: 'confirmJob' }, ...deletes, ...stops, ...releases],

@@ -86,8 +86,8 @@ export type Intent =
     }
   /** Has their kubelets end them, so that their logs stay. */
   | { readonly type: 'stop'; readonly pods: readonly Pod[] }
-  /** Lifts our finalizer. */
-  | { readonly type: 'release'; readonly pods: readonly Pod[] }
+  /** Adds our finalizer, or lifts it. */
+  | { readonly type: 'hold' | 'release'; readonly pods: readonly Pod[] }
   | { readonly type: 'deleteJob' };
 
 export interface Plan {
@@ -111,8 +111,8 @@ export function earliest(candidates: readonly (readonly [TimerPurpose, number | 
   return timer;
 }
 
-export function releaseIntents(pods: readonly Pod[]): Intent[] {
-  return pods.length > 0 ? [{ type: 'release', pods }] : [];
+export function finalizerIntents(type: 'hold' | 'release', pods: readonly Pod[]): Intent[] {
+  return pods.length > 0 ? [{ type, pods }] : [];
 }
 
 export function deleteIntents(deletions: readonly Deletion[]): Intent[] {

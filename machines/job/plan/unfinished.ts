@@ -13,14 +13,14 @@ import { unconfirmedAt } from '../policy/force-delete.js';
 import { nextLookForSilence } from '../policy/silence.js';
 import { nextLookAtLogs } from '../policy/stall-watch.js';
 import { nextLookAtEvents } from '../policy/stuck-pod.js';
-import { spentPods } from '../policy/tracking.js';
+import { podsToHold, spentPods } from '../policy/tracking.js';
 import { nextSidecarNoticeAt } from '../status/blockers.js';
 import { eventsFor } from '../status/events.js';
 import { explain, type Wait } from '../status/reasons.js';
 import { nextStatus } from '../status/status.js';
 import { activeWrites, suspendedWrites, type Creations } from './children.js';
 import { forceDeleteTimers } from './deletions.js';
-import { earliest, releaseIntents, type Intent, type Plan, type TimerPurpose } from './intents.js';
+import { earliest, finalizerIntents, type Intent, type Plan, type TimerPurpose } from './intents.js';
 
 /** How long a change of counts or of wording may wait, to share a write with the next one. */
 const STATUS_PATIENCE_MS = 900;
@@ -53,14 +53,15 @@ export function planUnfinished(
   ];
   const changed = !sameJson(status, job.status);
   // After the deletes, some of which name the version that a release would change.
-  const releases = releaseIntents(spentPods(pass));
+  const releases = finalizerIntents('release', spentPods(pass));
+  const holds = finalizerIntents('hold', podsToHold(pass));
   const dueAt = Math.min(statusDueAt ?? Infinity, now + STATUS_PATIENCE_MS);
   if (changed && (dueAt <= now || isUrgent(pass, status))) {
     const events = eventsFor(pass, state, explanation);
     const write: Intent = { type: 'writeStatus', status, events, restarted: pass.restart !== undefined };
-    return { intents: [write, ...writes, ...releases], timer: earliest(timers), explanation, enquiries };
+    return { intents: [write, ...writes, ...releases, ...holds], timer: earliest(timers), explanation, enquiries };
   }
-  const intents = [...writes, ...(changed ? [] : releases)];
+  const intents = [...writes, ...(changed ? [] : releases), ...holds];
   return {
     intents: intents.length > 0 ? [{ type: 'confirmJob' }, ...intents] : [],
     timer: earliest(timers),

@@ -14,6 +14,15 @@ export function heldPods({ job, pods }: Observation): Pod[] {
   return pods.filter((pod) => pod.held && isOwnedBy(pod, job));
 }
 
+/** They decide the job, and were made by another operator or released while we were away. */
+export function podsToHold({ job, inventory: { lead } }: Pass): Pod[] {
+  return (lead?.replicas ?? []).flatMap((replica) => {
+    const { pod } = replica;
+    const lacksFinalizer = pod && !pod.held && !pod.tracking && !pod.deleting && !pod.gone;
+    return lacksFinalizer && isActive(replica) && isTracked(job, lead, replica) ? pod : [];
+  });
+}
+
 /** The held pods that have nothing more to tell, once the pass's ledger is stored. */
 export function spentPods(pass: Pass): Pod[] {
   const held = heldPods(pass);

@@ -5,7 +5,7 @@ import { ChildWrites } from './child-writes.js';
 import { createChildren } from './create.js';
 import { deleteChildren } from './delete.js';
 import { confirmJob, deleteJob, writeStatus } from './job-writes.js';
-import { releasePods } from './release.js';
+import { holdPods, releasePods } from './finalizer.js';
 import { stopPods } from './stop.js';
 import { syncJobWide } from './sync-job-wide.js';
 import { syncPodGroup } from './sync-pod-group.js';
@@ -40,6 +40,9 @@ export async function execute(
         case 'deleteJob':
           if (await deleteJob(context, writes.job)) continue;
           return undefined;
+        case 'hold':
+          await holdPods(writes, intent.pods);
+          continue;
         case 'release':
           await releasePods(writes, intent.pods);
           continue;

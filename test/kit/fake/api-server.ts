@@ -190,9 +190,10 @@ export class ApiServer {
   }
 
   /** A merge patch of the annotations and of the spec's own fields. */
-  #merge(kind: Kind, name: string, { metadata: { uid, resourceVersion, annotations }, spec }: JobObject) {
+  #merge(kind: Kind, name: string, { metadata: { uid, resourceVersion, annotations, finalizers }, spec }: JobObject) {
     const object: JobObject = this.#find(kind, name, { uid, resourceVersion });
     const metadata = { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } };
+    if (finalizers) metadata.finalizers = [...new Set([...(metadata.finalizers ?? []), ...finalizers])];
     const patched = { ...object, metadata, spec: { ...object.spec, ...spec } };
     return sameJson(patched, object) ? object : this.update(kind, patched);
   }

@@ -175,6 +175,11 @@ export class World {
           this.writes.push(`stop Pod ${name}`);
           this.pods.get(name).spec.activeDeadlineSeconds = 1;
         }
+      } else if (intent.type === 'hold') {
+        for (const { name } of intent.pods) {
+          this.writes.push(`hold Pod ${name}`);
+          (this.pods.get(name).metadata.finalizers ??= []).push(TRACKING_FINALIZER);
+        }
       } else if (intent.type === 'release') {
         for (const { name, uid } of intent.pods) {
           this.writes.push(`release Pod ${name}`);

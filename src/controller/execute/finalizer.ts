@@ -1,4 +1,5 @@
-// Lifts our finalizer from pods.
+// Adds our finalizer to pods that lack it, and lifts it.
+import { keyOf } from '../../../machines/job/model/kind.js';
 import { TRACKING_FINALIZER } from '../../../machines/job/model/names.js';
 import type { Pod } from '../../../machines/job/model/pod.js';
 import { inParallel } from '../../concurrency/limiter.js';
@@ -6,6 +7,26 @@ import { ApiError, hasStatus } from '../../kube/errors.js';
 import { childrenPath } from '../paths.js';
 import { send, type Sender, type ShardContext } from '../shard-context.js';
 import type { ChildWrites } from './child-writes.js';
+import { refusalReason } from './refusals.js';
+
+/** A job runs as well without the finalizer, so a refusal holds nothing up. */
+export async function holdPods(writes: ChildWrites, pods: readonly Pod[]): Promise<void> {
+  const { context, job } = writes;
+  await inParallel(pods, writes.parallel, async (pod) => {
+    try {
+      await writes.patch('Pod', pod.name, {
+        // It names the version, so that it cannot land after the pod has ended and been let go.
+        contentType: 'application/strategic-merge-patch+json',
+        body: { metadata: { resourceVersion: pod.resourceVersion, finalizers: [TRACKING_FINALIZER] } },
+      });
+    } catch (err) {
+      if (!refusalReason(err, 0)) throw err;
+      context.logger.warn({ job: keyOf(job.kind, job), pod: pod.name, err }, 'cannot add our finalizer to a pod');
+      context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, tracking: 'refused' }));
+    }
+    return true;
+  });
+}
 
 export async function releasePods(writes: ChildWrites, pods: readonly Pod[]): Promise<void> {
   await inParallel(pods, writes.parallel, async (pod) => {
@@ -32,7 +53,7 @@ export async function releasePod(context: ShardContext, job: Sender, pod: Pod): 
   } catch (error) {
     if (!hasGone(error)) throw error;
   }
-  context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, held: false }));
+  context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, held: false, tracking: 'released' }));
 }
 
 function hasGone(error: unknown): boolean {
