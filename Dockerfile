@@ -22,5 +22,6 @@ COPY --from=build /build/dist dist
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 1000:1000
 EXPOSE 8080 8081
-ENTRYPOINT ["node", "/app/dist/src/cli/main.js"]
+# With no memory limit, V8 would give short-lived objects 100 MiB more, and be no faster for it.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "/app/dist/src/cli/main.js"]
 CMD ["run"]

@@ -1,7 +1,7 @@
 // The chart's vocabulary: each guard and action, by the rule that it stands for.
 import { assign, setup } from 'xstate';
-import { awaitsRuling, carryOut, conclude, rulingRestartsJob } from './episode/carry-out.js';
-import { isCollecting } from './episode/close.js';
+import { carryOut, conclude, rulingRestartsJob } from './episode/carry-out.js';
+import { awaitsRuling, isCollecting } from './episode/close.js';
 import { collect, hasNewLoss } from './episode/collect.js';
 import { rulingOf } from './episode/decide.js';
 import { isFinished, type JobState } from './model/state.js';

@@ -7,7 +7,7 @@ import { UsageError } from '../../src/usage-error.js';
 import { report, round, type Run } from './report.js';
 import { Rig, type Settings } from './rig.js';
 import { GROUPS, SCENARIOS, type Scenario } from './scenarios.js';
-import { floor, ours, peer, type Side } from './sides.js';
+import { floor, imageNodeArgs, ours, peer, type Side } from './sides.js';
 
 interface Flags {
   scenarios: string[];
@@ -69,7 +69,7 @@ async function main(flags: Flags): Promise<void> {
   const commands = new Map(flags.peer.map(parsePeer));
   const profile = flags.cpuProf ? ['--cpu-prof', `--cpu-prof-dir=${resolve(flags.out)}`] : [];
   const known = [
-    ours({ args: flags.operatorArg, nodeArgs: [...flags.nodeArg, ...profile] }),
+    ours({ args: flags.operatorArg, nodeArgs: [...imageNodeArgs(), ...flags.nodeArg, ...profile] }),
     floor(),
     ...[...commands].map(([name, command]) => peer(name, command, flags.peerCrd)),
   ];

@@ -42,6 +42,12 @@ export interface Running {
   stop(): Promise<unknown>;
 }
 
+/** The flags that the image gives Node. */
+export function imageNodeArgs(): string[] {
+  const entrypoint = /^ENTRYPOINT (.*)$/m.exec(readFileSync(join(PACKAGE_ROOT, 'Dockerfile'), 'utf8'))?.[1] ?? '[]';
+  return (JSON.parse(entrypoint) as string[]).filter((word) => word.startsWith('--'));
+}
+
 export function ours(options: { args: string[]; nodeArgs: string[] }): Side {
   return {
     name: 'ours',

@@ -70,7 +70,9 @@ export const anyLedger = fc.record({
   stuck: maybe(fc.record({ pod: text, uid: text, reason: maybe(text), message: text })),
   watchedSince: maybe(time),
   blind: maybe(text),
-  crashLoop: maybe(fc.record({ count: fc.integer({ min: 1, max: 9 }), first: failure, pod: text })),
+  crashLoop: maybe(
+    fc.record({ count: fc.integer({ min: 1, max: 9 }), first: failure, pod: text, ranSeconds: positive }),
+  ),
   silentSince: maybe(time),
   longestGapSeconds: positive,
   templates: maybe(fc.dictionary(fc.constantFrom('worker', 'ps'), text)),

@@ -526,6 +526,77 @@ describe('what a pod no longer shows', () => {
     expect([...standing(world), world.status.ledger.failures[0].pod]).toEqual(['Running', 1, 'j-chief-0']);
   });
 
+  describe.each([true, false])('a container has ended twice before a pass, watched (%s) or not', (isWatched) => {
+    const pair = (given: Given = {}) => training({ Chief: 1, Worker: 1 }, { policy: 'OnFailure', ...given });
+    const away = (world: World) => (isWatched ? world : world.stopOperator());
+    /** The pass finds it `terminated`, which is no restart yet. */
+    const endAgain = (world: World, log: string) =>
+      world
+        .after(3)
+        .play('worker-0', steps.exit(1, { log }))
+        .settle()
+        .after(2)
+        .play('worker-0', steps.backOff())
+        .judge();
+
+    test('its exception is blamed, and not the peer that followed it', () => {
+      const world = crash(crash(away(pair()), 'worker-0').after(2), 'chief-0', 1, RESET);
+      expect(endAgain(world, RESET).status.ledger).toMatchObject({
+        retries: 1,
+        failures: [{ pod: 'j-worker-0', line: 'ValueError: corrupt record' }],
+      });
+    });
+
+    test('its fatal code stands', () => {
+      const world = crash(away(pair({ options: { 'fatal-exit-codes': '42' } })), 'worker-0', 42);
+      world
+        .after(3)
+        .play('worker-0', steps.exit(1, { log: RESET }))
+        .judge();
+      expect(standing(world)).toEqual(['Failed', 0]);
+    });
+
+    test('an exception after an excused complaint is charged once, in its own words', () => {
+      const world = crash(away(crash(pair(), 'chief-0', 137).judge().after(30)), 'worker-0', 1, RESET);
+      const { retries, failures } = endAgain(world, RAISED).status.ledger;
+      expect([retries, failures.at(-1).line]).toEqual([2, 'ValueError: corrupt record']);
+    });
+
+    test('restart: replica charges every complaint', () => {
+      const world = crash(away(pair({ options: { restart: 'replica' } })), 'worker-0', 1, RESET);
+      expect(standing(crash(world.after(20), 'worker-0', 1, RESET).judge())).toEqual(['Running', 2]);
+    });
+  });
+
+  test('containers that miss a crashed peer twice cost nothing, until that crash is 10 minutes old', () => {
+    const world = training({ PS: 1, Worker: 2 }, { policy: 'OnFailure' });
+    crash(crash(world, 'ps-0', 137).settle().after(2), 'worker-0 worker-1', 1, RESET).judge();
+    expect(standing(crash(world.after(20), 'worker-0 worker-1', 1, RESET).judge())).toEqual(['Running', 1]);
+    expect(standing(crash(world.after(600), 'worker-0 worker-1', 1, RESET).judge())).toEqual(['Running', 2]);
+  });
+
+  test('containers that only ever miss each other still fail the job', () => {
+    const world = training({ Worker: 2 }, { policy: 'OnFailure' });
+    for (let turn = 0; turn < 12 && world.decision.state !== 'Failed'; turn++)
+      crash(world.after(30), `worker-${turn % 2}`, 1, RESET).judge();
+    expect(world.decision.state).toBe('Failed');
+  });
+
+  test("an evaluator's failure is not blamed for the chief's", () => {
+    const world = training({ Chief: 1, Evaluator: { restartPolicy: 'OnFailure' } });
+    crash(crash(world, 'evaluator-0').judge().after(80), 'chief-0').judge();
+    expect([world.decision.state, world.status.ledger.culprit]).toEqual(['Failed', 'j-chief-0']);
+  });
+
+  test.each([
+    [1800, undefined],
+    [20, 1],
+  ])('ranks restart in place unseen, and the workers finish %i s later: whole-job restarts %s', (seconds, rounds) => {
+    const world = crash(crash(torch({}, 2).stopOperator(), 'worker-0').after(2), 'master-0 worker-1', 1, RESET);
+    const { ledger } = world.after(seconds).exit('worker-0 worker-1', 0).after(20).judge().status;
+    expect([ledger.retries, ledger.rounds]).toEqual([1, rounds]);
+  });
+
   test('a crash that has been judged is not taken for one that went unseen', () => {
     const world = crash(training({ Chief: 1, Worker: 1 }, { policy: 'OnFailure' }), 'chief-0').judge();
     crash(crash(world.after(600).stopOperator(), 'worker-0').after(5), 'chief-0');

@@ -1,5 +1,6 @@
 // The lead's pods are held until their ending is stored, so none ends and goes unseen.
 import { describe, expect, test } from 'vitest';
+import { readPod } from '../../machines/job/observe/read-pod.js';
 import { JAXJOB } from '../../machines/kinds/jaxjob/kind.js';
 import { World } from '../kit/fake/world.js';
 import { exit, finish, mark, together } from '../kit/pod-steps.js';
@@ -27,6 +28,18 @@ describe('a pod that was made without the finalizer', () => {
     expect(world.writes).toEqual(['hold Pod j-worker-0']);
     world.stopOperator().exit('worker-0', 0).drain('worker-0').after(86_400).settle();
     expect([world.decision.state, world.count('create')]).toEqual(['Succeeded', 0]);
+  });
+
+  test('is asked for again a minute after a refusal', () => {
+    const world = takenOver();
+    const pod = { ...readPod(world.pod('worker-0'), 'j', world.kind), holdRefusedAt: world.now };
+    world.extra.pods = [pod, readPod(world.pod('worker-1'), 'j', world.kind)];
+    const asks = (seconds: number) =>
+      world
+        .after(seconds)
+        .pass()
+        .intents.some(({ type }) => type === 'hold');
+    expect([asks(59), asks(1)]).toEqual([false, true]);
   });
 
   test.each<[string, (world: World) => World]>([

@@ -29,21 +29,27 @@ export function peerTimeoutMs({ kind }: Job): number {
   return kind.peerTimeoutMs ?? PEER_TIMEOUT_MS;
 }
 
-export function judgedFailures({ ledger, inventory }: Pass): Failure[] {
+/** Those that another replica can have died of, which an evaluator's are not. */
+export function judgedFailures({ job, ledger, inventory }: Pass): Failure[] {
   // The ledger has only the first of the crashes that were judged together.
   const latest = inventory.replicas.flatMap(({ pod, record, restarts }) =>
     pod?.crash && record.restarts?.training && !record.fall && !restarts && rankOf(pod.crash) !== RANKS.lostAPeer
       ? failureOf(pod, Infinity)
       : [],
   );
-  return [...(ledger.failures ?? []), ...latest];
+  const evaluators = inventory.groups.find(({ type }) => type === job.kind.evaluatorType)?.replicas ?? [];
+  const names = new Set(evaluators.map((replica) => childName(job.name, replica)));
+  return [...(ledger.failures ?? []), ...latest].filter(({ pod }) => !names.has(pod));
 }
 
-/** Another pod's failure that came while this pod's program ran, and shortly before it crashed. */
-export function earlierCause(among: readonly Failure[], { name, crash }: Pod, withinMs: number): Failure | undefined {
-  const { startedAt = Infinity, at: crashedAt = Infinity } = crash ?? {};
-  const since = Math.max(startedAt, crashedAt - withinMs);
-  return among.find(({ pod, at }) => pod !== name && at >= since && at <= crashedAt + CLOCK_MARGIN_MS);
+/** It came after `since`, and shortly before the pod crashed. */
+export function precedes({ at }: Failure, { crash }: Pod, since: number | undefined, withinMs: number): boolean {
+  const crashedAt = crash?.at ?? Infinity;
+  return at >= Math.max(since ?? Infinity, crashedAt - withinMs) && at <= crashedAt + CLOCK_MARGIN_MS;
+}
+
+export function isComplaint({ line = '', message = '' }: Failure): boolean {
+  return LOST_A_PEER.test([line, ...message.split('\n').slice(-2)].join('\n'));
 }
 
 export function rankOf(crash: Exit | undefined): number {
@@ -85,6 +91,11 @@ export function ownFailures(replica: Fallen, job: Job): number {
   return rejoinsAlone(job, replica.group) ? times - 1 : 0;
 }
 
+/** Those with a failure that no loss explains, the first to be blamed first. */
+export function replicasAtFault(pass: Pass): Fallen[] {
+  return fallenReplicas(pass).filter((replica) => ownFailures(replica, pass.job) > 0);
+}
+
 /** In the program's words, if the episode or the pod still has them. */
 export function failureOfReplica({ job, ledger, now }: Pass, replica: Replica): Failure {
   const { pod, record } = replica;
@@ -99,8 +110,10 @@ export function failureOfReplica({ job, ledger, now }: Pass, replica: Replica): 
 
 /** The failure that began what ended in this replica's. It may be that one. */
 export function culpritBehind(pass: Pass, last: Replica): Failure {
-  const first = fallenReplicas(pass).find((replica) => ownFailures(replica, pass.job) > 0) ?? last;
-  const cause =
-    first.pod && first.record.fall?.rank ? earlierCause(judgedFailures(pass), first.pod, FOLLOWS_WITHIN_MS) : undefined;
+  const first = replicasAtFault(pass)[0] ?? last;
+  const pod = first.record.fall?.rank ? first.pod : undefined;
+  const cause = judgedFailures(pass).find(
+    (failure) => pod && failure.pod !== pod.name && precedes(failure, pod, pod.crash?.startedAt, FOLLOWS_WITHIN_MS),
+  );
   return cause ?? failureOfReplica(pass, first);
 }

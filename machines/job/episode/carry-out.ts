@@ -12,13 +12,10 @@ import { noted, withDisruptions, withFailures, withLedger, type Pass } from '../
 import { changeOf, type Replica } from '../observe/replica.js';
 import { RESIZED, wasResized } from '../policy/resize.js';
 import { charge, restart } from '../policy/restart.js';
-import { MAX_BLAMED, failureOfReplica, fallenReplicas, followsLoss, ownFailures } from './blame.js';
+import { MAX_BLAMED, failureOfReplica, fallenReplicas, followsLoss, replicasAtFault } from './blame.js';
+import { awaitsRuling } from './close.js';
 import { whatIsLeft } from './collect.js';
 import { rulingOf, type Ruling } from './decide.js';
-
-export function awaitsRuling({ ledger }: Pass): boolean {
-  return ledger.episode?.collectingSince !== undefined;
-}
 
 /** Pods start again that the job cannot train without. */
 export function rulingRestartsJob(pass: Pass): boolean {
@@ -44,11 +41,10 @@ export function carryOut(pass: Pass): Pass {
 /** For a job that has its verdict, or is sure of it. A failure that it ends on is final, and its exposure is over. */
 export function conclude(pass: Pass, { fatal, bill = [] }: Partial<Pick<Ruling, 'fatal' | 'bill'>> = {}): Pass {
   if (!pass.ledger.episode) return pass;
-  const fallen = fallenReplicas(pass);
-  const own = fallen.filter((replica) => ownFailures(replica, pass.job) > 0);
+  const own = replicasAtFault(pass);
   const isNew = fatal !== undefined && fatal.replica.record.outcome !== 'Failed';
   const blamed = [...own.slice(0, 1), ...(isNew ? [fatal.replica] : []), ...own];
-  const failed = fallen.filter(
+  const failed = fallenReplicas(pass).filter(
     (replica) => isFinal(replica.record.fall) || (replica === fatal?.replica && fatal.rule === 'fatalCode'),
   );
   const settled = settle(pass, blamed, failed, { isOver: true });

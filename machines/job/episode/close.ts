@@ -31,14 +31,17 @@ function isInterrupted(pass: Pass): boolean {
   return suspendRequested(pass) || isPastDeadline(pass);
 }
 
+export function awaitsRuling({ ledger }: Pass): boolean {
+  return ledger.episode?.collectingSince !== undefined;
+}
+
 export function isCollecting(pass: Pass): boolean {
   return nextWaitEndsAt(pass) !== undefined || awaitedReplicas(pass).length > 0 || awaitsLead(pass);
 }
 
 /** Its success would decide the job, and a restart would cut its sidecar's work short. */
 export function awaitsLead(pass: Pass): boolean {
-  if (pass.ledger.episode?.collectingSince === undefined || isInterrupted(pass)) return false;
-  return isLeadFinishing(pass) && helperCharges(pass).length === 0;
+  return awaitsRuling(pass) && !isInterrupted(pass) && isLeadFinishing(pass) && helperCharges(pass).length === 0;
 }
 
 /** The first of the waits that end by time alone. */
@@ -84,8 +87,8 @@ export function unheardReplicas(pass: Pass): Replica[] {
 }
 
 function unprovenReplicas(pass: Pass): Replica[] {
-  const { ledger, inventory } = pass;
-  if (ledger.episode?.collectingSince === undefined) return [];
+  const { inventory } = pass;
+  if (!awaitsRuling(pass)) return [];
   // If even the first to be blamed only misses a peer, that may be one whose container had restarted before its node died.
   const [first] = answerers(pass);
   const suspectsPeer = first !== undefined && missesPeer(first.record.fall);

@@ -13,6 +13,7 @@ import { hasQuestion, unheardReplicas } from './close.js';
 import { answerers } from './decide.js';
 import { collectFalls } from './falls.js';
 import { collectLosses, type Lost } from './losses.js';
+import { withoutOldStrikes } from './strikes.js';
 
 export function hasNewLoss(pass: Pass): boolean {
   return pass.inventory.replicas.some(({ loss }) => loss) || unheardReplicas(pass).length > 0;
@@ -30,7 +31,7 @@ export function collect(pass: Pass): Pass {
   const unheard = unheardReplicas(timed).flatMap(({ pod, ...replica }): Lost[] =>
     pod ? [{ ...replica, pod, loss: lossOf('unreachable', pod, nodeLost(pod), pass.now) }] : [],
   );
-  return unheard.length > 0 ? withClocks(collectLosses(timed, unheard, [])) : timed;
+  return withoutOldStrikes(unheard.length > 0 ? withClocks(collectLosses(timed, unheard, [])) : timed);
 }
 
 /** A fall that came in time keeps its excuse, however late it is seen. */

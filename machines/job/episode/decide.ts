@@ -8,12 +8,13 @@ import type { Pass } from '../observe/pass.js';
 import { hasStarted, type Replica } from '../observe/replica.js';
 import { headOfJob } from '../observe/vacancies.js';
 import { retriesLeft } from '../policy/backoff-limit.js';
-import { crashLimitOf, hasRecovered } from '../policy/crash-loop.js';
+import { crashLimitOf, hasRecovered, steadySince } from '../policy/crash-loop.js';
 import { belowMinimum, oneTooMany } from '../policy/failure.js';
 import { wasResized } from '../policy/resize.js';
 import { consequenceOf, rejoinsAlone, type Consequence } from '../policy/restart-policy.js';
 import type { Charge, Scope } from '../policy/restart.js';
-import { fallenReplicas, missesPeer, needsNoCause, ownFailures, type Fallen } from './blame.js';
+import { HEALTHY_RUN_MS } from '../policy/retry-delay.js';
+import { fallenReplicas, missesPeer, needsNoCause, ownFailures, replicasAtFault, type Fallen } from './blame.js';
 import { crashLoopAfter } from './crashes.js';
 
 export interface Ruling {
@@ -73,7 +74,7 @@ function ruleFor({ record, group }: Fallen, job: Job): Consequence {
 /** The fallen replicas that answer for their own failure, the first to be blamed first. The others only followed. */
 export function answerers(pass: Pass): Fallen[] {
   const { job } = pass;
-  const own = fallenReplicas(pass).filter((replica) => ownFailures(replica, job) > 0);
+  const own = replicasAtFault(pass);
   const first = own.find((replica) => ruleFor(replica, job) !== 'tolerate');
   const hasCause = own.some(({ record }) => !missesPeer(record.fall));
   const follows = ({ record }: Fallen): boolean => hasCause && missesPeer(record.fall);
@@ -101,7 +102,7 @@ function scopeOf(pass: Pass, fallen: readonly Fallen[], excused: Set<Fallen>, gi
   const down = fallen.filter((replica) => !replica.record.outcome && !givenUp.has(replica));
   // Until all ranks have started there is no training to repeat, and those that have should keep their nodes.
   const breaksAll = (replica: Fallen): boolean =>
-    (!replica.record.fall.early && replica.podState !== 'pending' && !hasRecovered(replica, pass.now)) ||
+    (!replica.record.fall.early && replica.podState !== 'pending' && !hasRejoined(replica, fallen, pass.now)) ||
     excused.has(replica) ||
     job.options.restartWholeJob === true;
   if (restartsWhole(job) && (down.some(breaksAll) || isRankCutOff(pass))) return 'job';
@@ -113,6 +114,14 @@ function scopeOf(pass: Pass, fallen: readonly Fallen[], excused: Set<Fallen>, gi
   if (down.some((replica) => excused.has(replica) && (isShort || !rejoinsAlone(job, replica.group))))
     return 'unfinished';
   return down.filter(({ record }) => isFinal(record.fall));
+}
+
+/** The kubelets have restarted the ranks, which found each other again: it has run for long, or beside one that has finished. */
+function hasRejoined(replica: Fallen, fallen: readonly Fallen[], now: number): boolean {
+  const since = steadySince(replica) ?? Infinity;
+  const finishedBeside = ({ record, pod }: Fallen): boolean =>
+    record.outcome === 'Succeeded' && (pod?.exit?.at ?? 0) - Math.max(since, pod?.startedAt ?? 0) >= HEALTHY_RUN_MS;
+  return hasRecovered(replica, now) || fallen.some(finishedBeside);
 }
 
 /** One of these has left an elastic job's other replicas nowhere to meet. Until the head has started, there is no such place. */

@@ -1,6 +1,6 @@
 // Takes the replicas' own endings into the episode. Nothing is judged or charged here.
 import { isElastic, type Job } from '../model/job.js';
-import { FALLS, isFinal, withRecords, type Fall } from '../model/ledger.js';
+import { FALLS, isFinal, withRecords, type Failure, type Fall } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { failureOf } from '../observe/failure.js';
 import { noted, withLedger, type Pass } from '../observe/pass.js';
@@ -12,11 +12,12 @@ import { hasElasticQuorum } from '../policy/success.js';
 import {
   MAX_BLAMED,
   RANKS,
-  earlierCause,
   failureOfReplica,
   fallenReplicas,
+  isComplaint,
   judgedFailures,
   peerTimeoutMs,
+  precedes,
   rankOf,
 } from './blame.js';
 import { MAX_STRIKES, strikesOf } from './strikes.js';
@@ -48,10 +49,12 @@ export function collectFalls(pass: Pass): Pass {
       const fresh = fallOf(end, replica, lastStart, pass);
       const complains = fresh.rank === RANKS.lostAPeer && (end.how === 'restarted' || end.how === 'failed');
       // After a crash of its own, the peers that it misses have followed it.
-      const follows = complains && (hidden > 0 || Boolean(fall?.times) || isExplained(end, replica));
+      const hasCause = complains && (hidden > 0 || Boolean(fall?.times) || isExplained(end, replica));
+      const follows = hasCause && !job.options.restartReplicasAlone;
       const rank = complains && hidden > 0 ? RANKS.hidden : fresh.rank;
       const next = together(fall, { ...fresh, rank, times: hidden + Number(!follows) }, job);
-      if (next.how !== fall?.how || next.code !== fall.code) speakers.set(end.pod.name, end.pod);
+      if (next.how !== fall?.how || next.code !== fall.code || (!fall.times && !follows))
+        speakers.set(end.pod.name, end.pod);
       fall = next;
     }
     const taken = restarts ? { ...restarts.known, training: restarts.shown.training } : record.restarts;
@@ -86,16 +89,15 @@ function restartsOf({ restarts }: Replica): number {
 
 /** Those that the ledger has yet to take in, oldest first, and how many came before them that no sight of the pod has shown. */
 function newEnds(replica: Replica, last: End, { kind }: Job): { ends: End[]; unseen: number } {
-  const { crash, crashes = [] } = last.pod;
-  const inPlace = last.how === 'restarted';
-  const count = restartsOf(replica) + Number(!inPlace);
-  const isLatest = crash?.container === kind.container;
-  const earlier = (isLatest ? crashes.slice(0, -1) : crashes)
-    .filter(({ restartCount }) => restartCount >= (replica.restarts?.known.training ?? Infinity))
-    .map((each): End => ({ how: 'restarted', pod: { ...last.pod, crash: each } }));
-  // A container that has run again may since have exited with 0.
-  const ends = [...earlier, ...(inPlace && !isLatest && earlier.length > 0 ? [] : [last])].slice(-count);
-  return { ends, unseen: count - ends.length };
+  const { pod, how } = last;
+  // The latest may be in the words of its log.
+  const latest = pod.crash?.container === kind.container ? pod.crashes?.at(-1) : undefined;
+  const ends = (replica.restarts?.crashes ?? []).map((crash): End => ({
+    how: 'restarted',
+    pod: crash === latest ? pod : { ...pod, crash },
+  }));
+  if (how !== 'restarted' || ends.length === 0) ends.push(last);
+  return { ends, unseen: restartsOf(replica) + Number(how !== 'restarted') - ends.length };
 }
 
 function fallOf({ how, pod }: End, { record }: Replica, lastStart: number, { job, now }: Pass): Omit<Fall, 'times'> {
@@ -118,10 +120,15 @@ function complaintExplainer(pass: Pass): (end: End, replica: Replica) => boolean
   const mayHaveMissedOne = mayHaveGoneUnseen(pass).length > 0;
   const replaced = inventory.replicas.filter(({ record }) => record.replacing === 'Failure');
   return ({ how, pod }, replica) => {
-    if (job.options.restartReplicasAlone || replica.record.exposedFrom !== undefined) return false;
-    // Its kubelet does not wait for the peers that we replace. New pods get no such excuse, or two could miss each other for ever.
-    const missesReplaced = how === 'restarted' && replaced.some((other) => other !== replica);
-    return mayHaveMissedOne || missesReplaced || earlierCause(judged, pod, peerTimeoutMs(job)) !== undefined;
+    if (replica.record.exposedFrom !== undefined) return false;
+    // Its kubelet starts it again whether its peers are ready or not. New pods get no such excuse, or two could miss each other for ever.
+    const inPlace = how === 'restarted';
+    const since = inPlace ? pod.createdAt : pod.crash?.startedAt;
+    if (mayHaveMissedOne || (inPlace && replaced.some((other) => other !== replica))) return true;
+    // The peers that it misses may have followed a crash of its own.
+    const mayBeCause = (failure: Failure): boolean =>
+      failure.pod !== pod.name || (inPlace && inventory.replicas.length > 1 && !isComplaint(failure));
+    return judged.some((failure) => precedes(failure, pod, since, peerTimeoutMs(job)) && mayBeCause(failure));
   };
 }
 
@@ -130,13 +137,14 @@ function mayHaveGoneUnseen(pass: Pass): Replica[] {
   return pass.isFirstLook ? replicasDueAPod(pass) : [];
 }
 
-/** A replica has one fall: its gravest, at the time of its first. */
+/** A replica has one fall: its gravest, at the time of the first that counts. */
 export function together(first: Fall | undefined, next: Fall, job: Job): Fall {
   if (!first) return next;
   const gravity = ({ how, code }: Fall): number => FALLS.indexOf(how) + (isFatalCode(code, job) ? 0.5 : 0);
+  const [main, other] = first.how === 'lost' || (!first.times && next.times) ? [next, first] : [first, next];
   return {
-    ...(gravity(next) > gravity(first) ? next : first),
-    at: first.how === 'lost' ? next.at : first.at,
+    ...(gravity(other) > gravity(main) ? other : main),
+    at: main.at,
     times: first.times + next.times,
     early: first.early && next.early,
   };

@@ -98,6 +98,8 @@ export interface CrashLoop {
   readonly first: Failure;
   /** The pod that failed last. The loop is over when its successor has run for long enough. */
   readonly pod: string;
+  /** For how long those of its successors ran that were restarted for free. */
+  readonly ranSeconds?: number;
 }
 
 /** What the Events of a pod say of why its containers are not made. */

@@ -47,8 +47,10 @@ export interface Pod extends Child, Stamp {
   readonly stopping: boolean;
   /** Our finalizer keeps it from going. */
   readonly held: boolean;
-  /** We have lifted it, or were refused when we tried to add it, and do not ask again. */
-  readonly tracking: 'released' | 'refused' | undefined;
+  /** We have lifted it. */
+  readonly released: boolean;
+  /** When we were last refused in adding it. */
+  readonly holdRefusedAt: number | undefined;
   /** We saw its terminal phase while nothing had deleted or marked it. */
   readonly seenEnded: boolean;
   /** For `exit` and for `outcome`. */

@@ -102,8 +102,9 @@ export function readPod(object: PodObject, jobName: string, kind: Kind, earlier?
     deletion,
     stopping: spec?.activeDeadlineSeconds === STOP_DEADLINE_SECONDS || earlier?.stopping === true,
     // Once we have lifted it, a sight from before that is no reason to ask again.
-    held: held && earlier?.tracking !== 'released',
-    tracking: earlier?.tracking,
+    held: held && !earlier?.released,
+    released: earlier?.released === true,
+    holdRefusedAt: earlier?.holdRefusedAt,
     seenEnded: ended && ((!deletion && !mark) || earlier?.seenEnded === true),
     exitOrder: seenFirst(exit?.final === true, disturbed, earlier?.exitOrder ?? told),
     outcomeOrder: seenFirst(outcome !== undefined, disturbed, earlier?.outcomeOrder ?? told),

@@ -23,12 +23,19 @@ export function withFacts({ record, podState }: Replica, pod: Pod): ReplicaRecor
 export function newRestarts({ record, group }: Replica, pod: Pod, job: Job, { run }: Ledger): Replica['restarts'] {
   // A pod of the last run stands only for its success.
   if (!pod.restarts || (pod.run ?? 0) < run) return undefined;
-  const shown = countRestarts(countable(pod.restarts, pod, job), freeRestartsOf(record, pod), job, group);
+  const counted = countable(pod.restarts, pod, job);
+  const free = freeRestartsOf(record, pod);
+  const shown = countRestarts(counted, free, job, group);
   // With no counts on record, the retries since the pod was made tell how many of its restarts are paid for.
   const paid = Math.max(0, record.retries - pod.earlierRetries);
   const training = Math.min(shown.training, paid);
   const known = record.restarts ?? { training, helpers: Math.min(shown.helpers, paid - training) };
-  return shown.training > known.training || shown.helpers > known.helpers ? { known, shown } : undefined;
+  if (shown.training <= known.training && shown.helpers <= known.helpers) return undefined;
+  const fresh = shown.training - known.training;
+  const upTo = counted.containers.find(({ name }) => name === job.kind.container)?.count ?? 0;
+  const from = upTo - fresh - (free?.length ?? 0);
+  const crashes = pod.crashes?.filter(({ restartCount }) => restartCount >= from && restartCount < upTo) ?? [];
+  return { known, shown, crashes: fresh > 0 ? crashes.slice(-fresh) : [] };
 }
 
 /** Under `restart: replica` a crash counts as it does upstream, once its container has restarted, unless its code is fatal. */

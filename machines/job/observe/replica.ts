@@ -1,7 +1,7 @@
 // One replica as a pass sees it: its record in the ledger, and the pod that stands for it.
 import type { Disruption, RecordChange, ReplicaRecord, RestartCounts } from '../model/ledger.js';
 import { replicaName } from '../model/names.js';
-import type { Pod } from '../model/pod.js';
+import type { Crash, Pod } from '../model/pod.js';
 import type { ReplicaGroup } from '../model/spec.js';
 
 export interface Group extends ReplicaGroup {
@@ -24,7 +24,14 @@ export interface Replica {
   /** What the cluster has done to it that the ledger does not know of yet. */
   readonly loss: Loss | undefined;
   /** The program's own container restarts, if they are more than the ledger has taken in. */
-  readonly restarts: { readonly known: RestartCounts; readonly shown: RestartCounts } | undefined;
+  readonly restarts: NewRestarts | undefined;
+}
+
+export interface NewRestarts {
+  readonly known: RestartCounts;
+  readonly shown: RestartCounts;
+  /** The crashes that led to the training container's, as far as they were seen. */
+  readonly crashes: readonly Crash[];
 }
 
 export type PodState =

@@ -1,4 +1,5 @@
 // A job that fails again and again, with no hour of running between. With no `backoffLimit`, that is what ends it.
+import type { CrashLoop } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { noted, type Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
@@ -18,13 +19,25 @@ export function noteCrashLoopOver(pass: Pass): Pass {
   if (!ledger.crashLoop) return pass;
   const last = lastToCrash(pass);
   const helperLoops = last?.podState === 'running' && last.pod?.exit?.final;
-  const isOver =
-    !last || last.record.outcome || (last.pod && !helperLoops && ranForMs(last.pod, now) >= LOOP_BREAKS_AFTER_MS);
+  const dueMs = timeToBreak(pass);
+  const isOver = !last || last.record.outcome || (last.pod && !helperLoops && ranForMs(last.pod, now) >= dueMs);
   const crashesLate = ({ pod, restarts }: Replica): boolean =>
-    pod !== undefined &&
-    (restarts !== undefined || pass.newlyEnded.includes(pod)) &&
-    ranBeforeCrashMs(pod) >= LOOP_BREAKS_AFTER_MS;
+    pod !== undefined && (restarts !== undefined || pass.newlyEnded.includes(pod)) && ranBeforeCrashMs(pod) >= dueMs;
   return isOver || inventory.replicas.some(crashesLate) ? noted(pass, 'crashLoop', undefined) : pass;
+}
+
+function timeToBreak({ ledger }: Pass): number {
+  return LOOP_BREAKS_AFTER_MS - (ledger.crashLoop?.ranSeconds ?? 0) * 1000;
+}
+
+/** The loop, once these replicas have been restarted for free. On a spot fleet no single pod may last an hour. */
+export function loopWithTimeRun(
+  { job, ledger: { crashLoop }, now }: Pass,
+  restarted: readonly Replica[],
+): CrashLoop | undefined {
+  const pod = crashLoop && restarted.find((replica) => childName(job.name, replica) === crashLoop.pod)?.pod;
+  const seconds = pod ? Math.floor(ranForMs(pod, now) / 1000) : 0;
+  return crashLoop && seconds > 0 ? { ...crashLoop, ranSeconds: (crashLoop.ranSeconds ?? 0) + seconds } : crashLoop;
 }
 
 /** It has been running for so long that no earlier crash of its own matters any more. */
@@ -48,14 +61,14 @@ export function crashLoopChangesAt(pass: Pass): number | undefined {
   const last = lastToCrash(pass);
   const since = last && steadySince(last);
   if (since === undefined) return undefined;
-  return since + (crashLoopingReplica(pass) ? HEALTHY_RUN_MS : LOOP_BREAKS_AFTER_MS);
+  return since + (crashLoopingReplica(pass) ? HEALTHY_RUN_MS : timeToBreak(pass));
 }
 
 function lastToCrash({ job, ledger: { crashLoop }, inventory }: Pass): Replica | undefined {
   return crashLoop && inventory.replicas.find((replica) => childName(job.name, replica) === crashLoop.pod);
 }
 
-function steadySince({ pod, podState }: Replica): number | undefined {
+export function steadySince({ pod, podState }: Replica): number | undefined {
   const runs = podState === 'running' && pod?.startedAt && !pod.exit && !pod.blocker;
   return runs ? Math.max(pod.startedAt, pod.createdAt ?? 0) : undefined;
 }

@@ -11,6 +11,7 @@ import {
 } from '../model/ledger.js';
 import { withLedger, type Pass } from '../observe/pass.js';
 import { changeOf, type Replica } from '../observe/replica.js';
+import { loopWithTimeRun } from './crash-loop.js';
 import { nextRoundStart, nextStart } from './retry-delay.js';
 
 /** These replicas, each as soon as it can. Or together, in a round: those that have not finished, or the whole job. */
@@ -37,9 +38,10 @@ const LIFELONG = [
 
 /** It is free if the bill is empty. `cause` is for the user. */
 export function restart(pass: Pass, scope: Scope, bill: readonly Charge[], cause: string): Pass {
-  const paid = { ...pass, ledger: charge(pass.ledger, bill) };
-  if (scope.length === 0) return withLedger(pass, paid.ledger);
   const isCharged = bill.length > 0;
+  const crashLoop = loopWithTimeRun(pass, isCharged ? [] : typeof scope === 'string' ? pass.inventory.replicas : scope);
+  const paid = { ...pass, ledger: { ...charge(pass.ledger, bill), crashLoop } };
+  if (scope.length === 0) return withLedger(pass, paid.ledger);
   const ledger =
     typeof scope === 'string'
       ? round(paid, scope, isCharged)

@@ -6,6 +6,9 @@ import type { Observation } from '../observe/observation.js';
 import type { Pass } from '../observe/pass.js';
 import { isActive, type Group, type Replica } from '../observe/replica.js';
 
+/** A webhook that is down may take seconds of the job's pass each time. */
+const ASK_AGAIN_MS = 60_000;
+
 export function isTracked({ kind, spec }: Job, lead: Group | undefined, { group, index }: Replica): boolean {
   return group === lead && (index === 0 || kind.decidedBy(lead, spec.own) !== 'first');
 }
@@ -15,11 +18,12 @@ export function heldPods({ job, pods }: Observation): Pod[] {
 }
 
 /** They decide the job, and were made by another operator or released while we were away. */
-export function podsToHold({ job, inventory: { lead } }: Pass): Pod[] {
+export function podsToHold({ job, inventory: { lead }, now }: Pass): Pod[] {
   return (lead?.replicas ?? []).flatMap((replica) => {
     const { pod } = replica;
-    const lacksFinalizer = pod && !pod.held && !pod.tracking && !pod.deleting && !pod.gone;
-    return lacksFinalizer && isActive(replica) && isTracked(job, lead, replica) ? pod : [];
+    if (!pod || pod.held || pod.released || pod.deleting || pod.gone) return [];
+    const mayAsk = (pod.holdRefusedAt ?? -Infinity) + ASK_AGAIN_MS <= now;
+    return mayAsk && isActive(replica) && isTracked(job, lead, replica) ? pod : [];
   });
 }
 

@@ -9,7 +9,7 @@ import { send, type Sender, type ShardContext } from '../shard-context.js';
 import type { ChildWrites } from './child-writes.js';
 import { refusalReason } from './refusals.js';
 
-/** A job runs as well without the finalizer, so a refusal holds nothing up. */
+/** A job runs as well without the finalizer, so a refusal holds nothing up. A resync asks again. */
 export async function holdPods(writes: ChildWrites, pods: readonly Pod[]): Promise<void> {
   const { context, job } = writes;
   await inParallel(pods, writes.parallel, async (pod) => {
@@ -22,7 +22,7 @@ export async function holdPods(writes: ChildWrites, pods: readonly Pod[]): Promi
     } catch (err) {
       if (!refusalReason(err, 0)) throw err;
       context.logger.warn({ job: keyOf(job.kind, job), pod: pod.name, err }, 'cannot add our finalizer to a pod');
-      context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, tracking: 'refused' }));
+      context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, holdRefusedAt: context.clock.wallTime() }));
     }
     return true;
   });
@@ -53,7 +53,7 @@ export async function releasePod(context: ShardContext, job: Sender, pod: Pod): 
   } catch (error) {
     if (!hasGone(error)) throw error;
   }
-  context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, held: false, tracking: 'released' }));
+  context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, held: false, released: true }));
 }
 
 function hasGone(error: unknown): boolean {
