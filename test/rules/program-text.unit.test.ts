@@ -1,7 +1,7 @@
 // What is quoted of a program's output: its exception, in its own words, with no credentials.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { rankOf } from '../../machines/job/episode/blame.js';
+import { rankOf } from '../../machines/job/episode/complaints.js';
 import { excerptOf, lineThatMatters, mayLackCause, programText } from '../../machines/job/model/program-text.js';
 import { withoutCommand } from '../../src/report/redact.js';
 

@@ -354,7 +354,9 @@ export class Truth {
 
   /** Its peers feel it at once, long before anything shows. */
   noteLoss(pod: PodTruth) {
-    if (pod.lost || pod.disowned || pod.record.outcome || pod.scaledAway) return;
+    // One that was scaled away and back before the operator disowned it still stands for its replica.
+    const isSurplus = pod.label === 'worker' && pod.index >= pod.job.workers;
+    if (pod.lost || pod.disowned || pod.record.outcome || isSurplus) return;
     pod.lost = true;
     if (pod.trainedFrom === undefined) return;
     for (const peer of this.peersInStep(pod)) peer.lostPeer ??= pod;

@@ -2,64 +2,18 @@
 // endings were seen plays no part.
 import type { Job } from '../model/job.js';
 import type { Failure, Fall, ReplicaRecord } from '../model/ledger.js';
-import type { Exit, Pod } from '../model/pod.js';
-import { lineThatMatters } from '../model/program-text.js';
-import { CLOCK_MARGIN_MS } from '../model/time.js';
-import { failureOf, wasKilled } from '../observe/failure.js';
+import { failureOf } from '../observe/failure.js';
 import type { Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
 import { rejoinsAlone } from '../policy/restart-policy.js';
+import { RANKS, judgedFailures, precedes } from './complaints.js';
 
 /** Of one episode. More would push the earlier causes out of the record, with peers that only followed. */
 export const MAX_BLAMED = 3;
 /** How soon after a retried failure a peer's is taken to follow from it. */
 const FOLLOWS_WITHIN_MS = 2 * 60_000;
-/** How long a survivor may take to notice that its peer has gone, and to give up, unless its kind says otherwise. */
-const PEER_TIMEOUT_MS = 10 * 60_000;
-const SIGABRT = 134;
-/** In the words of sockets, Gloo, NCCL and gRPC. A GPU or a bucket may be "unavailable" too, but not in gRPC's spelling. */
-const LOST_A_PEER =
-  /[Cc]onnection (reset|refused|closed)|[Ss]ocket closed|[Bb]roken pipe|UnavailableError|UNAVAILABLE:|remote process exited|ncclRemoteError|DistNetworkError/;
-/** `hidden`: it complains of a lost peer, but had crashed before, in words that its pod no longer shows. */
-export const RANKS = { killed: 0, signalled: 1, exited: 2, lostAPeer: 3, hidden: 4 } as const;
 
 export type Fallen = Replica & { readonly record: ReplicaRecord & { readonly fall: Fall } };
-
-export function peerTimeoutMs({ kind }: Job): number {
-  return kind.peerTimeoutMs ?? PEER_TIMEOUT_MS;
-}
-
-/** Those that another replica can have died of, which an evaluator's are not. */
-export function judgedFailures({ job, ledger, inventory }: Pass): Failure[] {
-  // The ledger has only the first of the crashes that were judged together.
-  const latest = inventory.replicas.flatMap(({ pod, record, restarts }) =>
-    pod?.crash && record.restarts?.training && !record.fall && !restarts && rankOf(pod.crash) !== RANKS.lostAPeer
-      ? failureOf(pod, Infinity)
-      : [],
-  );
-  const evaluators = inventory.groups.find(({ type }) => type === job.kind.evaluatorType)?.replicas ?? [];
-  const names = new Set(evaluators.map((replica) => childName(job.name, replica)));
-  return [...(ledger.failures ?? []), ...latest].filter(({ pod }) => !names.has(pod));
-}
-
-/** It came after `since`, and shortly before the pod crashed. */
-export function precedes({ at }: Failure, { crash }: Pod, since: number | undefined, withinMs: number): boolean {
-  const crashedAt = crash?.at ?? Infinity;
-  return at >= Math.max(since ?? Infinity, crashedAt - withinMs) && at <= crashedAt + CLOCK_MARGIN_MS;
-}
-
-export function isComplaint({ line = '', message = '' }: Failure): boolean {
-  return LOST_A_PEER.test([line, ...message.split('\n').slice(-2)].join('\n'));
-}
-
-export function rankOf(crash: Exit | undefined): number {
-  if (!crash || wasKilled(crash)) return RANKS.killed;
-  // A program aborts itself, as many do when a peer goes.
-  if (crash.code > 128 && crash.code !== SIGABRT) return RANKS.signalled;
-  // Only its last words count: a log may well have a harmless warning that something is unavailable.
-  const lastWords = crash.text && [lineThatMatters(crash.text), ...crash.text.split('\n').slice(-2)].join('\n');
-  return LOST_A_PEER.test(lastWords ?? '') ? RANKS.lostAPeer : RANKS.exited;
-}
 
 /** All that is known of its cause is that it lost a peer. */
 export function missesPeer({ rank }: Fall): boolean {

@@ -1,25 +1,15 @@
 // Takes the replicas' own endings into the episode. Nothing is judged or charged here.
 import { isElastic, type Job } from '../model/job.js';
-import { FALLS, isFinal, withRecords, type Failure, type Fall } from '../model/ledger.js';
+import { FALLS, isFinal, withRecords, type Fall } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import { failureOf } from '../observe/failure.js';
 import { noted, withLedger, type Pass } from '../observe/pass.js';
 import { metOwnLimit } from '../observe/pod-state.js';
 import { changeOf, hasStarted, type Replica } from '../observe/replica.js';
-import { replicasDueAPod } from '../observe/vacancies.js';
 import { isFatalCode, toleratesFailure } from '../policy/restart-policy.js';
 import { hasElasticQuorum } from '../policy/success.js';
-import {
-  MAX_BLAMED,
-  RANKS,
-  failureOfReplica,
-  fallenReplicas,
-  isComplaint,
-  judgedFailures,
-  peerTimeoutMs,
-  precedes,
-  rankOf,
-} from './blame.js';
+import { MAX_BLAMED, failureOfReplica, fallenReplicas } from './blame.js';
+import { RANKS, complaintExplainer, mayHaveGoneUnseen, rankOf } from './complaints.js';
 import { MAX_STRIKES, strikesOf } from './strikes.js';
 
 /** A pod as it was when it fell. */
@@ -47,9 +37,10 @@ export function collectFalls(pass: Pass): Pass {
     for (const [index, end] of ends.entries()) {
       const hidden = index === 0 ? unseen : 0;
       const fresh = fallOf(end, replica, lastStart, pass);
-      const complains = fresh.rank === RANKS.lostAPeer && (end.how === 'restarted' || end.how === 'failed');
+      const inPlace = end.how === 'restarted';
+      const complains = fresh.rank === RANKS.lostAPeer && (inPlace || end.how === 'failed');
       // After a crash of its own, the peers that it misses have followed it.
-      const hasCause = complains && (hidden > 0 || Boolean(fall?.times) || isExplained(end, replica));
+      const hasCause = complains && (hidden > 0 || Boolean(fall?.times) || isExplained(replica, end.pod, inPlace));
       const follows = hasCause && !job.options.restartReplicasAlone;
       const rank = complains && hidden > 0 ? RANKS.hidden : fresh.rank;
       const next = together(fall, { ...fresh, rank, times: hidden + Number(!follows) }, job);
@@ -111,30 +102,6 @@ function fallOf({ how, pod }: End, { record }: Replica, lastStart: number, { job
     // Our own clock is never read against a node's.
     early: crash?.at === undefined ? lastStart === Infinity : crash.at < lastStart,
   };
-}
-
-/** Whether a peer's going, of which the episode holds nothing, explains a complaint of a lost peer. */
-function complaintExplainer(pass: Pass): (end: End, replica: Replica) => boolean {
-  const { job, inventory } = pass;
-  const judged = judgedFailures(pass);
-  const mayHaveMissedOne = mayHaveGoneUnseen(pass).length > 0;
-  const replaced = inventory.replicas.filter(({ record }) => record.replacing === 'Failure');
-  return ({ how, pod }, replica) => {
-    if (replica.record.exposedFrom !== undefined) return false;
-    // Its kubelet starts it again whether its peers are ready or not. New pods get no such excuse, or two could miss each other for ever.
-    const inPlace = how === 'restarted';
-    const since = inPlace ? pod.createdAt : pod.crash?.startedAt;
-    if (mayHaveMissedOne || (inPlace && replaced.some((other) => other !== replica))) return true;
-    // The peers that it misses may have followed a crash of its own.
-    const mayBeCause = (failure: Failure): boolean =>
-      failure.pod !== pod.name || (inPlace && inventory.replicas.length > 1 && !isComplaint(failure));
-    return judged.some((failure) => precedes(failure, pod, since, peerTimeoutMs(job)) && mayBeCause(failure));
-  };
-}
-
-/** The last instance may have made their pods, and stopped before it had stored that. */
-function mayHaveGoneUnseen(pass: Pass): Replica[] {
-  return pass.isFirstLook ? replicasDueAPod(pass) : [];
 }
 
 /** A replica has one fall: its gravest, at the time of the first that counts. */
