@@ -358,7 +358,8 @@ export class Kubelet {
     this.#report(pod, steps.together(exit, steps.backOff()));
     timeline.after(Math.min(10_000 * 2 ** Math.max(0, crashes - 2), 300_000), () => {
       if (pod.gone || pod.disturbedAt !== undefined || pod.job.finishedAt !== undefined) return;
-      if (countsAtRestart) this.#noteEnding(pod, 'restart', true);
+      // As in `#nextMove`, a pod has no endings once the job has disowned it.
+      if (countsAtRestart && !pod.disowned) this.#noteEnding(pod, 'restart', true);
       this.#report(pod, steps.restart());
       runAgain();
     });
