@@ -40,3 +40,15 @@ test.each(KINDS)('%s adds up the time that it runs between crashes, over its pre
   };
   expect([crashesSurvived(1000), crashesSurvived(1300)]).toEqual([5, Infinity]);
 });
+
+test('the time that two replicas run side by side counts once', () => {
+  const world = started(new World({ Chief: 1, PS: 1, Worker: 1 }, { policy: 'OnFailure' }));
+  let failures = 0;
+  for (; failures < 12 && world.decision.state !== 'Failed'; failures += 2) {
+    crash(world.play('chief-0', exit(139), restart()).judge().after(20));
+    if (world.decision.state === 'Failed') continue;
+    started(world.after(1900).play('worker-0', mark('PreemptionByScheduler')).drain('worker-0').judge());
+    world.after(700).settle();
+  }
+  expect([world.decision.state, failures]).toEqual(['Failed', 6]);
+});

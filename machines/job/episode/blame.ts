@@ -6,6 +6,7 @@ import { failureOf } from '../observe/failure.js';
 import type { Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
 import { rejoinsAlone } from '../policy/restart-policy.js';
+import { isEvaluator } from '../policy/spares.js';
 import { RANKS, judgedFailures, precedes } from './complaints.js';
 
 /** Of one episode. More would push the earlier causes out of the record, with peers that only followed. */
@@ -64,7 +65,7 @@ export function failureOfReplica({ job, ledger, now }: Pass, replica: Replica): 
 
 /** The failure that began what ended in this replica's. It may be that one. */
 export function culpritBehind(pass: Pass, last: Replica): Failure {
-  const first = replicasAtFault(pass)[0] ?? last;
+  const first = replicasAtFault(pass).find((replica) => replica === last || !isEvaluator(pass.job, replica)) ?? last;
   const pod = first.record.fall?.rank ? first.pod : undefined;
   const cause = judgedFailures(pass).find(
     (failure) => pod && failure.pod !== pod.name && precedes(failure, pod, pod.crash?.startedAt, FOLLOWS_WITHIN_MS),

@@ -1,6 +1,6 @@
 // A program that dies of a peer's going says so in its last words. Such a complaint is the last thing to be blamed, and
 // costs nothing if something else explains it.
-import type { Job } from '../model/job.js';
+import { isElastic, type Job } from '../model/job.js';
 import type { Failure } from '../model/ledger.js';
 import type { Exit, Pod } from '../model/pod.js';
 import { lineThatMatters } from '../model/program-text.js';
@@ -9,6 +9,7 @@ import { failureOf, wasKilled } from '../observe/failure.js';
 import type { Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
 import { replicasDueAPod } from '../observe/vacancies.js';
+import { isEvaluator, spareReplicas } from '../policy/spares.js';
 
 /** How long a survivor may take to notice that its peer has gone, and to give up, unless its kind says otherwise. */
 const PEER_TIMEOUT_MS = 10 * 60_000;
@@ -31,7 +32,7 @@ export function judgedFailures({ job, ledger, inventory }: Pass): Failure[] {
       ? failureOf(pod, Infinity)
       : [],
   );
-  const evaluators = inventory.groups.find(({ type }) => type === job.kind.evaluatorType)?.replicas ?? [];
+  const evaluators = inventory.replicas.filter((replica) => isEvaluator(job, replica));
   const names = new Set(evaluators.map((replica) => childName(job.name, replica)));
   return [...(ledger.failures ?? []), ...latest].filter(({ pod }) => !names.has(pod));
 }
@@ -60,7 +61,11 @@ export function complaintExplainer(pass: Pass): (replica: Replica, pod: Pod, inP
   const { job, inventory } = pass;
   const judged = judgedFailures(pass);
   const mayHaveMissedOne = mayHaveGoneUnseen(pass).length > 0;
-  const replaced = inventory.replicas.filter(({ record }) => record.replacing === 'Failure');
+  // A container that kept missing a spare which keeps failing would never be counted. An elastic job restarts them all.
+  const spares = new Set(isElastic(job) ? [] : spareReplicas(pass));
+  const needed = inventory.replicas.filter((replica) => !spares.has(replica));
+  const neededPods = new Set(needed.map((replica) => childName(job.name, replica)));
+  const replaced = needed.filter(({ record }) => record.replacing === 'Failure');
   return (replica, pod, inPlace) => {
     if (replica.record.exposedFrom !== undefined) return false;
     // Its kubelet starts it again whether its peers are ready or not. New pods get no such excuse, or two could miss each other for ever.
@@ -68,7 +73,9 @@ export function complaintExplainer(pass: Pass): (replica: Replica, pod: Pod, inP
     if (mayHaveMissedOne || (inPlace && replaced.some((other) => other !== replica))) return true;
     // The peers that it misses may have followed a crash of its own.
     const mayBeCause = (failure: Failure): boolean =>
-      failure.pod !== pod.name || (inPlace && inventory.replicas.length > 1 && !isComplaint(failure));
+      failure.pod === pod.name
+        ? inPlace && needed.length > 1 && !isComplaint(failure)
+        : !inPlace || neededPods.has(failure.pod);
     return judged.some((failure) => precedes(failure, pod, since, peerTimeoutMs(job)) && mayBeCause(failure));
   };
 }

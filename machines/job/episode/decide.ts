@@ -5,7 +5,7 @@
 import { restartsWhole, type Job } from '../model/job.js';
 import { isFinal, type CrashLoop } from '../model/ledger.js';
 import type { Pass } from '../observe/pass.js';
-import { hasStarted, type Replica } from '../observe/replica.js';
+import { childName, hasStarted, type Replica } from '../observe/replica.js';
 import { headOfJob } from '../observe/vacancies.js';
 import { retriesLeft } from '../policy/backoff-limit.js';
 import { crashLimitOf, hasRecovered, steadySince } from '../policy/crash-loop.js';
@@ -14,6 +14,7 @@ import { wasResized } from '../policy/resize.js';
 import { consequenceOf, rejoinsAlone, type Consequence } from '../policy/restart-policy.js';
 import type { Charge, Scope } from '../policy/restart.js';
 import { HEALTHY_RUN_MS } from '../policy/retry-delay.js';
+import { isEvaluator } from '../policy/spares.js';
 import { fallenReplicas, missesPeer, needsNoCause, ownFailures, replicasAtFault, type Fallen } from './blame.js';
 import { crashLoopAfter } from './crashes.js';
 
@@ -59,7 +60,7 @@ export function rulingOf(pass: Pass): Ruling {
   }
   const last = oneTooMany(pass, givenUp);
   if (last) return { ...ruling, bill: [], fatal: { replica: last, rule: 'tolerate' } };
-  const payer = looping[0]?.replica;
+  const payer = looping.find(({ replica }) => childName(job.name, replica) === crashLoop?.pod)?.replica;
   const hasLoopedOut =
     crashLoop !== pass.ledger.crashLoop && (crashLoop?.count ?? 0) >= (crashLimitOf(pass) ?? Infinity);
   if (payer && hasLoopedOut) return { ...ruling, bill: [], fatal: { replica: payer, rule: 'crashLoop' } };
@@ -75,12 +76,13 @@ function ruleFor({ record, group }: Fallen, job: Job): Consequence {
 export function answerers(pass: Pass): Fallen[] {
   const { job } = pass;
   const own = replicasAtFault(pass);
-  const first = own.find((replica) => ruleFor(replica, job) !== 'tolerate');
+  const untolerated = own.filter((replica) => ruleFor(replica, job) !== 'tolerate');
+  const firsts = [untolerated[0], untolerated.find((replica) => !isEvaluator(job, replica))];
   const hasCause = own.some(({ record }) => !missesPeer(record.fall));
   const follows = ({ record }: Fallen): boolean => hasCause && missesPeer(record.fall);
   return own.filter(
     (replica) =>
-      replica === first ||
+      firsts.includes(replica) ||
       job.options.restartReplicasAlone ||
       needsNoCause(replica.record.fall) ||
       (ruleFor(replica, job) === 'tolerate' && !follows(replica)) ||

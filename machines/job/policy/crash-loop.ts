@@ -21,8 +21,11 @@ export function noteCrashLoopOver(pass: Pass): Pass {
   const helperLoops = last?.podState === 'running' && last.pod?.exit?.final;
   const dueMs = timeToBreak(pass);
   const isOver = !last || last.record.outcome || (last.pod && !helperLoops && ranForMs(last.pod, now) >= dueMs);
+  // Another replica may have been running all through the time that has been added up.
   const crashesLate = ({ pod, restarts }: Replica): boolean =>
-    pod !== undefined && (restarts !== undefined || pass.newlyEnded.includes(pod)) && ranBeforeCrashMs(pod) >= dueMs;
+    pod !== undefined &&
+    (restarts !== undefined || pass.newlyEnded.includes(pod)) &&
+    ranBeforeCrashMs(pod) >= (pod === last?.pod ? dueMs : LOOP_BREAKS_AFTER_MS);
   return isOver || inventory.replicas.some(crashesLate) ? noted(pass, 'crashLoop', undefined) : pass;
 }
 

@@ -7,6 +7,7 @@ import { hasStarted, type Replica } from '../observe/replica.js';
 import { noted, type Pass } from '../observe/pass.js';
 import { crashLoopingReplica } from './crash-loop.js';
 import { toleratesFailure } from './restart-policy.js';
+import { isEvaluator } from './spares.js';
 
 export function holders({ job, pods }: Observation): Pod[] {
   return pods.filter((pod) => pod.gpus > 0 && pod.node && !pod.gone && !hasEnded(pod) && isOwnedBy(pod, job));
@@ -32,18 +33,21 @@ function trainingPods(pass: Pass): Pod[] {
   } = pass;
   if (ledger.silentSince !== undefined) return [];
   const looping = crashLoopingReplica(pass);
-  const isEvaluator = ({ group }: Replica): boolean => group.type === job.kind.evaluatorType;
   const isAtWork = ({ pod, podState }: Replica): boolean =>
     podState === 'running' && pod?.node !== undefined && !pod.exit && !pod.blocker && !pod.unreachable;
   const isMissed = (replica: Replica): boolean =>
-    !isEvaluator(replica) &&
+    !isEvaluator(job, replica) &&
     !toleratesFailure(job, replica.group) &&
     (!hasStarted(replica) ||
       replica === looping ||
       replica.record.fall !== undefined ||
       Boolean(replica.pod?.blocker ?? replica.pod?.unreachable));
   const able =
-    ledger.leadSucceededAt !== undefined ? replicas.filter(isEvaluator) : replicas.some(isMissed) ? [] : replicas;
+    ledger.leadSucceededAt !== undefined
+      ? replicas.filter((replica) => isEvaluator(job, replica))
+      : replicas.some(isMissed)
+        ? []
+        : replicas;
   return able.flatMap((replica) => (replica.pod && isAtWork(replica) && replica !== looping ? replica.pod : []));
 }
 
