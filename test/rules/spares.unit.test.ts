@@ -62,6 +62,12 @@ test.each([2, 60])('a coordinator that dies %i s after a spare worker was killed
   expect([started(world).decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
 });
 
+test('a lost connection is not held against a worker while the evaluator has fallen too', () => {
+  const world = training({ Worker: { replicas: 2, restartPolicy: 'Never' }, Evaluator: 1 });
+  crash(crash(world, 'evaluator-0').after(2), 'worker-0', REFUSED).judge();
+  expect([started(world).decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
+});
+
 test('an evaluator that fails after the chief costs nothing', () => {
   const world = training({ Chief: 1, Evaluator: 1 });
   expect(crash(crash(world, 'chief-0').after(2), 'evaluator-0').judge().status.ledger.retries).toBe(1);

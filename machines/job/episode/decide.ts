@@ -77,7 +77,11 @@ export function answerers(pass: Pass): Fallen[] {
   const { job } = pass;
   const own = replicasAtFault(pass);
   const untolerated = own.filter((replica) => ruleFor(replica, job) !== 'tolerate');
-  const firsts = [untolerated[0], untolerated.find((replica) => !isEvaluator(job, replica))];
+  // An evaluator that shares the program's bug may meet it sooner, which excuses nobody's own error.
+  const firsts = [
+    untolerated[0],
+    untolerated.find((replica) => !isEvaluator(job, replica) && !missesPeer(replica.record.fall)),
+  ];
   const hasCause = own.some(({ record }) => !missesPeer(record.fall));
   const follows = ({ record }: Fallen): boolean => hasCause && missesPeer(record.fall);
   return own.filter(
