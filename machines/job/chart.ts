@@ -162,10 +162,14 @@ export const jobChart = jobSetup.createMachine({
       states: {
         awaitingEvaluator: waits(
           'awaitingEvaluator',
-          'Training has succeeded; the evaluator may finish.',
+          'Training has succeeded, and the evaluator is given time to finish.',
           'evaluators',
         ),
-        awaitingSidecar: waits('awaitingSidecar', 'Training has succeeded; an injected sidecar may finish.', 'none'),
+        awaitingSidecar: waits(
+          'awaitingSidecar',
+          'Training has succeeded, and an injected sidecar is given time to finish.',
+          'none',
+        ),
         ...heldUp,
         crashLooping: waits('crashLooping', 'It has failed several times in a row, and has not run for long since.'),
         silent: waits('silent', 'No replica has logged for far longer than usual.'),

@@ -35,8 +35,8 @@ export const MUTANTS = {
   },
   'charges-every-rank': {
     file: 'machines/job/episode/decide.ts',
-    replace: 'replica === first ||',
-    with: 'first !== undefined ||',
+    replace: 'firsts.includes(replica) ||',
+    with: 'untolerated.length > 0 ||',
     breaks: ['scripted verdict', 'scripted retries'],
     needs: aJob(({ synchronous }) => synchronous),
   },
