@@ -27,6 +27,8 @@ interface Flags {
   append?: boolean;
 }
 
+type Result = Pick<Run, 'machine' | 'capped' | 'figures' | 'outcomes' | 'error'>;
+
 const list = (text: string): string[] => text.split(',').map((item) => item.trim());
 const repeated = (item: string, items: string[]): string[] => [...items, item];
 
@@ -80,28 +82,36 @@ async function main(flags: Flags): Promise<void> {
   const { scale, gapMs, idleSeconds } = flags;
   const settings = { scale, gapMs, idleSeconds, capSeconds: flags.cap, fsync: Boolean(flags.fsync) };
 
+  const sidesOf = (scenario: Scenario): typeof sides => sides.filter(([, { kind }]) => scenario.kinds.includes(kind));
+  if (!flags.append && (flags.runs < 1 || scenarios.every(([, scenario]) => sidesOf(scenario).length === 0))) {
+    throw new UsageError('these flags choose nothing to run. To print the last report again, use --runs 0 --append');
+  }
+
   mkdirSync(flags.out, { recursive: true });
   const file = join(flags.out, 'runs.jsonl');
   writeFileSync(file, '', { flag: flags.append ? 'a' : 'w' });
   for (const [name, scenario] of scenarios) {
     // The sides take turns, so that a drift in the machine's speed falls on all alike.
     for (let turn = 1; turn <= flags.runs; turn++) {
-      for (const [, side] of sides.filter(([, { kind }]) => scenario.kinds.includes(kind))) {
-        const title = `${name}, ${side.name}, run ${turn}`;
-        try {
-          const run = {
-            scenario: name,
-            command: commands.get(side.name),
-            ...(await measure(scenario, side, settings)),
-          };
-          appendFileSync(file, `${JSON.stringify(run)}\n`);
-          const figures = Object.entries(run.figures).map(([measure, value]) => `${measure}=${round(value)}`);
-          console.error(`${title} (${round(run.seconds)} s${run.capped ? ', capped' : ''}): ${figures.join(' ')}`);
-          for (const [measure, outcome] of Object.entries(run.outcomes)) console.error(`  ${measure}: ${outcome}`);
-        } catch (error) {
-          console.error(`${title} failed: ${(error as Error).message}`);
+      for (const [, side] of sidesOf(scenario)) {
+        const startedAt = Date.now();
+        const result = await measure(scenario, side, settings).catch((error: Error): Result => {
+          console.error(`${name}, ${side.name}, run ${turn} failed: ${error.message}`);
           process.exitCode = 1;
-        }
+          return { capped: false, figures: {}, outcomes: {}, error: error.message.replace(/\s+/g, ' ') };
+        });
+        const run: Run = {
+          scenario: name,
+          side: side.name,
+          kind: side.kind,
+          command: commands.get(side.name),
+          scale,
+          at: new Date(startedAt).toISOString(),
+          seconds: (Date.now() - startedAt) / 1000,
+          ...result,
+        };
+        appendFileSync(file, `${JSON.stringify(run)}\n`);
+        if (!run.error) printRun(run, turn);
       }
     }
   }
@@ -112,8 +122,15 @@ async function main(flags: Flags): Promise<void> {
   console.log(markdown);
 }
 
-async function measure(scenario: Scenario, side: Side, settings: Settings): Promise<Omit<Run, 'scenario'>> {
-  const startedAt = Date.now();
+function printRun({ scenario, side, seconds, capped, figures, outcomes }: Run, turn: number): void {
+  const values = Object.entries(figures).map(([measure, value]) => `${measure}=${round(value)}`);
+  console.error(
+    `${scenario}, ${side}, run ${turn} (${round(seconds)} s${capped ? ', capped' : ''}): ${values.join(' ')}`,
+  );
+  for (const [measure, outcome] of Object.entries(outcomes)) console.error(`  ${measure}: ${outcome}`);
+}
+
+async function measure(scenario: Scenario, side: Side, settings: Settings): Promise<Result> {
   const rig = await Rig.start(side, settings, scenario.needs);
   try {
     const { gitVersion } = await rig.cluster.api.request<{ gitVersion: string }>('GET', '/version');
@@ -124,12 +141,7 @@ async function measure(scenario: Scenario, side: Side, settings: Settings): Prom
     }
     const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
     return {
-      side: side.name,
-      kind: side.kind,
-      scale: settings.scale,
       machine: `${hardware}, Kubernetes ${gitVersion}, Node ${process.version}, etcd ${settings.fsync ? 'with' : 'without'} fsync`,
-      at: new Date(startedAt).toISOString(),
-      seconds: (Date.now() - startedAt) / 1000,
       capped: rig.capped,
       figures,
       outcomes: rig.outcomes,

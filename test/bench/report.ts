@@ -7,13 +7,15 @@ export interface Run {
   side: string;
   kind: Side['kind'];
   scale: number;
-  machine: string;
+  machine?: string;
   command?: string | undefined;
   at: string;
   seconds: number;
   capped: boolean;
   figures: Figures;
   outcomes: Outcomes;
+  /** Why it has no figures. */
+  error?: string;
 }
 
 /** Medians. NaN where nothing was measured. */
@@ -125,6 +127,12 @@ export function report(runs: readonly Run[]): string {
     runs.filter((run) => run.side === side && Number.isFinite(run.figures[measure]));
   const valuesOf = (side: string, measure: Measure): number[] =>
     withMeasure(side, measure).map((run) => run.figures[measure] ?? NaN);
+  /** Those that should have given the measure, since another run of their scenario did. */
+  const dueRuns = (side: string, measure: Measure): number => {
+    const scenarios = new Set(runs.filter((run) => measure in run.figures).map((run) => run.scenario));
+    return runs.filter((run) => run.side === side && scenarios.has(run.scenario)).length;
+  };
+  const isWhole = (measure: Measure): boolean => valuesOf('ours', measure).length === dueRuns('ours', measure);
   const peers = sides.filter((side) => runs.some((run) => run.side === side && run.kind === 'peer'));
   const medians: Medians = {
     ours: (measure) => median(valuesOf('ours', measure)),
@@ -143,6 +151,7 @@ export function report(runs: readonly Run[]): string {
       ...sides.map((side) =>
         cell(
           valuesOf(side, measure),
+          dueRuns(side, measure),
           withMeasure(side, measure).some((run) => run.capped),
         ),
       ),
@@ -155,13 +164,17 @@ export function report(runs: readonly Run[]): string {
   const targets = TARGETS.flatMap(([what, value, bound, limit]) => {
     const reached = value(medians);
     const met = bound === 'at least' ? reached >= limit : reached <= limit;
-    return Number.isNaN(reached) ? [] : [[what, round(reached), `${bound} ${limit}`, met ? 'yes' : '**no**']];
+    const wanted = `${bound} ${limit}`;
+    if (!measuresOfOurs(value).every(isWhole)) return [[what, 'not in every run', wanted, '**no**']];
+    return Number.isNaN(reached) ? [] : [[what, round(reached), wanted, met ? 'yes' : '**no**']];
   });
+  const failed = runs.flatMap(({ scenario, side, error }) => (error ? `- ${scenario}, ${side}: ${error}` : []));
   const scale = runs[0]?.scale ?? 1;
   return [
-    [...new Set(runs.map((run) => run.machine))].join('; '),
+    [...new Set(runs.flatMap((run) => run.machine ?? []))].join('; '),
     scale !== 1 && `**Scale ${scale}: every size below is multiplied by it, and the targets do not apply.**`,
     'Median (lowest to highest, number of runs). * marks a run that reached its time cap.',
+    failed.length > 0 && `**Runs that failed:**\n\n${failed.join('\n')}`,
     table(['Measure', ...sides], figures),
     outcomes.length > 0 && table(['How the job ended, in each run', ...sides], outcomes),
     targets.length > 0 && table(['Target', 'Reached', 'Wanted', 'Met'], targets),
@@ -169,6 +182,13 @@ export function report(runs: readonly Run[]): string {
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+function measuresOfOurs(value: Target[1]): Measure[] {
+  const used: Measure[] = [];
+  const note = (measure: Measure): number => used.push(measure);
+  value({ ours: note, worst: note, floor: () => NaN, peer: () => NaN });
+  return used;
 }
 
 /** Straight-line from 2,000 pods to the 150,000 that Kubernetes supports in one cluster. */
@@ -182,10 +202,10 @@ function estimate(m: Medians): string | false {
   );
 }
 
-function cell(values: number[], capped: boolean): string {
+function cell(values: number[], due: number, capped: boolean): string {
   if (values.length === 0) return '';
   const spread = values.length > 1 ? `${round(Math.min(...values))} to ${round(Math.max(...values))}, ` : '';
-  return `${round(median(values))}${capped ? '*' : ''} (${spread}${values.length})`;
+  return `${round(median(values))}${capped ? '*' : ''} (${spread}${values.length}${due > values.length ? ` of ${due}` : ''})`;
 }
 
 export function round(value: number): string {

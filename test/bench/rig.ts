@@ -327,6 +327,10 @@ export class Rig {
     return Math.max(...(this.running?.groups.map(peakMebibytes) ?? []));
   }
 
+  redisPeakMemory(): number {
+    return peakMebibytes(this.cluster.valkey.process?.child.pid ?? NaN);
+  }
+
   write(method: 'POST' | 'PATCH' | 'DELETE', path: string, body: object): Promise<void> {
     return this.#client.request({
       method,

@@ -8,7 +8,6 @@ import { keptJobs, largeTemplates, massLoss, slowWebhook } from './neighbours.js
 import { recovery, RECOVERY_NEEDS } from './recovery/recovery.js';
 import { cloneStored, finishOneJob, ORIGINAL_NAME } from './seed.js';
 import { NAMESPACE, type Side } from './sides.js';
-import { peakMebibytes } from './usage.js';
 
 const BURST_JOBS = 250;
 const HUGE_WORKERS = 2000;
@@ -82,6 +81,7 @@ async function oneBurst(rig: Rig): Promise<Figures> {
     lifeMemory: rig.peakMemory(),
     ...(rig.side.kind === 'ours' && {
       lifeRedisCpu: rig.redisCpu() - before.redis,
+      lifeRedisMemory: rig.redisPeakMemory(),
       lifePasses: (queue.passes - queueBefore.passes) / jobs,
       lifeRedisReads: (queue.redisReads - queueBefore.redisReads) / jobs,
     }),
@@ -106,8 +106,7 @@ async function memory(rig: Rig): Promise<Figures> {
   await rig.startSide();
   if (!(await rig.created(rig.submit(rig.size(10_000 / WORKERS), WORKERS))).complete) return {};
   await rig.quiet();
-  const redis = rig.cluster.valkey.process?.child.pid ?? NaN;
-  return { memory: rig.peakMemory(), ...(rig.side.kind === 'ours' && { redisMemory: peakMebibytes(redis) }) };
+  return { memory: rig.peakMemory(), ...(rig.side.kind === 'ours' && { redisMemory: rig.redisPeakMemory() }) };
 }
 
 async function tenfold(rig: Rig): Promise<Figures> {
