@@ -66,11 +66,8 @@ test(
     const failingWorker = await failing.program();
     const torch = (await Trial.start(pytorch, 'torch')).endWith(context);
     const torchWorker = await torch.program();
-    // Any write to an object changes its version.
     const children = async () =>
-      (await Promise.all([outlasting, torch].flatMap(({ name }) => [ns.pods(name), ns.services(name)])))
-        .flat()
-        .map(({ metadata }) => `${metadata?.name} ${metadata?.resourceVersion}`);
+      (await Promise.all([outlasting, torch].flatMap(({ name }) => [ns.pods(name), ns.services(name)]))).flat();
     const before = await children();
 
     // This default would end the jobs at once, if it reached those that have started.
@@ -90,7 +87,22 @@ test(
       PATIENCE,
     );
     await waitFor('Valkey to be in use', async () => (await installation.metric(instance, 'degraded')) === 0, PATIENCE);
-    expect(await children()).toEqual(before);
+    // The two leads gain the finalizer. Nothing else is written, as the others' versions show.
+    const held = {
+      finalizers: [TRACKING_FINALIZER],
+      resourceVersion: expect.any(String),
+      managedFields: expect.any(Array),
+    };
+    const isLead = ({ metadata, spec }: (typeof before)[number]) =>
+      metadata!.name!.endsWith('-worker-0') && 'containers' in spec!;
+    await waitFor(
+      'the leads to be held',
+      async () => (await children()).filter(({ metadata }) => metadata?.finalizers).length === 2,
+      PATIENCE,
+    );
+    expect(await children()).toEqual(
+      before.map((child) => (isLead(child) ? { ...child, metadata: { ...child.metadata, ...held } } : child)),
+    );
 
     for (const worker of workers) expect(await worker.run('echo alive')).toBe('alive');
     for (const worker of workers.toReversed()) worker.exit(0);
@@ -104,7 +116,6 @@ test(
       { image: `${REPOSITORY}:current`, exitCode: undefined },
     ]);
 
-    // Only this version's pods have the finalizer.
     const ownDeadline = { runPolicy: { activeDeadlineSeconds: 86_400 } };
     const left = [
       (await Trial.start(tensorflow, 'left-tensorflow', ownDeadline)).endWith(context),
