@@ -2,7 +2,15 @@ import { expect, test } from 'vitest';
 import { report, type Run } from './report.js';
 
 const run = (scenario: string, figures: Run['figures'], more: Partial<Run> = {}): Run => ({
-  ...{ scenario, side: 'ours', kind: 'ours', scale: 1, at: '', seconds: 1, capped: false, figures, outcomes: {} },
+  scenario,
+  side: 'ours',
+  kind: 'ours',
+  scale: 1,
+  at: '',
+  seconds: 1,
+  capped: false,
+  figures,
+  outcomes: {},
   ...more,
 });
 const row = (runs: Run[], start: string) =>

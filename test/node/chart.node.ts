@@ -101,7 +101,9 @@ test(
       PATIENCE,
     );
     expect(await children()).toEqual(
-      before.map((child) => (isLead(child) ? { ...child, metadata: { ...child.metadata, ...held } } : child)),
+      before.map((child) =>
+        isLead(child) ? Object.assign({}, child, { metadata: Object.assign({}, child.metadata, held) }) : child,
+      ),
     );
 
     for (const worker of workers) expect(await worker.run('echo alive')).toBe('alive');
