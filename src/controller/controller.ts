@@ -91,6 +91,7 @@ export class Controller implements ShardHost {
       namespace,
       settings,
       shards: this.#shards,
+      crds: this.#environment.crds,
       observer,
       logger,
       signal,

@@ -165,3 +165,16 @@ test('a CRD that is swapped under the operator stops it at its next write, and o
   await Promise.all([running.runAll(), late.runAll()]);
   await running.shows({ ledger: { retries: 1 } });
 });
+
+test('an instance that has listed a ledger starts a new job with no dry run of its status', async () => {
+  await operator.stop();
+  const dryRuns = async () => {
+    const lines = (await cluster.api.request<string>('GET', '/metrics')).split('\n');
+    return lines.filter((line) => /^apiserver_request_total.*dry_run="All".*resource="tfjobs"/.test(line));
+  };
+  const before = await dryRuns();
+  expect(before).not.toEqual([]);
+  await ns.startOperator();
+  await launch(ns, 'unprobed');
+  expect(await dryRuns()).toEqual(before);
+});

@@ -54,7 +54,8 @@ export class JobCache implements WatchHandler<JobObject> {
 
   /** Whether the job looks new only because the watch may have yet to show what the shard's last owner did with it. */
   mayHaveRun(job: Job): boolean {
-    return !job.status.conditions && !this.#isSinceTakeover(job);
+    const isWatchBehind = isNewer(this.#takenOverAt, this.#watchedUpTo ?? '');
+    return isWatchBehind && !job.status.conditions && !this.#isSinceTakeover(job);
   }
 
   beginList(): ReturnType<WatchHandler<JobObject>['beginList']> {

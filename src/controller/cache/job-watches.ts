@@ -10,6 +10,7 @@ import { hasStatus } from '../../kube/errors.js';
 import { ListWatch, type WatchHandler } from '../../kube/list-watch.js';
 import { presentVersion } from '../../kube/list.js';
 import type { Logger } from '../../telemetry/logger.js';
+import type { CrdCheck } from '../crd-check.js';
 import type { JobObserver } from '../observers.js';
 import { jobsPath } from '../paths.js';
 import { describeMissingCrd } from '../preflight.js';
@@ -24,6 +25,7 @@ export interface JobWatchOptions {
   readonly settings: Settings;
   /** Those that this instance runs. */
   readonly shards: ReadonlyMap<number, { readonly shard: Shard }>;
+  readonly crds: CrdCheck;
   readonly observer: JobObserver | undefined;
   readonly logger: Logger;
   readonly signal: AbortSignal;
@@ -91,7 +93,7 @@ function watchOf(kind: Kind, jobs: readonly ShardJobs[], options: JobWatchOption
 function routerOf(
   kind: Kind,
   jobs: readonly ShardJobs[],
-  { shards, observer }: JobWatchOptions,
+  { shards, crds, observer }: JobWatchOptions,
 ): WatchHandler<JobObject> {
   return {
     beginList() {
@@ -101,6 +103,8 @@ function routerOf(
         add(job) {
           lists[shardOf(jobKey(job.metadata))]?.add(job);
           observed?.add(job);
+          // A list is pruned like a reply, so this spares the first new job a dry run.
+          if (job.status?.ledger) crds.note(kind, job.status);
         },
         drop(job) {
           lists[shardOf(jobKey(job.metadata))]?.drop?.(job);
