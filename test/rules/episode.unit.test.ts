@@ -21,13 +21,7 @@ const elastic = (minReplicas: number, given: Given = {}) =>
   training({ Worker: 4 }, { kind: PYTORCHJOB, spec: { elasticPolicy: { minReplicas, maxReplicas: 4 } }, ...given });
 
 /** The program exits, and its kubelet does what the pod's policy says. */
-function crash(world: World, names: string, code = 1, log = RAISED) {
-  for (const name of names.split(' ')) {
-    const inPlace = world.pod(name).spec.restartPolicy !== 'Never';
-    world.play(name, steps.exit(code, { container: world.kind.container, log }), inPlace ? restart() : finish());
-  }
-  return world;
-}
+const crash = (world: World, names: string, code = 1, log = RAISED) => world.crash(names, code, log);
 const preempt = (world: World, name: string) => world.play(name, mark('PreemptionByScheduler')).drain(name);
 const uids = (world: World) => [...world.pods.values()].map(({ metadata }) => metadata.uid);
 const standing = (world: World) => [world.decision.state, world.status.ledger.retries ?? 0];

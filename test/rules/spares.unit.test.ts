@@ -1,21 +1,13 @@
 // A replica that the job trains on without must not hide the failures of one that it needs.
 import { describe, expect, test } from 'vitest';
 import { World, type Given } from '../kit/fake/world.js';
-import { exit, finish, restart } from '../kit/pod-steps.js';
 
 const RAISED = 'Traceback (most recent call last):\n  File "train.py", line 1\nValueError: corrupt record';
 const REFUSED = 'Traceback (most recent call last):\n  File "train.py", line 9\nOSError: Connection refused';
 
-const started = (world: World) => world.terminate().settle().after(300).settle().spread().run().settle();
 const training = (replicas: Record<string, number | object>, given: Given = {}) =>
-  started(new World(replicas, { policy: 'OnFailure', ...given }))
-    .after(4000)
-    .settle();
-
-function crash(world: World, name: string, log = RAISED, code = 1) {
-  const inPlace = world.pod(name).spec.restartPolicy !== 'Never';
-  return world.play(name, exit(code, { log }), inPlace ? restart() : finish());
-}
+  new World(replicas, { policy: 'OnFailure', ...given }).startAfresh().after(4000).settle();
+const crash = (world: World, name: string, log = RAISED, code = 1) => world.crash(name, code, log);
 
 /** How many turns it takes to fail the job, and who is blamed. */
 function ending(world: World, turn: () => unknown) {
@@ -45,7 +37,7 @@ describe('a chief that crash-loops fails the job at its sixth crash', () => {
 
   test('while the evaluator awaits a new pod', () => {
     const world = training({ Chief: 1, Evaluator: { restartPolicy: 'ExitCode' } });
-    const turn = () => started(crash(crash(world, 'evaluator-0', '', 137).judge(), 'chief-0', REFUSED).judge());
+    const turn = () => world.crash('evaluator-0', 137, '').judge().crash('chief-0', 1, REFUSED).judge().startAfresh();
     expect(ending(world, turn)).toEqual([6, 'j-chief-0']);
   });
 });
@@ -59,13 +51,13 @@ test('a chief under Never fails the job, though the evaluator raised first', () 
 test.each([2, 60])('a coordinator that dies %i s after a spare worker was killed does not fail the job', (seconds) => {
   const world = crash(training({ Chief: 1, PS: 1, Worker: 2 }, { policy: 'ExitCode' }), 'worker-1', '', 137);
   crash(seconds > 20 ? world.judge().after(seconds) : world.after(seconds), 'chief-0', REFUSED).judge();
-  expect([started(world).decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
+  expect([world.startAfresh().decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
 });
 
 test('a lost connection is not held against a worker while the evaluator has fallen too', () => {
   const world = training({ Worker: { replicas: 2, restartPolicy: 'Never' }, Evaluator: 1 });
   crash(crash(world, 'evaluator-0').after(2), 'worker-0', REFUSED).judge();
-  expect([started(world).decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
+  expect([world.startAfresh().decision.state, world.status.ledger.retries]).toEqual(['Running', 1]);
 });
 
 test('an evaluator that fails after the chief costs nothing', () => {

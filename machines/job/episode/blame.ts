@@ -4,9 +4,8 @@ import type { Job } from '../model/job.js';
 import type { Failure, Fall, ReplicaRecord } from '../model/ledger.js';
 import { failureOf } from '../observe/failure.js';
 import type { Pass } from '../observe/pass.js';
-import { childName, type Replica } from '../observe/replica.js';
+import { childName, isEvaluator, type Replica } from '../observe/replica.js';
 import { rejoinsAlone } from '../policy/restart-policy.js';
-import { isEvaluator } from '../policy/spares.js';
 import { RANKS, judgedFailures, precedes } from './complaints.js';
 
 /** Of one episode. More would push the earlier causes out of the record, with peers that only followed. */

@@ -7,9 +7,9 @@ import { lineThatMatters } from '../model/program-text.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import { failureOf, wasKilled } from '../observe/failure.js';
 import type { Pass } from '../observe/pass.js';
-import { childName, type Replica } from '../observe/replica.js';
+import { childName, isEvaluator, type Replica } from '../observe/replica.js';
 import { replicasDueAPod } from '../observe/vacancies.js';
-import { isEvaluator, spareReplicas } from '../policy/spares.js';
+import { spareReplicas } from '../policy/spares.js';
 
 /** How long a survivor may take to notice that its peer has gone, and to give up, unless its kind says otherwise. */
 const PEER_TIMEOUT_MS = 10 * 60_000;
@@ -62,8 +62,8 @@ export function complaintExplainer(pass: Pass): (replica: Replica, pod: Pod, inP
   const judged = judgedFailures(pass);
   const mayHaveMissedOne = mayHaveGoneUnseen(pass).length > 0;
   // A container that kept missing a spare which keeps failing would never be counted. An elastic job restarts them all.
-  const spares = new Set(isElastic(job) ? [] : spareReplicas(pass));
-  const needed = inventory.replicas.filter((replica) => !spares.has(replica));
+  const spares = spareReplicas(pass);
+  const needed = inventory.replicas.filter((replica) => isElastic(job) || !spares.has(replica));
   const neededPods = new Set(needed.map((replica) => childName(job.name, replica)));
   const replaced = needed.filter(({ record }) => record.replacing === 'Failure');
   return (replica, pod, inPlace) => {

@@ -11,14 +11,16 @@ import { whenAllHadStarted } from './falls.js';
 const START_SPREAD_MS = 60_000;
 
 /** An evaluator may well fail until there is a checkpoint, and a rank until its peers have started. Neither counts. */
-export function crashLoopAfter(pass: Pass, charges: readonly Charge[]): CrashLoop | undefined {
-  const { ledger, now } = pass;
-  const spares = new Set(spareReplicas(pass));
+export function chargeInLoop(pass: Pass, charges: readonly Charge[]): Charge | undefined {
   const fallen = fallenReplicas(pass);
+  if (charges.length === 0 || (fallen.length > 0 && fallen.every(({ record }) => record.fall.early))) return undefined;
+  const spares = spareReplicas(pass);
   const hasStoppedTraining = fallen.some((replica) => !spares.has(replica));
-  const charge = charges.find(({ replica }) => !spares.has(replica)) ?? (hasStoppedTraining ? charges[0] : undefined);
-  const falls = fallen.map(({ record }) => record.fall);
-  if (!charge || (falls.length > 0 && falls.every(({ early }) => early))) return ledger.crashLoop;
+  return charges.find(({ replica }) => !spares.has(replica)) ?? (hasStoppedTraining ? charges[0] : undefined);
+}
+
+export function crashLoopAfter(pass: Pass, charge: Charge): CrashLoop {
+  const { ledger, now } = pass;
   const failure = failureOfReplica(pass, charge.replica);
   // Of several restarts that show at once only the last has a time, so the others count only if they must be in the loop.
   const createdAt = charge.replica.pod?.createdAt ?? 0;

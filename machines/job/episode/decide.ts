@@ -5,7 +5,7 @@
 import { restartsWhole, type Job } from '../model/job.js';
 import { isFinal, type CrashLoop } from '../model/ledger.js';
 import type { Pass } from '../observe/pass.js';
-import { childName, hasStarted, type Replica } from '../observe/replica.js';
+import { hasStarted, isEvaluator, type Replica } from '../observe/replica.js';
 import { headOfJob } from '../observe/vacancies.js';
 import { retriesLeft } from '../policy/backoff-limit.js';
 import { crashLimitOf, hasRecovered, steadySince } from '../policy/crash-loop.js';
@@ -14,9 +14,8 @@ import { wasResized } from '../policy/resize.js';
 import { consequenceOf, rejoinsAlone, type Consequence } from '../policy/restart-policy.js';
 import type { Charge, Scope } from '../policy/restart.js';
 import { HEALTHY_RUN_MS } from '../policy/retry-delay.js';
-import { isEvaluator } from '../policy/spares.js';
 import { fallenReplicas, missesPeer, needsNoCause, ownFailures, replicasAtFault, type Fallen } from './blame.js';
-import { crashLoopAfter } from './crashes.js';
+import { chargeInLoop, crashLoopAfter } from './crashes.js';
 
 export interface Ruling {
   /** Set if the job has failed: by whose failure, and by which rule. */
@@ -50,8 +49,8 @@ export function rulingOf(pass: Pass): Ruling {
     : payers.map((replica) => ({ replica, retries: ownFailures(replica, job) }));
   const helpers = helperCharges(pass);
   // Once training has ended, a helper that keeps failing is all that holds the pod's GPUs.
-  const looping = [...charges, ...helpers.filter(({ replica }) => replica.pod?.exit?.final)];
-  const crashLoop = crashLoopAfter(pass, looping);
+  const looping = chargeInLoop(pass, [...charges, ...helpers.filter(({ replica }) => replica.pod?.exit?.final)]);
+  const crashLoop = looping ? crashLoopAfter(pass, looping) : pass.ledger.crashLoop;
   const ruling = { scope, bill: [...charges, ...helpers], givenUp, excused, crashLoop };
 
   for (const replica of answering) {
@@ -60,10 +59,8 @@ export function rulingOf(pass: Pass): Ruling {
   }
   const last = oneTooMany(pass, givenUp);
   if (last) return { ...ruling, bill: [], fatal: { replica: last, rule: 'tolerate' } };
-  const payer = looping.find(({ replica }) => childName(job.name, replica) === crashLoop?.pod)?.replica;
-  const hasLoopedOut =
-    crashLoop !== pass.ledger.crashLoop && (crashLoop?.count ?? 0) >= (crashLimitOf(pass) ?? Infinity);
-  if (payer && hasLoopedOut) return { ...ruling, bill: [], fatal: { replica: payer, rule: 'crashLoop' } };
+  if (looping && (crashLoop?.count ?? 0) >= (crashLimitOf(pass) ?? Infinity))
+    return { ...ruling, bill: [], fatal: { replica: looping.replica, rule: 'crashLoop' } };
   const makesPods = payers.some(({ record }) => isOneCrash || isFinal(record.fall));
   return withinLimit(ruling, retriesLeft(pass), makesPods);
 }

@@ -5,7 +5,7 @@ import type { Pod } from '../model/pod.js';
 import { failureOf } from '../observe/failure.js';
 import { noted, withLedger, type Pass } from '../observe/pass.js';
 import { metOwnLimit } from '../observe/pod-state.js';
-import { changeOf, hasStarted, type Replica } from '../observe/replica.js';
+import { changeOf, hasStarted, isEvaluator, type Replica } from '../observe/replica.js';
 import { isFatalCode, toleratesFailure } from '../policy/restart-policy.js';
 import { hasElasticQuorum } from '../policy/success.js';
 import { MAX_BLAMED, failureOfReplica, fallenReplicas } from './blame.js';
@@ -124,7 +124,7 @@ export function whenAllHadStarted(pass: Pass): number {
   const unseen = new Set(mayHaveGoneUnseen(pass));
   const startOf = (replica: Replica): number => {
     const { pod, podState, group, record } = replica;
-    const isNeeded = group.type !== job.kind.evaluatorType && !toleratesFailure(job, group) && !unseen.has(replica);
+    const isNeeded = !isEvaluator(job, replica) && !toleratesFailure(job, group) && !unseen.has(replica);
     // One that has crashed no longer shows when it first started, and one that waits for the head is ready to.
     const awaitsRetry = record.replacing === 'Failure' && (record.notBefore ?? 0) > now;
     if (!isNeeded || awaitsRetry || podState === 'failed' || pod?.restarts || pod?.awaitsHead) return 0;

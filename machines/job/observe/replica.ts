@@ -1,4 +1,5 @@
 // One replica as a pass sees it: its record in the ledger, and the pod that stands for it.
+import type { Job } from '../model/job.js';
 import type { Disruption, RecordChange, ReplicaRecord, RestartCounts } from '../model/ledger.js';
 import { replicaName } from '../model/names.js';
 import type { Crash, Pod } from '../model/pod.js';
@@ -62,6 +63,11 @@ export function hasStarted({ podState }: Replica): boolean {
 
 export function isActive({ podState }: Replica): boolean {
   return podState === 'running' || podState === 'pending';
+}
+
+/** It takes no part in the training, so no other replica waits for it. */
+export function isEvaluator({ kind }: Job, { group }: Pick<Replica, 'group'>): boolean {
+  return group.type === kind.evaluatorType;
 }
 
 export function changeOf({ group, index }: Replica, record: ReplicaRecord): RecordChange {

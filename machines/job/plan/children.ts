@@ -1,7 +1,7 @@
 // The writes that bring a job's children to what its state wants.
 import type { ChildKind } from '../model/child.js';
 import type { Refusal } from '../observe/observation.js';
-import { childName, type Replica } from '../observe/replica.js';
+import { childName, isEvaluator, type Replica } from '../observe/replica.js';
 import { replicasDueAPod, serviceNeeds } from '../observe/vacancies.js';
 import type { Pass } from '../observe/pass.js';
 import { ownPodGroup, samePodGroup, wantedPodGroup } from '../policy/gang.js';
@@ -31,9 +31,7 @@ export function activeWrites(pass: Pass, creations: Creations, refusals: readonl
     );
   const allowed = <Wanted extends Replica | undefined>(kind: ChildKind, replicas: readonly Wanted[]): Wanted[] =>
     creations === 'none' ? [] : replicas.filter((replica) => !isRefused(kind, replica)).slice(0, MAX_WRITES_PER_PASS);
-  const due = replicasDueAPod(pass).filter(
-    ({ group }) => creations !== 'evaluators' || group.type === job.kind.evaluatorType,
-  );
+  const due = replicasDueAPod(pass).filter((replica) => creations !== 'evaluators' || isEvaluator(job, replica));
   const create = { pods: allowed('Pod', due), services: allowed('Service', services.missing) };
   const blueprint = { groups: inventory.groups, lead: inventory.lead, ledger };
   return [

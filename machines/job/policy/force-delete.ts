@@ -7,6 +7,7 @@ import { EVICTED_BY_TAINT, hasEnded, type Pod } from '../model/pod.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
 import type { Observation } from '../observe/observation.js';
 import type { Pass } from '../observe/pass.js';
+import { isEvaluator } from '../observe/replica.js';
 import { isDue, secondsAfter } from './deadlines.js';
 
 /** By `force-delete-after-seconds`. */
@@ -32,8 +33,9 @@ export function leftOfEarlierRuns({ inventory, ledger }: Pass): Pod[] {
 }
 
 /** Whether these pods are enough to train with no others. */
-export function couldTrainOn(pods: readonly Pod[], { job: { kind, spec }, inventory }: Pass): boolean {
-  const evaluators = inventory.groups.find(({ type }) => type === kind.evaluatorType);
+export function couldTrainOn(pods: readonly Pod[], { job, inventory }: Pass): boolean {
+  const { kind, spec } = job;
+  const evaluators = inventory.groups.find((group) => isEvaluator(job, { group }));
   const unfinished = inventory.replicas.filter(({ group, record }) => group !== evaluators && !record.outcome);
   const isAsynchronous = kind.coupling(spec.groups, spec.own) === 'asynchronous';
   // Once its peers have finished, a pod needs none to go on saving the model.

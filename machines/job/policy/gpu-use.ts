@@ -3,11 +3,10 @@ import { isOwnedBy } from '../model/child.js';
 import { NO_GPUS, holding } from '../model/gpu-time.js';
 import { hasEnded, type Pod } from '../model/pod.js';
 import type { Observation } from '../observe/observation.js';
-import { hasStarted, type Replica } from '../observe/replica.js';
+import { hasStarted, isEvaluator, type Replica } from '../observe/replica.js';
 import { noted, type Pass } from '../observe/pass.js';
 import { crashLoopingReplica } from './crash-loop.js';
 import { toleratesFailure } from './restart-policy.js';
-import { isEvaluator } from './spares.js';
 
 export function holders({ job, pods }: Observation): Pod[] {
   return pods.filter((pod) => pod.gpus > 0 && pod.node && !pod.gone && !hasEnded(pod) && isOwnedBy(pod, job));

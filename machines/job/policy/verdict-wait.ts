@@ -2,7 +2,7 @@
 // and under `evaluator-wait-seconds` for the evaluator.
 import { withLedger, type Pass } from '../observe/pass.js';
 import { injectedSidecarsDueAt } from '../observe/pod-state.js';
-import type { Replica } from '../observe/replica.js';
+import { isEvaluator, type Replica } from '../observe/replica.js';
 import { activeDeadline, evaluatorDeadline, isDue } from './deadlines.js';
 import { hasLeadSucceeded } from './success.js';
 import { suspendRequested } from './suspension.js';
@@ -16,7 +16,7 @@ export function awaitsEvaluator(pass: Pass): boolean {
   const { job, inventory, now } = pass;
   if (job.options.evaluatorWaitSeconds === undefined || isDue(evaluatorDeadline(pass), now)) return false;
   const atWork = ({ group, podState }: Replica): boolean =>
-    group.type === job.kind.evaluatorType && podState !== 'succeeded' && podState !== 'failed';
+    isEvaluator(job, { group }) && podState !== 'succeeded' && podState !== 'failed';
   return inventory.replicas.some(atWork);
 }
 

@@ -325,6 +325,20 @@ export class World {
     return this.play(names, (pod, now) => ({ ...ended(pod, now), ...status }));
   }
 
+  /** The program exits, and the kubelet does what the pod's restart policy says. */
+  crash(names: string, exitCode = 1, log?: string): this {
+    for (const name of names.split(' ')) {
+      const then = this.pod(name).spec.restartPolicy === 'Never' ? steps.finish() : steps.restart();
+      this.play(name, steps.exit(exitCode, { container: this.kind.container, log }), then);
+    }
+    return this;
+  }
+
+  /** The old pods go, any delay passes, and the new ones run on nodes of their own. */
+  startAfresh(): this {
+    return this.terminate().settle().after(300).settle().spread().run().settle();
+  }
+
   /** Ended by its node, and left in place. */
   evict(name: string, exitCode = 137): this {
     return this.play(
