@@ -300,6 +300,40 @@ test('a job that looks new to a lagging watch is not run again by the instance t
   expect([await drain(successor), server.version, server.stored.Pod.size]).toEqual([1, version, 0]);
 });
 
+test.for([
+  ['is behind', '6', true],
+  ['has caught up', '7', false],
+] as const)('a new job is read again after a handover only if the watch %s', ([, watchedUpTo, isRead]) => {
+  const { job } = new World({ Worker: 1 });
+  const cache = new ShardJobs([TFJOB], {}).of(TFJOB);
+  const list = cache.beginList();
+  list.add({ ...job, metadata: { ...job.metadata, resourceVersion: '5' } });
+  list.commit(watchedUpTo);
+  cache.takeOver('7');
+  expect(cache.mayHaveRun(cache.entries.get('n/j')!.job)).toBe(isRead);
+});
+
+test('a finalizer that admission removes is asked for again only after a minute', async () => {
+  const { state, server, shard, drain, play, Pod } = rig(1);
+  let patches = 0;
+  state.admit = async ({ method, path, body }) => {
+    if (!path.includes('/pods') || !body?.metadata?.finalizers) return;
+    delete body.metadata.finalizers;
+    if (method === 'PATCH') patches++;
+  };
+  await drain();
+  Pod.change('MODIFIED', play('j-worker-0', start()));
+  await drain();
+  const patchesAfter = async (seconds: number) => {
+    state.now += seconds * 1000;
+    shard.resync();
+    await drain();
+    return patches;
+  };
+  expect([await patchesAfter(0), await patchesAfter(59), await patchesAfter(1)]).toEqual([1, 1, 2]);
+  expect(server.stored.Pod.get('j-worker-0')!.metadata.finalizers ?? []).toEqual([]);
+});
+
 test('a shard that comes back forgets a suspension that another instance had to act on', async () => {
   const { server, shard, openShard, drain, wake, suspend, outcome } = rig(1);
   await drain();

@@ -67,9 +67,14 @@ export class ChildWrites {
     }
   }
 
-  async patch(kind: ChildKind, name: string, patch: Pick<KubeRequest, 'body' | 'contentType'>): Promise<void> {
+  async patch(
+    kind: ChildKind,
+    name: string,
+    patch: Pick<KubeRequest, 'body' | 'contentType'>,
+  ): Promise<KubeObject | undefined> {
     const reply = await this.sendUnlessStale(kind, name, { ...patch, method: 'PATCH' });
     if (reply) cacheOf(this.context, kind).overlay(reply);
+    return reply;
   }
 
   /** Throws the error again if it is no refusal. */

@@ -13,19 +13,28 @@ import { refusalReason } from './refusals.js';
 export async function holdPods(writes: ChildWrites, pods: readonly Pod[]): Promise<void> {
   const { context, job } = writes;
   await inParallel(pods, writes.parallel, async (pod) => {
-    try {
-      await writes.patch('Pod', pod.name, {
-        // It names the version, so that it cannot land after the pod has ended and been let go.
-        contentType: 'application/strategic-merge-patch+json',
-        body: { metadata: { resourceVersion: pod.resourceVersion, finalizers: [TRACKING_FINALIZER] } },
-      });
-    } catch (err) {
-      if (!refusalReason(err, 0)) throw err;
-      context.logger.warn({ job: keyOf(job.kind, job), pod: pod.name, err }, 'cannot add our finalizer to a pod');
-      context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, holdRefusedAt: context.clock.wallTime() }));
-    }
+    const err = await askToHold(writes, pod);
+    if (!err) return true;
+    context.logger.warn({ job: keyOf(job.kind, job), pod: pod.name, err }, 'cannot add our finalizer to a pod');
+    context.children.Pod.amend(job.namespace, pod, (view) => ({ ...view, holdRefusedAt: context.clock.wallTime() }));
     return true;
   });
+}
+
+/** Resolves to the refusal, if there is one. */
+async function askToHold(writes: ChildWrites, { name, resourceVersion }: Pod): Promise<unknown> {
+  try {
+    const reply = await writes.patch('Pod', name, {
+      // It names the version, so that it cannot land after the pod has ended and been let go.
+      contentType: 'application/strategic-merge-patch+json',
+      body: { metadata: { resourceVersion, finalizers: [TRACKING_FINALIZER] } },
+    });
+    const wasStripped = reply && !reply.metadata.finalizers?.includes(TRACKING_FINALIZER);
+    return wasStripped ? new Error('admission removes it') : undefined;
+  } catch (error) {
+    if (!refusalReason(error, 0)) throw error;
+    return error;
+  }
 }
 
 export async function releasePods(writes: ChildWrites, pods: readonly Pod[]): Promise<void> {
