@@ -12,6 +12,9 @@ import { installCrdsCommand, jobPath } from './paths.js';
 /** How often a kind whose jobs wait is tried again. All of them share one request. */
 export const CRD_RECHECK_MS = 3000;
 
+/** A list vouches for this long, which covers an instance's first handover. */
+const LIST_VOUCHES_MS = 60_000;
+
 export function describeOutdatedCrd(kind: Kind): string {
   return (
     `The installed ${kind.name} CRD drops the status fields in which this operator remembers a job, so no ${kind.name} is ` +
@@ -24,6 +27,7 @@ export class CrdCheck {
   readonly #metrics: Metrics;
   readonly #clock: Pick<Clock, 'now'>;
   readonly #known = new Map<Kind, { readonly keeps: boolean; readonly at: number }>();
+  readonly #listedAt = new Map<Kind, number>();
 
   constructor(logger: Logger, metrics: Metrics, clock: Pick<Clock, 'now'>) {
     this.#logger = logger;
@@ -34,7 +38,8 @@ export class CrdCheck {
   /** Undefined if it takes a `probe` to tell. */
   keepsLedger({ kind, ledger }: Job): boolean | undefined {
     const known = this.#known.get(kind);
-    if (!known) return ledger && true;
+    const wasListed = this.#clock.now() < (this.#listedAt.get(kind) ?? -Infinity) + LIST_VOUCHES_MS;
+    if (!known) return wasListed || (ledger && true);
     return known.keeps || (this.#clock.now() < known.at + CRD_RECHECK_MS ? false : undefined);
   }
 
@@ -50,6 +55,11 @@ export class CrdCheck {
       body: { status },
     });
     return this.note(job.kind, reply.status);
+  }
+
+  /** A list has shown a ledger. It may be older than a reply, so it counts only while there has been none. */
+  noteListed(kind: Kind): void {
+    this.#listedAt.set(kind, this.#clock.now());
   }
 
   /** `stored` is what the API server made of a status with a ledger. */

@@ -603,3 +603,16 @@ test('a pod whose create went unanswered is found before a suspension is taken t
   await drain();
   expect([...server.stored.Pod.keys()]).toEqual([]);
 });
+
+test('a listed ledger vouches for the CRD for a minute, and never against a reply', () => {
+  const { state, shard } = rig(1);
+  const { crds, jobs } = shard.context;
+  const { job } = jobs.get('n/j')!;
+  crds.noteListed(TFJOB);
+  expect(crds.keepsLedger(job)).toBe(true);
+  state.now += 60_000;
+  expect(crds.keepsLedger(job)).toBeUndefined();
+  crds.note(TFJOB, {});
+  crds.noteListed(TFJOB);
+  expect(crds.keepsLedger(job)).toBe(false);
+});

@@ -104,7 +104,7 @@ function routerOf(
           lists[shardOf(jobKey(job.metadata))]?.add(job);
           observed?.add(job);
           // A list is pruned like a reply, so this spares the first new job a dry run.
-          if (job.status?.ledger) crds.note(kind, job.status);
+          if (job.status?.ledger) crds.noteListed(kind);
         },
         drop(job) {
           lists[shardOf(jobKey(job.metadata))]?.drop?.(job);
