@@ -35,6 +35,29 @@ describe('a chief that crash-loops fails the job at its sixth crash', () => {
     expect(ending(world, turn)).toEqual([6, culprit]);
   });
 
+  test.each([
+    ['the evaluator', { Chief: 1, Evaluator: 1 }, () => 'evaluator-0'],
+    ['a worker', { Chief: 1, PS: 1, Worker: 8 }, (turn: number) => `worker-${turn % 8}`],
+  ])('while %s crashes after an hour of running', (_, replicas, spareAt) => {
+    const world = training(replicas);
+    let turns = 0;
+    const turn = () => {
+      if (++turns % 5 === 0) crash(world.after(60), spareAt(turns)).judge();
+      crash(world.after(900), 'chief-0').judge();
+    };
+    expect(ending(world, turn)).toEqual([6, 'j-chief-0']);
+  });
+
+  test('while a spare worker is killed a minute before each of its new pods dies', () => {
+    const world = training({ Chief: 1, PS: 1, Worker: 2 }, { policy: 'ExitCode' });
+    const turn = () => {
+      world.after(100).crash('worker-1', 137).judge().terminate().settle().after(40).settle().spread().run().settle();
+      crash(world.after(20), 'chief-0', REFUSED).judge();
+      if (world.decision.state !== 'Failed') world.startAfresh();
+    };
+    expect([...ending(world, turn), world.status.ledger.retries]).toEqual([6, 'j-worker-1', 6]);
+  });
+
   test('while the evaluator awaits a new pod', () => {
     const world = training({ Chief: 1, Evaluator: { restartPolicy: 'ExitCode' } });
     const turn = () => world.crash('evaluator-0', 137, '').judge().crash('chief-0', 1, REFUSED).judge().startAfresh();
@@ -68,4 +91,24 @@ test('an evaluator that fails after the chief costs nothing', () => {
 test('a chief with only an evaluator beside it has no peer to miss', () => {
   const world = crash(training({ Chief: 1, Evaluator: 1 }), 'chief-0').judge();
   expect(crash(world.after(60), 'chief-0', REFUSED).judge().status.ledger.retries).toBe(2);
+});
+
+test("an evaluator's loop does not take a worker's excuse away", () => {
+  const replicas = { Chief: 1, PS: 1, Worker: 2, Evaluator: { restartPolicy: 'OnFailure' } };
+  const world = crash(training(replicas, { policy: 'ExitCode' }), 'ps-0', '', 137).judge();
+  world.terminate().settle().after(5).settle().spread().run().settle();
+  for (const seconds of [5, 10, 20, 40, 80, 160]) crash(world.after(seconds), 'evaluator-0').judge();
+  crash(world.after(30), 'worker-1', REFUSED).judge();
+  expect(world.status.ledger.failures.map(({ pod }) => pod)).toEqual(['j-ps-0', ...Array(5).fill('j-evaluator-0')]);
+  expect(world.startAfresh().decision.state).toBe('Running');
+});
+
+test.each(['OnFailure', 'Never'])('an evaluator under %s that fails after a loss starts again alone', (policy) => {
+  const world = training({ Chief: 1, PS: 1, Worker: 2, Evaluator: 1 }, { policy });
+  const trainers = () => ['chief-0', 'ps-0', 'worker-0', 'worker-1'].map((name) => world.pod(name).metadata.uid);
+  const before = trainers();
+  world.drain('evaluator-0').judge().startAfresh();
+  crash(world, 'evaluator-0').judge().startAfresh();
+  expect([world.decision.state, world.status.ledger.retries ?? 0, trainers()]).toEqual(['Running', 0, before]);
+  expect(world.pod('evaluator-0').status.phase).toBe('Running');
 });

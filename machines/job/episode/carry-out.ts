@@ -33,7 +33,8 @@ export function carryOut(pass: Pass): Pass {
     settle(pass, blamed, givenUp),
     excused.slice(0, 1).map((first) => peerDisrupted(pass, first)),
   );
-  const next = restart(noted(recorded, 'crashLoop', crashLoop), scope, bill, describeCause(pass, ruling));
+  const restarted = restart(recorded, scope, bill, describeCause(pass, ruling));
+  const next = crashLoop ? noted(restarted, 'crashLoop', crashLoop) : restarted;
   const type = blamed[0]?.group.type ?? pass.job.kind.workerType;
   return rulingRestartsJob(pass) ? { ...next, restart: blamed.length > 0 ? { type } : 'loss' } : next;
 }

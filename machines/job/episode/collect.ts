@@ -1,6 +1,6 @@
 // The first unplanned ending opens the job's one episode, and those that follow join it. It is all in the ledger, so a
 // handover loses nothing.
-import type { Job } from '../model/job.js';
+import { peerTimeoutMs, type Job } from '../model/job.js';
 import { sameJson } from '../model/json.js';
 import { allRecords, isFinal, recordOf, withRecords, type Episode, type Ledger } from '../model/ledger.js';
 import { CLOCK_MARGIN_MS } from '../model/time.js';
@@ -9,7 +9,6 @@ import { noted, withLedger, type Pass } from '../observe/pass.js';
 import { hasStarted, type Replica } from '../observe/replica.js';
 import { isDue } from '../policy/deadlines.js';
 import { hasQuestion, unheardReplicas } from './close.js';
-import { peerTimeoutMs } from './complaints.js';
 import { answerers } from './decide.js';
 import { collectFalls } from './falls.js';
 import { collectLosses, type Lost } from './losses.js';

@@ -1,6 +1,6 @@
 // A program that dies of a peer's going says so in its last words. Such a complaint is the last thing to be blamed, and
 // costs nothing if something else explains it.
-import { isElastic, type Job } from '../model/job.js';
+import { isElastic, peerTimeoutMs } from '../model/job.js';
 import type { Failure } from '../model/ledger.js';
 import type { Exit, Pod } from '../model/pod.js';
 import { lineThatMatters } from '../model/program-text.js';
@@ -11,18 +11,12 @@ import { childName, isEvaluator, type Replica } from '../observe/replica.js';
 import { replicasDueAPod } from '../observe/vacancies.js';
 import { spareReplicas } from '../policy/spares.js';
 
-/** How long a survivor may take to notice that its peer has gone, and to give up, unless its kind says otherwise. */
-const PEER_TIMEOUT_MS = 10 * 60_000;
 const SIGABRT = 134;
 /** In the words of sockets, Gloo, NCCL and gRPC. A GPU or a bucket may be "unavailable" too, but not in gRPC's spelling. */
 const LOST_A_PEER =
   /[Cc]onnection (reset|refused|closed)|[Ss]ocket closed|[Bb]roken pipe|UnavailableError|UNAVAILABLE:|remote process exited|ncclRemoteError|DistNetworkError/;
 /** `hidden`: it complains of a lost peer, but had crashed before, in words that its pod no longer shows. */
 export const RANKS = { killed: 0, signalled: 1, exited: 2, lostAPeer: 3, hidden: 4 } as const;
-
-export function peerTimeoutMs({ kind }: Job): number {
-  return kind.peerTimeoutMs ?? PEER_TIMEOUT_MS;
-}
 
 /** Those that another replica can have died of, which an evaluator's are not. */
 export function judgedFailures({ job, ledger, inventory }: Pass): Failure[] {
@@ -78,6 +72,15 @@ export function complaintExplainer(pass: Pass): (replica: Replica, pod: Pod, inP
         : !inPlace || neededPods.has(failure.pod);
     return judged.some((failure) => precedes(failure, pod, since, peerTimeoutMs(job)) && mayBeCause(failure));
   };
+}
+
+/** Its pod has died of the failure of spares, and of no other. That is free, but shows that the job did not train on. */
+export function followsSpares(pass: Pass, { pod, record }: Replica): boolean {
+  const { job } = pass;
+  if (!pod || record.fall?.how !== 'failed' || record.fall.times > 0) return false;
+  const spares = new Set([...spareReplicas(pass)].map((spare) => childName(job.name, spare)));
+  const causes = judgedFailures(pass).filter((each) => precedes(each, pod, pod.crash?.startedAt, peerTimeoutMs(job)));
+  return !spares.has(pod.name) && causes.length > 0 && causes.every((cause) => spares.has(cause.pod));
 }
 
 /** The last instance may have made their pods, and stopped before it had stored that. */

@@ -1,10 +1,11 @@
 // Counts an episode's failure towards a crash loop.
 import type { CrashLoop } from '../model/ledger.js';
 import type { Pass } from '../observe/pass.js';
-import { LOOP_BREAKS_AFTER_MS } from '../policy/crash-loop.js';
 import type { Charge } from '../policy/restart.js';
+import { LOOP_BREAKS_AFTER_MS } from '../policy/running-time.js';
 import { spareReplicas } from '../policy/spares.js';
 import { failureOfReplica, fallenReplicas } from './blame.js';
+import { followsSpares } from './complaints.js';
 import { whenAllHadStarted } from './falls.js';
 
 /** Pods that start within this time of each other have started together. */
@@ -13,7 +14,11 @@ const START_SPREAD_MS = 60_000;
 /** An evaluator may well fail until there is a checkpoint, and a rank until its peers have started. Neither counts. */
 export function chargeInLoop(pass: Pass, charges: readonly Charge[]): Charge | undefined {
   const fallen = fallenReplicas(pass);
-  if (charges.length === 0 || (fallen.length > 0 && fallen.every(({ record }) => record.fall.early))) return undefined;
+  if (fallen.length > 0 && fallen.every(({ record }) => record.fall.early)) return undefined;
+  if (charges.length === 0) {
+    const replica = fallen.find((each) => followsSpares(pass, each));
+    return replica && { replica, retries: 1 };
+  }
   const spares = spareReplicas(pass);
   const hasStoppedTraining = fallen.some((replica) => !spares.has(replica));
   return charges.find(({ replica }) => !spares.has(replica)) ?? (hasStoppedTraining ? charges[0] : undefined);

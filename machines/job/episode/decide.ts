@@ -8,12 +8,13 @@ import type { Pass } from '../observe/pass.js';
 import { hasStarted, isEvaluator, type Replica } from '../observe/replica.js';
 import { headOfJob } from '../observe/vacancies.js';
 import { retriesLeft } from '../policy/backoff-limit.js';
-import { crashLimitOf, hasRecovered, steadySince } from '../policy/crash-loop.js';
+import { crashLimitOf } from '../policy/crash-loop.js';
 import { belowMinimum, oneTooMany } from '../policy/failure.js';
 import { wasResized } from '../policy/resize.js';
 import { consequenceOf, rejoinsAlone, type Consequence } from '../policy/restart-policy.js';
 import type { Charge, Scope } from '../policy/restart.js';
 import { HEALTHY_RUN_MS } from '../policy/retry-delay.js';
+import { hasRecovered, steadySince } from '../policy/running-time.js';
 import { fallenReplicas, missesPeer, needsNoCause, ownFailures, replicasAtFault, type Fallen } from './blame.js';
 import { chargeInLoop, crashLoopAfter } from './crashes.js';
 
@@ -29,6 +30,7 @@ export interface Ruling {
   readonly givenUp: readonly Fallen[];
   /** They failed, and a loss is to blame. */
   readonly excused: readonly Fallen[];
+  /** Set if this episode adds to it. */
   readonly crashLoop: CrashLoop | undefined;
 }
 
@@ -50,7 +52,7 @@ export function rulingOf(pass: Pass): Ruling {
   const helpers = helperCharges(pass);
   // Once training has ended, a helper that keeps failing is all that holds the pod's GPUs.
   const looping = chargeInLoop(pass, [...charges, ...helpers.filter(({ replica }) => replica.pod?.exit?.final)]);
-  const crashLoop = looping ? crashLoopAfter(pass, looping) : pass.ledger.crashLoop;
+  const crashLoop = looping && crashLoopAfter(pass, looping);
   const ruling = { scope, bill: [...charges, ...helpers], givenUp, excused, crashLoop };
 
   for (const replica of answering) {
@@ -114,8 +116,9 @@ function scopeOf(pass: Pass, fallen: readonly Fallen[], excused: Set<Fallen>, gi
   const cutOff = inventory.replicas.filter(({ pod, occupant }) => (pod ?? occupant)?.unreachable);
   const failed = inventory.replicas.filter(({ record }) => record.outcome === 'Failed');
   const isShort = cutOff.length > 0 && belowMinimum(pass, [...cutOff, ...failed]);
-  if (down.some((replica) => excused.has(replica) && (isShort || !rejoinsAlone(job, replica.group))))
-    return 'unfinished';
+  const needsRound = (replica: Fallen): boolean =>
+    excused.has(replica) && !isEvaluator(job, replica) && (isShort || !rejoinsAlone(job, replica.group));
+  if (down.some(needsRound)) return 'unfinished';
   return down.filter(({ record }) => isFinal(record.fall));
 }
 

@@ -3,8 +3,8 @@
 import { withRecords } from '../model/ledger.js';
 import { withLedger, type Pass } from '../observe/pass.js';
 import { changeOf, type Replica } from '../observe/replica.js';
-import { LOOP_BREAKS_AFTER_MS, ranBeforeCrashMs } from '../policy/crash-loop.js';
 import { ranForMs } from '../policy/retry-delay.js';
+import { LOOP_BREAKS_AFTER_MS, ranBeforeCrashMs } from '../policy/running-time.js';
 
 export const MAX_STRIKES = 5;
 

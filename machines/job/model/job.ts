@@ -134,3 +134,8 @@ export function restartsWhole({ kind, spec: { groups, own }, options }: Job): bo
 export function podRestartPolicy({ options }: Job, group: ReplicaGroup): Exclude<RestartPolicy, 'ExitCode'> {
   return options.restartWholeJob || group.restartPolicy === 'ExitCode' ? 'Never' : group.restartPolicy;
 }
+
+/** How long a survivor may take to notice that its peer has gone, and to give up. */
+export function peerTimeoutMs({ kind }: Job): number {
+  return kind.peerTimeoutMs ?? 10 * 60_000;
+}

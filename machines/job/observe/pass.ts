@@ -1,5 +1,6 @@
 // One pass's working state: what was observed, and what the chart's transition has made of it.
 import { isOwnedBy } from '../model/child.js';
+import { peerTimeoutMs } from '../model/job.js';
 import { sameJson } from '../model/json.js';
 import { MAX_DISRUPTIONS, MAX_FAILURES, type Disruption, type Failure, type Ledger } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
@@ -83,5 +84,10 @@ export function withDisruptions(pass: Pass, disruptions: readonly Disruption[]):
 
 export function withFailures(pass: Pass, failures: readonly Failure[]): Pass {
   if (failures.length === 0) return pass;
-  return noted(pass, 'failures', [...(pass.ledger.failures ?? []), ...failures].slice(-MAX_FAILURES));
+  const kept = [...(pass.ledger.failures ?? []), ...failures];
+  // One replica's loop must not push out another's failure, of which a peer may yet die.
+  const mayGo = ({ at, pod }: Failure, index: number): boolean =>
+    at < pass.now - peerTimeoutMs(pass.job) || index < kept.findLastIndex((other) => other.pod === pod);
+  while (kept.length > MAX_FAILURES) kept.splice(Math.max(0, kept.findIndex(mayGo)), 1);
+  return noted(pass, 'failures', kept);
 }

@@ -1,14 +1,14 @@
 // A job that fails again and again, with no hour of running between. With no `backoffLimit`, that is what ends it.
 import type { CrashLoop } from '../model/ledger.js';
-import type { Pod } from '../model/pod.js';
 import { noted, type Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
 import { backoffLimitOf } from './backoff-limit.js';
 import { HEALTHY_RUN_MS, ranForMs } from './retry-delay.js';
+import { LOOP_BREAKS_AFTER_MS, ranBeforeCrashMs, steadySince } from './running-time.js';
+import { spareReplicas } from './spares.js';
 
 /** As the default `backoffLimit` of a batch/v1 Job. */
 const MAX_CRASHES = 6;
-export const LOOP_BREAKS_AFTER_MS = 60 * 60_000;
 
 export function crashLimitOf({ job }: Pass): number | undefined {
   return job.edition && backoffLimitOf(job) === undefined ? MAX_CRASHES : undefined;
@@ -26,7 +26,10 @@ export function noteCrashLoopOver(pass: Pass): Pass {
     pod !== undefined &&
     (restarts !== undefined || pass.newlyEnded.includes(pod)) &&
     ranBeforeCrashMs(pod) >= (pod === last?.pod ? dueMs : LOOP_BREAKS_AFTER_MS);
-  return isOver || inventory.replicas.some(crashesLate) ? noted(pass, 'crashLoop', undefined) : pass;
+  // A spare's hour says nothing of the training.
+  const breaksLoop = (replica: Replica): boolean =>
+    crashesLate(replica) && (replica === last || !spareReplicas(pass).has(replica));
+  return isOver || inventory.replicas.some(breaksLoop) ? noted(pass, 'crashLoop', undefined) : pass;
 }
 
 function timeToBreak({ ledger }: Pass): number {
@@ -41,16 +44,6 @@ export function loopWithTimeRun(
   const pod = crashLoop && restarted.find((replica) => childName(job.name, replica) === crashLoop.pod)?.pod;
   const seconds = pod ? Math.floor(ranForMs(pod, now) / 1000) : 0;
   return crashLoop && seconds > 0 ? { ...crashLoop, ranSeconds: (crashLoop.ranSeconds ?? 0) + seconds } : crashLoop;
-}
-
-/** It has been running for so long that no earlier crash of its own matters any more. */
-export function hasRecovered(replica: Replica, now: number): boolean {
-  return (steadySince(replica) ?? Infinity) + LOOP_BREAKS_AFTER_MS <= now;
-}
-
-export function ranBeforeCrashMs({ crash, createdAt = 0 }: Pod): number {
-  // A container that could not start is said to have started in 1970.
-  return crash?.startedAt ? (crash.at ?? 0) - Math.max(crash.startedAt, createdAt) : 0;
 }
 
 /** The replica for whose sake the job says that it is crash-looping: from its second failure, until it has run for a while. */
@@ -69,9 +62,4 @@ export function crashLoopChangesAt(pass: Pass): number | undefined {
 
 function lastToCrash({ job, ledger: { crashLoop }, inventory }: Pass): Replica | undefined {
   return crashLoop && inventory.replicas.find((replica) => childName(job.name, replica) === crashLoop.pod);
-}
-
-export function steadySince({ pod, podState }: Replica): number | undefined {
-  const runs = podState === 'running' && pod?.startedAt && !pod.exit && !pod.blocker;
-  return runs ? Math.max(pod.startedAt, pod.createdAt ?? 0) : undefined;
 }

@@ -5,9 +5,9 @@ import type { Job } from '../model/job.js';
 import { recordOf } from '../model/ledger.js';
 import type { Pod } from '../model/pod.js';
 import type { Observation } from '../observe/observation.js';
-import { ranBeforeCrashMs } from './crash-loop.js';
 import { completedAt } from './deadlines.js';
 import { ranForMs } from './retry-delay.js';
+import { ranBeforeCrashMs } from './running-time.js';
 
 /** The pods whose failure the ledger does not know of. */
 export function lateFailures({ job, pods }: Observation): Pod[] {

@@ -1,8 +1,8 @@
 // The replicas that a job trains on without. Their failures alone make no crash loop, so they must not hide another's.
 import type { Pass } from '../observe/pass.js';
 import { isEvaluator, type Replica } from '../observe/replica.js';
-import { hasRecovered } from './crash-loop.js';
 import { isNeededLead, rejoinsAlone } from './restart-policy.js';
+import { hasRecovered } from './running-time.js';
 
 /** Evaluators, and loosely coupled workers while another worker has run through all their failures. */
 export function spareReplicas({ job, inventory: { groups, lead }, now }: Pass): ReadonlySet<Replica> {
