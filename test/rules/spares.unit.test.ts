@@ -1,6 +1,8 @@
 // A replica that the job trains on without must not hide the failures of one that it needs.
 import { describe, expect, test } from 'vitest';
+import { PYTORCHJOB } from '../../machines/kinds/pytorchjob/kind.js';
 import { World, type Given } from '../kit/fake/world.js';
+import { fallSilent } from '../kit/pod-steps.js';
 
 const RAISED = 'Traceback (most recent call last):\n  File "train.py", line 1\nValueError: corrupt record';
 const REFUSED = 'Traceback (most recent call last):\n  File "train.py", line 9\nOSError: Connection refused';
@@ -8,6 +10,7 @@ const REFUSED = 'Traceback (most recent call last):\n  File "train.py", line 9\n
 const training = (replicas: Record<string, number | object>, given: Given = {}) =>
   new World(replicas, { policy: 'OnFailure', ...given }).startAfresh().after(4000).settle();
 const crash = (world: World, name: string, log = RAISED, code = 1) => world.crash(name, code, log);
+const replaced = (world: World) => world.terminate().settle().after(40).settle().spread().run().settle();
 
 /** How many turns it takes to fail the job, and who is blamed. */
 function ending(world: World, turn: () => unknown) {
@@ -51,7 +54,7 @@ describe('a chief that crash-loops fails the job at its sixth crash', () => {
   test('while a spare worker is killed a minute before each of its new pods dies', () => {
     const world = training({ Chief: 1, PS: 1, Worker: 2 }, { policy: 'ExitCode' });
     const turn = () => {
-      world.after(100).crash('worker-1', 137).judge().terminate().settle().after(40).settle().spread().run().settle();
+      replaced(world.after(100).crash('worker-1', 137).judge());
       crash(world.after(20), 'chief-0', REFUSED).judge();
       if (world.decision.state !== 'Failed') world.startAfresh();
     };
@@ -96,7 +99,7 @@ test('a chief with only an evaluator beside it has no peer to miss', () => {
 test("an evaluator's loop does not take a worker's excuse away", () => {
   const replicas = { Chief: 1, PS: 1, Worker: 2, Evaluator: { restartPolicy: 'OnFailure' } };
   const world = crash(training(replicas, { policy: 'ExitCode' }), 'ps-0', '', 137).judge();
-  world.terminate().settle().after(5).settle().spread().run().settle();
+  replaced(world);
   for (const seconds of [5, 10, 20, 40, 80, 160]) crash(world.after(seconds), 'evaluator-0').judge();
   crash(world.after(30), 'worker-1', REFUSED).judge();
   expect(world.status.ledger.failures.map(({ pod }) => pod)).toEqual(['j-ps-0', ...Array(5).fill('j-evaluator-0')]);
@@ -111,4 +114,40 @@ test.each(['OnFailure', 'Never'])('an evaluator under %s that fails after a loss
   crash(world, 'evaluator-0').judge().startAfresh();
   expect([world.decision.state, world.status.ledger.retries ?? 0, trainers()]).toEqual(['Running', 0, before]);
   expect(world.pod('evaluator-0').status.phase).toBe('Running');
+});
+
+test("a chief that dies of a dead node adds nothing to a crash loop, though a spare's failure came before", () => {
+  const world = training({ Chief: { restartPolicy: 'ExitCode' }, PS: 1, Worker: 2 });
+  crash(world, 'worker-1').judge().after(300).settle();
+  crash(world.killNodeOf('ps-0').after(5), 'chief-0', REFUSED).judge(45);
+  expect(world.decision.substate).toBe('judging');
+  world.play('ps-0', fallSilent()).judge();
+  expect([world.status.ledger.crashLoop, world.status.ledger.retries]).toEqual([undefined, 1]);
+});
+
+test("a spare's failure counts once towards a crash loop, however many die of it", () => {
+  const world = training({ Chief: 1, PS: 3, Worker: 2 }, { policy: 'ExitCode' });
+  const counts = [1, 2, 3].map(() => {
+    replaced(world.after(1800).crash('worker-1', 137).judge());
+    for (const name of ['chief-0', 'ps-0', 'ps-1', 'ps-2']) replaced(crash(world.after(20), name, REFUSED).judge());
+    return world.status.ledger.crashLoop?.count;
+  });
+  expect(counts).toEqual([1, 2, 3]);
+});
+
+test.each([
+  ['an elastic job', { Worker: 4 }, { kind: PYTORCHJOB, spec: { elasticPolicy: { minReplicas: 2, maxReplicas: 4 } } }],
+  ['a job with parameter servers', { PS: 1, Worker: 4 }, { policy: 'ExitCode' }],
+])('%s that trains for an hour without the worker that crashed is out of its loop', (_, replicas, given) => {
+  const world = new World(replicas, { policy: 'OnFailure', ...given }).startAfresh();
+  world
+    .after(120)
+    .crash('worker-3', 'kind' in given ? 1 : 137, RAISED)
+    .judge();
+  const others = ['worker-0', 'worker-1', 'worker-2'];
+  world.terminate().settle().after(300).settle().spread();
+  if ('kind' in given) world.run(...others);
+  expect(world.after(3000).settle().status.ledger.crashLoop.count).toBe(1);
+  expect(world.after(700).settle().status.ledger.crashLoop).toBeUndefined();
+  expect(world.pod('worker-3').status).toBeUndefined();
 });

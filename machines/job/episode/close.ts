@@ -7,6 +7,7 @@ import { isPastDeadline } from '../policy/deadlines.js';
 import { isLeadFinishing } from '../policy/success.js';
 import { suspendRequested } from '../policy/suspension.js';
 import { fallenReplicas, followsLoss, missesPeer, type Fallen } from './blame.js';
+import { victimOfSpares } from './complaints.js';
 import { answerers, helperCharges, isRankCutOff } from './decide.js';
 
 /** Above the 50 s in which Kubernetes notices a dead node, and the 5 s between its checks. */
@@ -65,7 +66,7 @@ export function nextWaitEndsAt(pass: Pass): number | undefined {
 
 /** A loss or a failure that has yet to show could change the judgement. */
 function needsProof(pass: Pass): boolean {
-  return !pass.job.options.restartReplicasAlone && answerers(pass).length > 0;
+  return !pass.job.options.restartReplicasAlone && (answerers(pass).length > 0 || victimOfSpares(pass) !== undefined);
 }
 
 function isStanding({ podState, pod, record }: Replica): boolean {

@@ -74,13 +74,20 @@ export function complaintExplainer(pass: Pass): (replica: Replica, pod: Pod, inP
   };
 }
 
-/** Its pod has died of the failure of spares, and of no other. That is free, but shows that the job did not train on. */
-export function followsSpares(pass: Pass, { pod, record }: Replica): boolean {
-  const { job } = pass;
-  if (!pod || record.fall?.how !== 'failed' || record.fall.times > 0) return false;
+/** A needed replica whose pod has died of nothing but spares' failures. That is free, but the job did not train on. */
+export function victimOfSpares(pass: Pass): Replica | undefined {
+  const { job, ledger, inventory } = pass;
+  const followers = inventory.replicas.filter(({ record: { fall } }) => fall?.how === 'failed' && fall.times === 0);
+  if (followers.length === 0 || ledger.episode?.loss) return undefined;
   const spares = new Set([...spareReplicas(pass)].map((spare) => childName(job.name, spare)));
-  const causes = judgedFailures(pass).filter((each) => precedes(each, pod, pod.crash?.startedAt, peerTimeoutMs(job)));
-  return !spares.has(pod.name) && causes.length > 0 && causes.every((cause) => spares.has(cause.pod));
+  const judged = judgedFailures(pass);
+  // Several may die of one failure, each in its own episode, so a crash loop follows only one of them.
+  const followed = ledger.crashLoop?.pod;
+  return followers.find(({ pod }) => {
+    if (!pod || spares.has(pod.name) || (followed && followed !== pod.name && !spares.has(followed))) return false;
+    const causes = judged.filter((each) => precedes(each, pod, pod.crash?.startedAt, peerTimeoutMs(job)));
+    return causes.length > 0 && causes.every((cause) => spares.has(cause.pod));
+  });
 }
 
 /** The last instance may have made their pods, and stopped before it had stored that. */

@@ -5,7 +5,7 @@ import type { Charge } from '../policy/restart.js';
 import { LOOP_BREAKS_AFTER_MS } from '../policy/running-time.js';
 import { spareReplicas } from '../policy/spares.js';
 import { failureOfReplica, fallenReplicas } from './blame.js';
-import { followsSpares } from './complaints.js';
+import { victimOfSpares } from './complaints.js';
 import { whenAllHadStarted } from './falls.js';
 
 /** Pods that start within this time of each other have started together. */
@@ -16,7 +16,7 @@ export function chargeInLoop(pass: Pass, charges: readonly Charge[]): Charge | u
   const fallen = fallenReplicas(pass);
   if (fallen.length > 0 && fallen.every(({ record }) => record.fall.early)) return undefined;
   if (charges.length === 0) {
-    const replica = fallen.find((each) => followsSpares(pass, each));
+    const replica = victimOfSpares(pass);
     return replica && { replica, retries: 1 };
   }
   const spares = spareReplicas(pass);

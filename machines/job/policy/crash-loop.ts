@@ -4,7 +4,7 @@ import { noted, type Pass } from '../observe/pass.js';
 import { childName, type Replica } from '../observe/replica.js';
 import { backoffLimitOf } from './backoff-limit.js';
 import { HEALTHY_RUN_MS, ranForMs } from './retry-delay.js';
-import { LOOP_BREAKS_AFTER_MS, ranBeforeCrashMs, steadySince } from './running-time.js';
+import { LOOP_BREAKS_AFTER_MS, hasRecovered, ranBeforeCrashMs, steadySince } from './running-time.js';
 import { spareReplicas } from './spares.js';
 
 /** As the default `backoffLimit` of a batch/v1 Job. */
@@ -26,10 +26,11 @@ export function noteCrashLoopOver(pass: Pass): Pass {
     pod !== undefined &&
     (restarts !== undefined || pass.newlyEnded.includes(pod)) &&
     ranBeforeCrashMs(pod) >= (pod === last?.pod ? dueMs : LOOP_BREAKS_AFTER_MS);
-  // A spare's hour says nothing of the training.
-  const breaksLoop = (replica: Replica): boolean =>
-    crashesLate(replica) && (replica === last || !spareReplicas(pass).has(replica));
-  return isOver || inventory.replicas.some(breaksLoop) ? noted(pass, 'crashLoop', undefined) : pass;
+  // A spare's hour says nothing of the training, and the training's hour needs no spare.
+  const spares = spareReplicas(pass);
+  const hasTrained = inventory.replicas.every((each) => spares.has(each) || hasRecovered(each, now));
+  const breaksLoop = (replica: Replica): boolean => crashesLate(replica) && (replica === last || !spares.has(replica));
+  return isOver || hasTrained || inventory.replicas.some(breaksLoop) ? noted(pass, 'crashLoop', undefined) : pass;
 }
 
 function timeToBreak({ ledger }: Pass): number {
