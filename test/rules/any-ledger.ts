@@ -71,7 +71,13 @@ export const anyLedger = fc.record({
   watchedSince: maybe(time),
   blind: maybe(text),
   crashLoop: maybe(
-    fc.record({ count: fc.integer({ min: 1, max: 9 }), first: failure, pod: text, ranSeconds: positive }),
+    fc.record({
+      count: fc.integer({ min: 1, max: 9 }),
+      first: failure,
+      pod: text,
+      countedAt: maybe(time),
+      ranSeconds: positive,
+    }),
   ),
   silentSince: maybe(time),
   longestGapSeconds: positive,

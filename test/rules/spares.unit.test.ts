@@ -125,14 +125,45 @@ test("a chief that dies of a dead node adds nothing to a crash loop, though a sp
   expect([world.status.ledger.crashLoop, world.status.ledger.retries]).toEqual([undefined, 1]);
 });
 
-test("a spare's failure counts once towards a crash loop, however many die of it", () => {
-  const world = training({ Chief: 1, PS: 3, Worker: 2 }, { policy: 'ExitCode' });
-  const counts = [1, 2, 3].map(() => {
-    replaced(world.after(1800).crash('worker-1', 137).judge());
-    for (const name of ['chief-0', 'ps-0', 'ps-1', 'ps-2']) replaced(crash(world.after(20), name, REFUSED).judge());
-    return world.status.ledger.crashLoop?.count;
+describe("a spare's failure counts once towards a crash loop", () => {
+  const start = () => training({ Chief: 1, PS: 3, Worker: 2 }, { policy: 'ExitCode' });
+  const count = (world: World) => world.status.ledger.crashLoop?.count;
+  const killSpare = (world: World) => replaced(world.after(900).settle().crash('worker-1', 137).judge());
+  const follow = (world: World, names: string[]) => {
+    for (const name of names) replaced(crash(world.after(20), name, REFUSED).judge());
+    return count(world);
+  };
+
+  test('however many die of it', () => {
+    const world = start();
+    expect([1, 2, 3].map(() => follow(killSpare(world), ['chief-0', 'ps-0', 'ps-1', 'ps-2']))).toEqual([1, 2, 3]);
   });
-  expect(counts).toEqual([1, 2, 3]);
+
+  test('though one dies with it and another later', () => {
+    const world = start();
+    const counts = [1, 2, 3].map(() => {
+      world.after(900).settle().crash('worker-1', 137);
+      return follow(replaced(crash(world.after(2), 'chief-0', REFUSED).judge()), ['ps-0']);
+    });
+    expect(counts).toEqual([1, 2, 3]);
+  });
+
+  test.each([
+    ['chief-0', 'ps-0'],
+    ['ps-0', 'chief-0'],
+  ])('though %s and then %s died of the one before', (...victims) => {
+    const world = start();
+    const first = follow(killSpare(world), victims);
+    expect([first, follow(killSpare(world), ['chief-0']), follow(killSpare(world), ['ps-0'])]).toEqual([1, 2, 3]);
+  });
+
+  test('after a parameter server has failed by itself', () => {
+    const world = start();
+    // Both have just started, so neither's next crash ends an hour of running.
+    follow(killSpare(world), ['chief-0', 'ps-0']);
+    replaced(world.after(60).crash('ps-0', 137).judge());
+    expect([count(world), follow(killSpare(world), ['chief-0'])]).toEqual([2, 3]);
+  });
 });
 
 test.each([

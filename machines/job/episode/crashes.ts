@@ -31,5 +31,5 @@ export function crashLoopAfter(pass: Pass, charge: Charge): CrashLoop {
   const createdAt = charge.replica.pod?.createdAt ?? 0;
   const areInLoop = now < createdAt + LOOP_BREAKS_AFTER_MS && whenAllHadStarted(pass) <= createdAt + START_SPREAD_MS;
   const { count = 0, first = failure } = ledger.crashLoop ?? {};
-  return { count: count + (areInLoop ? charge.retries : 1), first, pod: failure.pod };
+  return { count: count + (areInLoop ? charge.retries : 1), first, pod: failure.pod, countedAt: now };
 }

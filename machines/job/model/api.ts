@@ -250,7 +250,7 @@ export interface StoredLedger {
   stuck?: { pod: string; uid: string; reason?: string; message: string };
   watchedSince?: string;
   blind?: string;
-  crashLoop?: { count: number; first: StoredFailure; pod: string; ranSeconds?: number };
+  crashLoop?: { count: number; first: StoredFailure; pod: string; countedAt?: string; ranSeconds?: number };
   silentSince?: string;
   longestGapSeconds?: number;
   templates?: StringMap;

@@ -98,6 +98,8 @@ export interface CrashLoop {
   readonly first: Failure;
   /** The pod that failed last. The loop is over when its successor has run for long enough. */
   readonly pod: string;
+  /** When the count last rose. */
+  readonly countedAt?: number;
   /** For how long those of its successors ran that were restarted for free. */
   readonly ranSeconds?: number;
 }

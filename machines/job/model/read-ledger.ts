@@ -118,7 +118,9 @@ const ledger = v.object({
   stuck: maybe(v.object({ pod: text(253), uid: text(64), reason: maybe(text(64)), message: text(1024) })),
   watchedSince: maybe(time),
   blind: maybe(text(1024)),
-  crashLoop: maybe(v.object({ count: positive, first: failure, pod: text(253), ranSeconds: maybe(positive) })),
+  crashLoop: maybe(
+    v.object({ count: positive, first: failure, pod: text(253), countedAt: maybe(time), ranSeconds: maybe(positive) }),
+  ),
   silentSince: maybe(time),
   longestGapSeconds: maybe(positive),
   templates: maybe(v.pipe(v.record(v.pipe(v.string(), v.maxLength(MAX_NAME_LENGTH)), text(64)), v.maxEntries(100))),

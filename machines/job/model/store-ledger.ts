@@ -30,7 +30,11 @@ export function storeLedger(ledger: Ledger): StoredLedger {
     disruptions: storeEndings(ledger.disruptions),
     failures: storeEndings(ledger.failures),
     watchedSince: exactTime(ledger.watchedSince),
-    crashLoop: ledger.crashLoop && { ...ledger.crashLoop, first: storeEnding(ledger.crashLoop.first) },
+    crashLoop: ledger.crashLoop && {
+      ...ledger.crashLoop,
+      first: storeEnding(ledger.crashLoop.first),
+      countedAt: exactTime(ledger.crashLoop.countedAt),
+    },
     silentSince: exactTime(ledger.silentSince),
     templatesEditedAt: exactTime(ledger.templatesEditedAt),
     gpu: storeGpuTime(ledger.gpu),
