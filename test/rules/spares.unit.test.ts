@@ -157,6 +157,25 @@ describe("a spare's failure counts once towards a crash loop", () => {
     expect([first, follow(killSpare(world), ['chief-0']), follow(killSpare(world), ['ps-0'])]).toEqual([1, 2, 3]);
   });
 
+  test.each([
+    ['other spares miss it in between', 0, 20, ['chief-0', 'worker-2', 'ps-0', 'worker-3', 'ps-1']],
+    ["the nodes' clocks are ahead", 25_000, 2, ['chief-0', 'ps-0', 'ps-1', 'ps-2']],
+  ])('though %s', (_, nodeSkewMs, gap, victims) => {
+    const replicas = { Chief: 1, PS: 3, Worker: { replicas: 4, restartPolicy: 'OnFailure' } };
+    const world = Object.assign(training(replicas, { policy: 'ExitCode' }), { nodeSkewMs });
+    const counts = [1, 2, 3].map(() => {
+      world.after(900).settle().crash('worker-1', 137, '').judge();
+      for (const name of victims) {
+        crash(world.after(gap).settle(), name, REFUSED).judge();
+        if (name.startsWith('worker')) continue;
+        do world.terminate().settle().after(15).settle().spread().run().settle();
+        while (!world.pod(name)?.status && world.decision.state !== 'Failed');
+      }
+      return count(world);
+    });
+    expect(counts).toEqual([1, 2, 3]);
+  });
+
   test('after a parameter server has failed by itself', () => {
     const world = start();
     // Both have just started, so neither's next crash ends an hour of running.

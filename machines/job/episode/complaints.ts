@@ -81,12 +81,12 @@ export function victimOfSpares(pass: Pass): Replica | undefined {
   if (followers.length === 0 || ledger.episode?.loss) return undefined;
   const spares = new Set([...spareReplicas(pass)].map((spare) => childName(job.name, spare)));
   const judged = judgedFailures(pass);
-  // Several may die of one failure, each in its own episode, and it counts only once.
+  // Several may die of one failure, each in its own episode. One that may have died of a counted failure adds nothing.
   const isUncounted = ({ at }: Failure): boolean => at > (ledger.crashLoop?.countedAt ?? 0);
   return followers.find(({ pod }) => {
     if (!pod || spares.has(pod.name)) return false;
     const causes = judged.filter((each) => precedes(each, pod, pod.crash?.startedAt, peerTimeoutMs(job)));
-    return causes.some(isUncounted) && causes.every((cause) => spares.has(cause.pod));
+    return causes.length > 0 && causes.every((cause) => spares.has(cause.pod) && isUncounted(cause));
   });
 }
 
